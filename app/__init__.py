@@ -1,0 +1,1 @@
+"""Finds the users who keep picking winners before everyone else."""

@@ -1,0 +1,1 @@
+"""The steps of the dataflow and their decisions: scoring, thresholds, learning, alerts."""

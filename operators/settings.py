@@ -1,0 +1,39 @@
+"""The settings that decide who is a discoverer and who alerts."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from ..state.errors import FirstlightError
+from .units import moment_ns
+
+
+class ScoringSettings(Struct, frozen=True, kw_only=True):
+    """Scoring"""
+
+    popular_fraction: Annotated[float, Meta(gt=0, lt=1, description="Share of items that count as popular.")] = 0.01
+    early_count: Annotated[int, Meta(ge=1, le=1000, description="How many of an item's first links are early.")] = 5
+    min_rating: Annotated[float | None, Meta(description="Only events rated at least this make links.")] = None
+    rule: Annotated[Literal["adjusted", "paper"], Meta(description="The rule that raises alerts.")] = "adjusted"
+    alert_level: Annotated[
+        float, Meta(ge=0.9, le=0.999999, description="Quantile of the largest chance surprisal that alerts must pass.")
+    ] = 0.99
+    picks_per_day: Annotated[int, Meta(ge=0, description="Most pick alerts for one user in a day of event time.")] = 5
+    since: Annotated[str | None, Meta(description="Leave out events before this date or time.")] = None
+    until: Annotated[str | None, Meta(description="Leave out events at or after this date or time.")] = None
+    ignore_user: Annotated[tuple[str, ...], Meta(description="Leave out this user. May be repeated.")] = ()
+    ignore_item: Annotated[tuple[str, ...], Meta(description="Leave out this item. May be repeated.")] = ()
+    seed: Annotated[int, Meta(ge=0, lt=2**32, description="Seeds everything that is drawn at random.")] = 0
+
+    def __post_init__(self) -> None:
+        since_ns, until_ns = self.window_ns
+        if since_ns >= until_ns:
+            raise FirstlightError("--since must be earlier than --until")
+
+    @property
+    def window_ns(self) -> tuple[int, int]:
+        """Events count from the first time up to, but not at, the second."""
+        return (
+            -(2**63) if self.since is None else moment_ns(self.since, "--since"),
+            2**63 - 1 if self.until is None else moment_ns(self.until, "--until"),
+        )

@@ -1,0 +1,26 @@
+"""Growable and read-only NumPy arrays."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+def grown(array: Array, length: int, fill: float = 0) -> Array:
+    """`array` if it has `length` rows, or else a copy at least twice as long with `fill` in the new rows."""
+    if length <= len(array):
+        return array
+    larger = np.zeros((max(length, 2 * len(array)), *array.shape[1:]), array.dtype)
+    larger[: len(array)].view(np.uint8)[:] = array.view(np.uint8)  # as bytes: NumPy copies records field by field
+    if fill != 0:
+        larger[len(array) :] = fill
+    return larger
+
+
+def frozen(array: Array, dtype: type) -> Array:
+    """A contiguous, read-only view. numba compiles again for each mix of read-only and writable arguments."""
+    view: Array = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view

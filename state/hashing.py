@@ -1,0 +1,51 @@
+"""Hashes for tables and for routing. None of them is stored, so they may change."""
+
+import numpy as np
+
+from .arrays import Array
+from .kernel import inline, leaf, load_word
+from .texts import Texts
+
+
+@inline
+def mix(value: np.uint64) -> np.uint64:
+    """The SplitMix64 finaliser. The order of tied links depends on it, so this one is fixed."""
+    value = (value ^ value >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    value = (value ^ value >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return value ^ value >> np.uint64(31)
+
+
+@inline
+def text_word(data: Array, start: int, length: int) -> np.uint64:
+    """Up to eight bytes of a text as one little-endian word, padded with zeros."""
+    if start + 8 <= len(data):
+        unused_bits = np.uint64(64 - 8 * min(length, 8))
+        return load_word(data, start) << unused_bits >> unused_bits
+    word = np.uint64(0)
+    for byte in range(length):
+        word |= np.uint64(data[start + byte]) << np.uint64(8 * byte)
+    return word
+
+
+@inline
+def text_hash(data: Array, start: int, length: int) -> np.uint64:
+    value = np.uint64(length)
+    for done in range(0, length, 8):
+        value = (value ^ text_word(data, start + done, length - done)) * np.uint64(0x9E3779B97F4A7C15)
+        value ^= value >> np.uint64(29)
+    return value * np.uint64(0xBF58476D1CE4E5B9)
+
+
+def shard_of(texts: Texts, shards: int) -> Array:
+    """The shard that owns each row's id."""
+    owners = np.empty(len(texts.offsets) - 1, np.uint16)
+    _owners(texts.offsets, texts.data, shards, owners)
+    return owners if texts.codes is None else owners.take(texts.codes)
+
+
+@leaf
+def _owners(offsets: Array, data: Array, shards: int, owners: Array) -> None:
+    for row in range(len(owners)):
+        # Mixed again, or a shard's ids would all crowd one part of its table.
+        hashed = mix(text_hash(data, offsets[row], offsets[row + 1] - offsets[row]))
+        owners[row] = (hashed >> np.uint64(32)) * np.uint64(shards) >> np.uint64(32)

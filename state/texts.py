@@ -1,0 +1,65 @@
+"""A column of ids as text, with no Python object per id."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from .arrays import Array, frozen
+
+
+class Texts:
+    """UTF-8 strings in Arrow's layout: entry `i` is `data[offsets[i]:offsets[i + 1]]`.
+
+    With `codes`, the entries are a dictionary and row `r` is entry `codes[r]`. Never changed once made.
+    This module does not import numba, so readers can start while it loads.
+    """
+
+    __slots__ = ("codes", "data", "offsets")
+
+    def __init__(self, offsets: Array, data: Array, codes: Array | None = None) -> None:
+        self.offsets = frozen(offsets, np.int64)
+        self.data = frozen(data, np.uint8)
+        self.codes = codes
+
+    @classmethod
+    def of(cls, strings: Iterable[str]) -> Texts:
+        encoded = [string.encode() for string in strings]
+        return cls(np.cumsum([0, *map(len, encoded)]), np.frombuffer(b"".join(encoded), np.uint8))
+
+    @classmethod
+    def from_arrow(cls, column: pa.Array) -> Texts:
+        """From a string, large string or dictionary array without nulls. Shares its memory."""
+        if pa.types.is_dictionary(column.type):
+            entries = cls.from_arrow(column.dictionary)
+            return cls(entries.offsets, entries.data, column.indices.to_numpy())
+        if len(column) == 0:
+            return cls.of([])
+        width = {pa.string(): np.int32, pa.large_string(): np.int64}[column.type]
+        _, offsets, data = column.buffers()
+        bounds = np.frombuffer(offsets, width, column.offset + len(column) + 1)[column.offset :]
+        return cls(bounds, np.frombuffer(data or b"", np.uint8))
+
+    def to_arrow(self) -> pa.Array:
+        """A large string array, or a dictionary array of them if there are codes."""
+        entries = pa.LargeStringArray.from_buffers(
+            len(self.offsets) - 1, pa.py_buffer(self.offsets), pa.py_buffer(self.data)
+        )
+        return entries if self.codes is None else pa.DictionaryArray.from_arrays(self.codes, entries)
+
+    def to_list(self) -> list[str]:
+        strings: list[str] = self.to_arrow().to_pylist()
+        return strings
+
+    def take(self, rows: Array) -> Texts:
+        """The given rows, chosen by position or by mask. Shares the entries."""
+        codes = np.arange(len(self), dtype=np.int32) if self.codes is None else self.codes
+        return Texts(self.offsets, self.data, codes[rows])
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1 if self.codes is None else len(self.codes)
+
+    def __reduce__(self) -> tuple[type[Texts], tuple[Array, Array, Array | None]]:
+        return Texts, (self.offsets, self.data, self.codes)

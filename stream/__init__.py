@@ -1,0 +1,1 @@
+"""The edges: sources, decoding, sinks, checkpoints, and the wiring of the dataflow."""
