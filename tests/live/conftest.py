@@ -1,0 +1,1 @@
+from tests.live.broker import kafka, real_kafka  # noqa: F401
