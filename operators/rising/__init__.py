@@ -1,0 +1,1 @@
+"""Rising items: forecasts of which young items are about to take off."""

@@ -1,0 +1,1 @@
+"""What is known of an item, and of its adopters, when it is forecast."""
