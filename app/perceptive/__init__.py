@@ -1,0 +1,1 @@
+"""How well perceptive users can be told from their behaviour, on a given log."""

@@ -1,0 +1,1 @@
+"""Ratings, perceptibility and behaviour features, after Liu, Liu, Guo and Han."""
