@@ -32,13 +32,18 @@ def test_a_user_who_has_every_item_makes_no_more_links():
 
 @pytest.mark.parametrize("ability", ["groups", "continuous"])
 def test_the_log_is_seeded_sorted_and_free_of_repeats(ability):
-    log, types = simulate(**SMALL, ability=ability)
+    log = simulate(**SMALL, ability=ability).log
     assert log.equals(simulate(**SMALL, ability=ability).log)
     assert not log.equals(simulate(**SMALL, ability=ability, seed=1).log)
     assert log["timestamp"].is_sorted()
     assert not log.select("user", "item").is_duplicated().any()
     assert len(log) == pytest.approx(300 * 400 * 0.0165, rel=0.1)
-    assert types["ability"].mean() == pytest.approx(0.1, abs=0.03)
+
+
+def test_continuous_abilities_have_the_mean_of_the_two_groups():
+    ability = simulate(steps=10, ability="continuous").types["ability"]
+    assert ability.n_unique() == 4000
+    assert ability.mean() == pytest.approx(0.1, abs=0.015)
 
 
 def test_ids_do_not_give_the_type_away():

@@ -1,0 +1,77 @@
+"""The charts that both the report and the live page show."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .figures import ACCENT, BLUE, GREY, INK, Figure, axis, bars, figure, hover, label, line, log_axis, points
+
+Row = Mapping[str, Any]
+
+_MOST_POINTS = 1500  # of one kind in a user's timeline
+
+
+def leaderboard(users: Sequence[Row], threshold: float, alert_threshold: float) -> Figure:
+    """Bars for rows of users.jsonl, best first, against both thresholds. A bar's `customdata` is its row's index."""
+    groups: dict[tuple[str, str], list[int]] = {
+        ("Alerting", ACCENT): [],
+        ("Past the threshold", BLUE): [],
+        ("Within chance", GREY): [],
+    }
+    alerting, past, rest = groups.values()
+    for row, user in enumerate(users):
+        (alerting if user["alerting"] else past if user["surprisal"] > threshold else rest).append(row)
+    traces = [
+        bars(name, (users[row]["surprisal"] for row in rows), rows, color, orientation="h", width=0.68, customdata=rows)
+        | hover(describe_user(users[row]) for row in rows)
+        for (name, color), rows in groups.items()
+        if rows
+    ]
+    span = [len(users) - 0.4, -0.6]
+    for name, level, dash in (("Threshold", threshold, "dot"), ("Alert threshold", alert_threshold, "dash")):
+        traces.append(line(f"{name} {level:.1f}", [level, level], span, INK, dash, hoverinfo="skip"))
+    names = [label(user["user"], 18) for user in users]
+    return figure(
+        traces,
+        axis("Surprisal", rangemode="tozero"),
+        axis(tickvals=list(range(len(users))), ticktext=names, range=span, showgrid=False, ticklabelstandoff=6),
+        barmode="overlay",
+        height=60 + 19 * max(len(users), 4),
+    )
+
+
+def describe_user(user: Row) -> str:
+    """Hover text for a row of users.jsonl."""
+    return (
+        f"<b>{label(user['user'])}</b><br>{user['discoveries']:,} discoveries in {user['links']:,} links"
+        f"<br>surprisal {user['surprisal']:.1f}"
+    )
+
+
+def user_timeline(links: Sequence[Row], cutoff: int) -> Figure:
+    """One user's links over time, each as high as its item's degree now.
+
+    A link has `item`, `timestamp` (RFC 3339), `degree` and `place`: the user's place among the item's early adopters,
+    from 1, or None if they came later. Items whose degree is above `cutoff` are popular.
+    """
+    early = [link for link in links if link["place"] is not None]
+    kinds = [
+        ("Came later", GREY, 5, [link for link in links if link["place"] is None]),
+        ("Early, not popular", BLUE, 6, [link for link in early if link["degree"] <= cutoff]),
+        ("Discovery", ACCENT, 10, [link for link in early if link["degree"] > cutoff]),
+    ]
+    traces = []
+    for name, color, size, kind in kinds:
+        shown = kind[:: max(1, math.ceil(len(kind) / _MOST_POINTS))]
+        count = f"{len(kind):,}" if len(shown) == len(kind) else f"{len(shown):,} of {len(kind):,} shown"
+        times, degrees = [link["timestamp"] for link in shown], [link["degree"] for link in shown]
+        traces.append(points(f"{name} ({count})", times, degrees, color, size) | hover(map(_describe_link, shown)))
+    if links:
+        times = [link["timestamp"] for link in links]
+        traces.append(line("Popular above", [min(times), max(times)], [cutoff, cutoff], INK, "dot", hoverinfo="skip"))
+    return figure(traces, axis(type="date"), log_axis("Links the item has now"))
+
+
+def _describe_link(link: Row) -> str:
+    place = "" if link["place"] is None else f"adopter {link['place']} of "
+    return f"<b>{label(link['item'])}</b><br>{link['timestamp']}<br>{place}{link['degree']:,} adopters"
