@@ -1,0 +1,88 @@
+"""Tells a file's format from its first bytes, never from its name, and starts the right reader."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import pyarrow as pa
+
+from ...state.errors import FirstlightError
+from . import limits
+from .batch import Batch
+from .delimited import read_delimited
+from .files import STANDARD_INPUT, OpenFile, open_file, size_of
+from .json_lines import read_json_lines
+from .lines import read_blocks
+from .mapping import Mapping, Wanted
+from .settings import ReadSettings
+from .tables import read_arrow, read_parquet
+
+_UNSUPPORTED = {
+    b"PK\x03\x04": "a zip archive or an Excel workbook; unpack it, or save it as CSV",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook; save it as CSV",
+    b"\xfd7zXZ": "compressed with xz; pipe it in with `xz -dc FILE | firstlight ... -`",
+    b"Obj\x01": "an Avro file; convert it to Parquet",
+    b"SQLite format": "a SQLite database; export the events as CSV",
+}
+_JSON_START = re.compile(rb"(?:\s*(?:#|//|```).*\n)*\s*([{\[])")
+
+
+def read_file(name: str, wanted: Wanted, settings: ReadSettings) -> Iterator[tuple[Mapping, Batch, int]]:
+    """Each batch with the file's mapping and the bytes read so far. An empty file gives nothing."""
+    with open_file(name) as file, ExitStack() as stack:
+        if file.head.startswith(b"PAR1"):
+            mapping, rows, batches = read_parquet(_seekable(file, stack), wanted)
+            size = size_of(name) or file.read_bytes
+            for batch in batches:
+                yield mapping, batch, size * (batch.first_line - 1 + batch.faults.size) // rows
+            return
+        if file.head.startswith(b"ARROW1"):
+            mapping, batches = read_arrow(pa.ipc.open_file(_seekable(file, stack)), wanted)
+        elif file.head.startswith(b"\xff\xff\xff\xff"):
+            mapping, batches = read_arrow(pa.ipc.open_stream(file.stream), wanted)
+        else:
+            mapping, batches = _read_text(file, wanted, settings)
+        for batch in batches:
+            yield mapping, batch, file.read_bytes
+
+
+def shown_name(name: str) -> str:
+    return "standard input" if name == STANDARD_INPUT else name.encode(errors="replace").decode()
+
+
+@contextmanager
+def naming(source: str) -> Iterator[None]:
+    """Turns what goes wrong in reading a source into one line that names it."""
+    try:
+        yield
+    except FirstlightError as error:
+        raise FirstlightError(f"{source}: {error}") from None
+    except (OSError, pa.ArrowException, UnicodeError) as error:
+        cause = getattr(error, "strerror", None) or f"damaged or cut short ({str(error).strip().splitlines()[0]})"
+        raise FirstlightError(f"cannot read {source}: {cause}") from None
+
+
+def _read_text(file: OpenFile, wanted: Wanted, settings: ReadSettings) -> tuple[Mapping, Iterator[Batch]]:
+    for magic, what in _UNSUPPORTED.items():
+        if file.head.startswith(magic):
+            raise FirstlightError(f"this is {what}")
+    blocks = read_blocks(file, settings.encoding)
+    first = next(blocks, None)
+    if first is None or first.data.isspace():
+        return {}, iter(())
+    if first.cut and first.data.count(b"\n") == 1:
+        raise FirstlightError(f"line 1: {limits.TOO_LONG}; a log has one record a line")
+    if start := _JSON_START.match(first.data):
+        return read_json_lines(first, blocks, wanted) if start else ({}, iter(()))
+    return read_delimited(first, blocks, wanted, settings.column_names)
+
+
+def _seekable(file: OpenFile, stack: ExitStack) -> Any:
+    if file.path:
+        return stack.enter_context(pa.OSFile(file.path))
+    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    shutil.copyfileobj(file.stream, copy)
+    return copy

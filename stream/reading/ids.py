@@ -1,0 +1,97 @@
+"""Ids of any type, as exact text."""
+
+import uuid
+from decimal import Decimal
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from ...state.texts import Texts
+from . import limits
+from .batch import Column, Faults, Role, series
+
+_TEXT_TYPES = (pa.string(), pa.large_string())
+
+
+def read_ids(column: Column, role: Role, faults: Faults) -> Texts:
+    """One id a row. Rows with no usable id are added to `faults`."""
+    if isinstance(column, pl.Series) or not _is_ready(column):
+        text = as_text(series(column), role, faults)
+        column = (text.fill_null("") if text.null_count() else text).to_arrow(compat_level=pl.CompatLevel.oldest())
+    ids = Texts.from_arrow(column)
+    lengths = np.diff(ids.offsets)
+    if len(lengths) and not 0 < lengths.min() <= lengths.max() <= limits.ID_BYTES:
+        lengths = lengths if ids.codes is None else lengths[ids.codes]
+        faults.add(lengths == 0, f"no {role}")
+        faults.add(lengths > limits.ID_BYTES, f"the {role} is longer than {limits.ID_BYTES} bytes")
+    return ids
+
+
+def as_text(column: pl.Series, role: Role, faults: Faults) -> pl.Series:
+    """A number gives the same text whatever its type: 42, 42.0 and the decimal 42.00 are all `42`."""
+    kind = column.dtype
+    if kind == pl.String:
+        return column
+    if kind.is_float():
+        exact_below = {pl.Float64: 2**53, pl.Float32: 2**24}.get(type(kind), 2**11)  # type: ignore[arg-type]
+        rounded = (column.fill_nan(None).abs() >= exact_below).fill_null(False)
+        faults.add(rounded.to_numpy(), f"the {role} is a float too large to be exact; store it as text or an integer")
+        return (column.fill_nan(None) + 0.0).cast(pl.String).str.strip_suffix(".0")
+    if kind.is_decimal():
+        return column.cast(pl.String).str.replace(r"\.0*$|(\.\d*?[1-9])0+$", "$1")
+    if kind.is_integer() or kind in (pl.Categorical, pl.Enum, pl.Null):
+        return column.cast(pl.String)
+    return column_of(column.to_list(), role, faults)
+
+
+def column_of(values: list[object], role: Role, faults: Faults) -> pl.Series:
+    """Python values as one column: integers if they all are, and otherwise text."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {str}:
+        return pl.Series(values, dtype=pl.String)
+    if kinds == {int}:
+        column = pl.Series(values, dtype=pl.Int64, strict=False)
+        if not column.null_count() or column.null_count() == values.count(None):
+            return column
+    texts: list[str | None] = []
+    for row, value in enumerate(values):
+        try:
+            texts.append(value if value is None or type(value) is str else _spelled(value, role))
+        except ValueError as error:
+            texts.append(None)
+            if role != "rating":  # which may not be needed
+                faults.add([row], str(error))
+            else:
+                texts[-1] = "?"
+    return pl.Series(texts, dtype=pl.String)
+
+
+def _spelled(value: object, role: Role) -> str | None:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float):
+        if value != value:
+            return None
+        if abs(value) >= 2**53 and role in ("user", "item"):
+            raise ValueError(f"the {role} is a float too large to be exact; store it as text or an integer")
+        value = Decimal(repr(value))
+    if isinstance(value, Decimal) and value.is_finite() and abs(value.adjusted()) < 100:
+        whole, _, fraction = f"{value or 0:f}".partition(".")
+        return f"{whole}.{fraction}".rstrip("0").rstrip(".") if value else "0"
+    if isinstance(value, int | str | uuid.UUID) and not isinstance(value, bool):
+        return str(value)
+    if isinstance(value, bytes):
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            if len(value) == 16:
+                return str(uuid.UUID(bytes=value))
+    if role == "time" and hasattr(value, "isoformat"):
+        return str(value.isoformat())
+    raise ValueError(f"the {role} is neither text nor a number")
+
+
+def _is_ready(column: pa.Array) -> bool:
+    entries = column.dictionary if pa.types.is_dictionary(column.type) else column
+    return entries.type in _TEXT_TYPES and not column.null_count and not entries.null_count

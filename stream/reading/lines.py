@@ -1,0 +1,83 @@
+"""Text files as blocks of whole lines, in UTF-8."""
+
+import codecs
+import io
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from ...state.arrays import Array
+from . import limits
+from .files import OpenFile
+
+BLOCK_BYTES = limits.RECORD_BYTES  # no more, so that only a block's last line can be too long
+
+_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+
+
+class Block:
+    """Lines that each end in a line feed. If `cut`, the last was too long and only its start is here."""
+
+    def __init__(self, data: bytes, cut: bool = False) -> None:
+        self.data = data
+        self.cut = cut
+
+    @cached_property
+    def starts(self) -> Array:
+        """Where each line starts, and then where the last one ends."""
+        return np.concatenate(([0], np.flatnonzero(np.frombuffer(self.data, np.uint8) == ord("\n")) + 1))
+
+    def lines(self, rows: Array) -> list[bytes]:
+        bounds = zip(self.starts[rows].tolist(), self.starts[rows + 1].tolist(), strict=True)
+        return [self.data[start:end] for start, end in bounds]
+
+    def records(self, rows: Array, blank: str = "") -> pl.Series:
+        """The lines as text, with null for those that hold only white space and the characters in `blank`."""
+        text = pl.Series([line.decode(errors="replace") for line in self.lines(rows)], dtype=pl.String)
+        return text.str.strip_chars_end("\r\n").set(text.str.strip_chars(f" \t\r\n\x1a\xa0{blank}") == "", None)
+
+
+def read_blocks(file: OpenFile, encoding: str | None) -> Iterator[Block]:
+    stream = _as_utf8(file, encoding)
+    while data := stream.read(BLOCK_BYTES):
+        last_start = data.rfind(b"\n") + 1
+        if last_start < len(data):
+            data += stream.readline(limits.RECORD_BYTES + 1 - (len(data) - last_start))
+        if data.endswith(b"\n"):
+            yield Block(data)
+        elif len(data) - last_start <= limits.RECORD_BYTES:
+            yield Block(data + b"\n")
+        else:
+            yield Block(data[: last_start + limits.SHOWN_CHARACTERS] + b"\n", cut=True)
+            while (rest := stream.readline(2**20)) and not rest.endswith(b"\n"):
+                pass
+
+
+def _as_utf8(file: OpenFile, encoding: str | None) -> io.BufferedReader:
+    if file.head.startswith(codecs.BOM_UTF8):
+        file.stream.read(len(codecs.BOM_UTF8))
+        encoding = None
+    encoding = next((name for mark, name in _MARKS.items() if file.head.startswith(mark)), encoding)
+    if encoding is None and (b"\n" in file.head or b"\r" not in file.head):
+        return file.stream
+    return io.BufferedReader(_Recoded(io.TextIOWrapper(file.stream, encoding or "utf-8", errors="replace")))
+
+
+class _Recoded(io.RawIOBase):
+    """Text in any encoding and with any line ends, as UTF-8 with line feeds."""
+
+    def __init__(self, text: io.TextIOWrapper) -> None:
+        self._text = text
+        self._ready = io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: bytearray) -> int:  # type: ignore[override]
+        if count := self._ready.readinto(buffer):
+            return count
+        # A byte that is not UTF-8 stands for what could not be decoded, so that an id with one is rejected.
+        self._ready = io.BytesIO(self._text.read(2**20).encode().replace("\ufffd".encode(), b"\xff"))
+        return self._ready.readinto(buffer)

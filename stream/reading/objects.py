@@ -1,0 +1,110 @@
+"""The mapped fields of JSON objects, and of records decoded to dictionaries."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from itertools import islice
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+
+from . import limits
+from .batch import Column, Faults, Role
+from .ids import column_of
+from .mapping import Mapping, UnclearError, Wanted
+
+_UNREADABLE = (msgspec.MsgspecError, RecursionError, ValueError, ArithmeticError)
+
+
+def sample_objects(values: Iterable[bytes | dict[str, Any]]) -> list[dict[str, Any]]:
+    """The first values that are objects."""
+    return list(islice(filter(None, map(_object, values)), limits.SAMPLE_RECORDS))
+
+
+def find_fields(sample: Sequence[dict[str, Any]], wanted: Wanted) -> Mapping:
+    """Goes by the fields that most records have, so that an odd record cannot decide or confuse the mapping."""
+    counts = Counter(path for record in sample for path in _paths(record, limits.FIELD_DEPTH))
+    common = [path for path, count in counts.items() if 2 * count > len(sample)]
+    try:
+        mapping = wanted.find_in(common)
+    except UnclearError:
+        return wanted.find_in(list(counts))
+    if len(mapping) < len(wanted.given):  # an optional field may well be rare
+        return Wanted({role: mapping.get(role) for role in wanted.given}, wanted.optional).find_in(list(counts))
+    return mapping
+
+
+class FieldReader:
+    """Decodes only the mapped fields. In `a.b` the dot may be a step into an object or part of a key."""
+
+    def __init__(self, mapping: Mapping) -> None:
+        self.mapping = mapping
+        self._keys = list(dict.fromkeys(key for path in mapping.values() for key in _first_keys(path)))
+        fields = [(f"f{number}", Any, msgspec.field(default=None, name=key)) for number, key in enumerate(self._keys)]
+        self._record = msgspec.defstruct("Record", fields, gc=False)
+        self._decode = msgspec.json.Decoder(self._record, float_hook=Decimal).decode
+
+    def columns(self, values: Sequence[Any], faults: Faults) -> dict[Role, Column]:
+        """`values` are JSON texts or dictionaries."""
+        records: list[Any] = []
+        remaining = iter(values)
+        while len(records) < len(values):
+            try:
+                records.extend(map(self._decode, remaining))  # keeps what came before a failure
+            except (*_UNREADABLE, TypeError) as error:
+                value = values[len(records)]
+                if isinstance(value, dict):
+                    records.append(self._record(*map(value.get, self._keys)))
+                else:
+                    faults.add([len(records)], _reason(error))
+                    records.append(self._record())
+        return {role: column_of(self._values(records, path), role, faults) for role, path in self.mapping.items()}
+
+    def _values(self, records: list[Any], path: str) -> list[Any]:
+        values: list[Any] = []
+        for key in _first_keys(path):
+            found = list(map(attrgetter(f"f{self._keys.index(key)}"), records))
+            if rest := path[len(key) + 1 :]:
+                found = [_inside(value, rest) for value in found]
+            values = [new if old is None else old for old, new in zip(values, found, strict=True)] if values else found
+            if rest and None not in values:
+                break
+        return values
+
+
+def _first_keys(path: str) -> list[str]:
+    steps = path.split(".")
+    return [".".join(steps[:count]) for count in range(1, len(steps) + 1)]
+
+
+def _inside(value: Any, path: str) -> Any:
+    if type(value) is not dict:
+        return None
+    if path in value:
+        return value[path]
+    key, _, rest = path.partition(".")
+    return _inside(value.get(key), rest) if rest else None
+
+
+def _object(value: bytes | dict[str, Any]) -> dict[str, Any] | None:
+    try:
+        return value if isinstance(value, dict) else msgspec.json.decode(value, type=dict)
+    except _UNREADABLE:
+        return None
+
+
+def _paths(record: dict[str, Any], depth: int) -> Iterator[str]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from (f"{key}.{path}" for path in (_paths(value, depth - 1) if depth > 1 else ()))
+        elif not isinstance(value, list):
+            yield key
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return "the JSON is nested too deeply"
+    if isinstance(error, UnicodeDecodeError):
+        return "the record is not UTF-8 text"
+    return "not a JSON object" if str(error).startswith("Expected `object`") else "not valid JSON"

@@ -1,0 +1,83 @@
+"""The settings that say how records become events."""
+
+import codecs
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from ...state.errors import FirstlightError
+
+_NAME = {"metavar": "NAME"}
+_USUAL = "Found by its usual names if not given."
+
+
+class ReadSettings(Struct, frozen=True, kw_only=True):
+    """Reading"""
+
+    user: Annotated[str | None, Meta(description=f"Column or a.b field of the user. {_USUAL}", extra=_NAME)] = None
+    item: Annotated[str | None, Meta(description="Column or field of the item.", extra=_NAME)] = None
+    time: Annotated[str | None, Meta(description="Column or field of the time.", extra=_NAME)] = None
+    rating: Annotated[str | None, Meta(description="Column or field of the rating.", extra=_NAME)] = None
+    columns: Annotated[
+        str | tuple[str, ...] | None,
+        Meta(description="Names for the columns of a file with no header.", extra={"metavar": "A,B,C"}),
+    ] = None
+    event_type: Annotated[tuple[str, ...], Meta(description="Keep only events of this type. May be repeated.")] = ()
+    event_field: Annotated[str | None, Meta(description="Column or field of the event type.", extra=_NAME)] = None
+    time_unit: Annotated[
+        Literal["ns", "us", "ms", "s", "m", "h", "d"] | None,
+        Meta(description="Unit of times that are numbers. Needed for plain steps, such as hours from 0."),
+    ] = None
+    time_format: Annotated[
+        str | None,
+        Meta(description="day-first, month-first, or a pattern such as '%d/%m/%Y %H:%M'.", extra={"metavar": "FORMAT"}),
+    ] = None
+    check_times: Annotated[
+        bool | None,
+        Meta(description="Reject times before March 1973 or over a day ahead. On, except for plain steps."),
+    ] = None
+    encoding: Annotated[
+        str | None, Meta(description="Encoding of text files that are not UTF-8, such as cp1252.", extra=_NAME)
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.time_unit and self.time_format:
+            raise FirstlightError("give --time-unit or --time-format, not both")
+        if self.time_format not in (None, "day-first", "month-first") and "%" not in str(self.time_format):
+            raise FirstlightError("--time-format must be day-first, month-first, or a pattern such as '%d/%m/%Y %H:%M'")
+        if self.event_field and not self.event_type:
+            raise FirstlightError("--event-field needs --event-type, the types to keep")
+        try:
+            "".encode(codecs.lookup(self.encoding or "utf-8").name)
+        except (LookupError, ValueError):
+            raise FirstlightError(f"--encoding: there is no text encoding {self.encoding!r}") from None
+
+    @property
+    def column_names(self) -> list[str]:
+        names = self.columns.split(",") if isinstance(self.columns, str) else self.columns or ()
+        return [name.strip() for name in names]
+
+
+class RecordSettings(Struct, frozen=True, kw_only=True):
+    """Kafka values"""
+
+    schema_registry: Annotated[
+        str | None,
+        Meta(description="Schema registry for Avro, Protobuf and JSON Schema values.", extra={"metavar": "URL"}),
+    ] = None
+    registry_auth: Annotated[
+        str | None,
+        Meta(description="The registry's login. Best set in the environment.", extra={"metavar": "USER:PASSWORD"}),
+    ] = None
+    registry_options: Annotated[
+        dict[str, str | int | bool] | None, Meta(description="More properties for Confluent's registry client.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.schema_registry is None and (self.registry_auth or self.registry_options):
+            raise FirstlightError("the registry's login and options need --schema-registry")
+        if self.schema_registry is not None and not self.schema_registry.startswith(("http://", "https://")):
+            raise FirstlightError("--schema-registry must start with http:// or https://")
+
+    def __repr__(self) -> str:
+        return "RecordSettings(...)"  # any of the three may hold a password
