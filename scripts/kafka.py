@@ -40,7 +40,6 @@ user_{user}="{password}";
 log.dirs={data}
 log.retention.ms=-1
 log.cleaner.dedupe.buffer.size=4194304
-auto.create.topics.enable=false
 offsets.topic.replication.factor=1
 offsets.topic.num.partitions=1
 transaction.state.log.replication.factor=1

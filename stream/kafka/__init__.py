@@ -1,0 +1,1 @@
+"""Reading and writing Kafka topics with confluent-kafka."""

@@ -1,0 +1,1 @@
+"""The live feed: restoring, catching up, scoring, checkpoints, metrics and health."""

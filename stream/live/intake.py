@@ -1,0 +1,93 @@
+"""From the topic to accepted events and rejects, with an account of how far that has got."""
+
+import logging
+import time
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from ...state.events import Events
+from ..kafka.decoding import Reject, decode
+from ..kafka.reader import Batch
+from ..kafka.source import Source
+from ..reading.records import RecordDecoder, RegistryUnavailableError
+from ..storage.manifest import Progress
+from .clock import EventClock
+from .reject_guard import RejectGuard
+
+_log = logging.getLogger(__name__)
+
+_WAIT_S = 0.005  # a read waits this long to fill its batch, so it is also the delay that batching adds
+_COMPLAIN_EVERY_S = 60
+
+
+class Intake:
+    def __init__(
+        self,
+        source: Source,
+        decoder: RecordDecoder,
+        saved: Progress,
+        max_reject_share: float,
+        wall_ns: Callable[[], int] = time.time_ns,
+    ) -> None:
+        self.source, self._decoder, self._wall_ns = source, decoder, wall_ns
+        self.clock = EventClock(saved.now_ns)
+        self.guard = RejectGuard(max_reject_share, proven=bool(saved.remembered))
+        self.counts = saved
+        """Only its counts and `backfilled` are kept up to date."""
+        self.problem: str | None = None
+        """Why a batch that has been read cannot be decoded yet."""
+        self._undecoded: Batch | None = None
+        self._offsets = source.offsets  # past the last record that was handed over
+        self._mapping = decoder.mapping
+        self._complain_at = 0.0
+
+    @property
+    def caught_up(self) -> bool:
+        return self.source.caught_up and self._undecoded is None
+
+    def take(self) -> tuple[Events | None, list[Reject]]:
+        """What has arrived, after a wait of milliseconds at most."""
+        batch = self._undecoded or self.source.read(_WAIT_S)
+        events, rejects = None, []
+        if batch.values:
+            try:
+                events, rejects = self._accept(batch)
+            except RegistryUnavailableError as error:
+                if not self.problem:
+                    _log.warning("%s; waiting for it", error)
+                self._undecoded, self.problem = batch, str(error)
+                time.sleep(0.2)
+                return None, []
+        self._undecoded, self.problem, self._offsets = None, None, self.source.offsets
+        if batch.tombstones:
+            self.counts = replace(self.counts, tombstones=self.counts.tombstones + batch.tombstones)
+        busy = self._offsets.keys() - self.source.reader.idle
+        self.clock.advance(busy, self._wall_ns())
+        if not busy:
+            self.guard.at_end(for_good=False)
+        return events, rejects
+
+    def progress(self) -> Progress:
+        remembered = self._decoder.remembered() if self.guard.proven else {}
+        topics = self.source.progress(self._offsets)
+        return replace(self.counts, topics=topics, now_ns=self.clock.now_ns, remembered=remembered)
+
+    def _accept(self, batch: Batch) -> tuple[Events | None, list[Reject]]:
+        decoded, rejects = decode(self._decoder, batch, self._wall_ns())
+        self.guard.count(len(batch.values), rejects)
+        if rejects or decoded.filtered:
+            counts = self.counts
+            self.counts = replace(
+                counts, rejected=counts.rejected + len(rejects), filtered=counts.filtered + decoded.filtered
+            )
+        if rejects and time.monotonic() >= self._complain_at:
+            self._complain_at = time.monotonic() + _COMPLAIN_EVERY_S
+            _log.warning("Rejected %(source)s at offset %(offset)d: %(reason)s (logged once a minute)", rejects[0].row())
+        if not len(decoded.events):
+            return None, rejects
+        if self._decoder.mapping != self._mapping:
+            self._mapping = self._decoder.mapping
+            _log.info("Reading records as %s", self._mapping)
+        self.clock.observe(batch.partitions, batch.origins[decoded.rows], decoded.events.time_ns)
+        return decoded.events, rejects

@@ -1,0 +1,93 @@
+"""Files that are whole or absent after a crash, and errors that name the file."""
+
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from msgspec import Struct
+
+from ...state.errors import FirstlightError
+
+PARTIAL = ".partial"
+
+
+class Damaged(FirstlightError):
+    def __init__(self, path: Path, problem: str) -> None:
+        super().__init__(
+            f"{path} is damaged: {problem}. Put the state folder back from a backup, or start a new one from the "
+            "topic and your logs"
+        )
+
+
+class Blob(Struct, frozen=True):
+    """A file that never changes once the manifest names it."""
+
+    name: str
+    crc32: int
+
+
+def check_version(path: Path, found: object, known: int) -> None:
+    if found != known:
+        raise FirstlightError(f"{path} has format {found}, and this release reads {known}; upgrade firstlight")
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FirstlightError(
+            f"cannot write {path}: {error.strerror or error}. Nothing is lost; put that right and start again"
+        ) from None
+
+
+def replace_file(path: Path, content: Any) -> None:
+    """Durably and in one step."""
+    partial = path.with_name(path.name + PARTIAL)
+    with writing(path):
+        try:
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+        sync_folder(path.parent)
+
+
+def append_to_file(path: Path, content: bytes) -> int:
+    """Durably. Returns the new size."""
+    with writing(path), path.open("ab") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+        return file.tell()
+
+
+def whole_lines(path: Path) -> list[bytes]:
+    """The lines of a file that may not exist, without a last one that a crash cut short."""
+    return path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+
+
+def sync_folder(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_blob(path: Path, content: Any) -> Blob:
+    replace_file(path, content)
+    return Blob(path.name, zlib.crc32(content))
+
+
+def map_file(path: Path) -> pa.Buffer:
+    """The file's bytes, which stay readable even if it is deleted."""
+    with pa.memory_map(str(path)) as file:
+        return file.read_buffer()

@@ -1,0 +1,61 @@
+"""A state folder's last checkpoint, read without a lock while another process may be running on it."""
+
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from ...operators.ticks import Alert, Mode, Tick
+from ...state.errors import FirstlightError
+from ...state.events import Events
+from . import manifest, segments
+from .disk import Damaged, map_file
+from .outbox import read_outbox
+
+MODELS = "models"
+
+
+class Snapshot:
+    """Maps every file at once, so that a compaction which deletes them meanwhile does no harm."""
+
+    def __init__(self, folder: Path) -> None:
+        if not (folder / manifest.NAME).exists():
+            raise FirstlightError(f"{folder} is not a state folder; `firstlight run` or `replay --state` makes one")
+        self._folder = folder
+        while True:
+            self.manifest = manifest.read_manifest(folder)
+            self._segment_paths = [folder / segments.FOLDER / segment.name for segment in self.manifest.segments]
+            self._model_paths = {name: folder / MODELS / blob.name for name, blob in self.manifest.models.items()}
+            self._files: dict[Path, pa.Buffer] = {}
+            try:
+                for path in [*self._segment_paths, *self._model_paths.values()]:
+                    self._files[path] = map_file(path)
+                return
+            except FileNotFoundError:
+                if manifest.read_manifest(folder) == self.manifest:
+                    raise Damaged(path, "it is missing") from None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Those of the last run, by name."""
+        return self.manifest.settings
+
+    def alerts(self) -> list[Alert]:
+        """Up to this moment, and so perhaps a few seconds ahead of the events."""
+        return [entry.alert for entry in read_outbox(self._folder, self.manifest.alerts).entries]
+
+    def models(self) -> dict[str, bytes]:
+        """A damaged one is left out, and its branch learns again."""
+        found = {name: self._files[path].to_pybytes() for name, path in self._model_paths.items()}
+        return {name: model for name, model in found.items() if zlib.crc32(model) == self.manifest.models[name].crc32}
+
+    def events(self) -> Iterator[Events]:
+        """Once only, a segment at a time. Raises at a damaged one."""
+        for segment, path in zip(self.manifest.segments, self._segment_paths, strict=True):
+            yield segments.read_segment(path, segment, self._files.pop(path))
+
+    def ticks(self) -> Iterator[Tick]:
+        """The events, as the ticks that bring an engine back to this checkpoint."""
+        return (Tick(events, self.manifest.progress.now_ns, Mode.RESTORE) for events in self.events())
