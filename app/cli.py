@@ -50,6 +50,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # The libraries make many lasting objects as they load; collecting among them is wasted time.
     gc.set_threshold(100_000, 20, 100)
+    # Readers and kernels let go of the GIL often, and by default each would wait 5 ms to get it back.
+    sys.setswitchinterval(0.0005)
     try:
         cli(prog_name="firstlight")
     finally:

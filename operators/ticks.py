@@ -35,7 +35,10 @@ class Tick:
     mode: Mode = Mode.SCORE
     cuts_ns: Array | None = None
     """The `now_ns` of this and all later ticks, given once after `LOAD` ticks so their events can be dealt."""
+    coming_events: int = 0
+    """About how many events this and the next ticks will bring, if known, so that room is made once."""
     awards: Awards | None = None
+    """Not in a `LOAD` tick."""
     save: bool = False
     """Ask the side branches for their models. They come in this tick's outcome or a later one's."""
     last: bool = False
@@ -61,6 +64,11 @@ class Totals:
         """The chance that a link is a discovery."""
         return self.discoveries / self.links if self.links else 0.0
 
+    @property
+    def hit_rate(self) -> float:
+        """The chance that an early link is a discovery."""
+        return self.discoveries / self.early_links if self.early_links else 0.0
+
 
 @dataclass(frozen=True, slots=True)
 class Tables:
@@ -77,7 +85,7 @@ class Tables:
 @dataclass(frozen=True, slots=True)
 class Outcome:
     tick: int
-    """Counts this engine's ticks from 0."""
+    """Counts this engine's ticks from 1. Loading is not counted, as it depends on how a log is stored."""
     now_ns: int
     totals: Totals
     alerts: list[Alert]

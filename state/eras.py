@@ -75,13 +75,12 @@ class Timeline:
 
 
 class EraTally:
-    """Counts chosen users' links by era. While the eras and the users stay, only new links are walked."""
+    """Counts chosen users' links by era. While the eras stay, only links new since the last count are walked."""
 
     def __init__(self, log: LinkLog) -> None:
         self._log = log
-        self._rows: dict[int, Array] = {}
-        self._eras: Eras | None = None
-        self._counted_to = 1
+        self._rows: dict[int, tuple[Array, int]] = {}  # by user: their counts, and the first link not in them
+        self._starts_ns = np.empty(0, np.int64)
 
     def forget(self, users: Array) -> None:
         """These users' links have moved in time."""
@@ -89,18 +88,18 @@ class EraTally:
             del self._rows[user]
 
     def of(self, users: Array, eras: Eras) -> Array:
-        if self._eras is None or not np.array_equal(eras.starts_ns, self._eras.starts_ns):
-            self._rows = {}
+        if not np.array_equal(eras.starts_ns, self._starts_ns):
+            self._rows, self._starts_ns = {}, eras.starts_ns
         tally = np.zeros((len(users), len(eras.rates)), np.int64)
         first_link = np.ones(len(users), np.int64)
         numbers = users.tolist()
         for row, user in enumerate(numbers):
             if user in self._rows:
-                tally[row], first_link[row] = self._rows[user], self._counted_to
+                tally[row], first_link[row] = self._rows[user]
         links = self._log.links
         cursors, walking = links.latest[users], np.arange(len(users))
         _tally(cursors, first_link, walking, links.previous, links.time_ns, frozen(eras.starts_ns, np.int64), tally)
-        self._rows, self._eras, self._counted_to = dict(zip(numbers, tally, strict=True)), eras, self._log.end
+        self._rows.update((user, (row.copy(), self._log.end)) for user, row in zip(numbers, tally, strict=True))
         return tally
 
 

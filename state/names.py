@@ -111,7 +111,7 @@ def _home(slots: Array, hashed: np.uint64) -> int:
 def _same_text(words: Array, place: int, data: Array, start: int, length: int) -> bool:
     if words[place] >> _HALF != np.uint64(length):
         return False
-    for word in range((length + 7) >> 3):  # noqa: SIM110
+    for word in range((length + 7) >> 3):
         if words[place + 1 + word] != text_word(data, start + 8 * word, length - 8 * word):
             return False
     return True

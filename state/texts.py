@@ -30,6 +30,10 @@ class Texts:
         return cls(np.cumsum([0, *map(len, encoded)]), np.frombuffer(b"".join(encoded), np.uint8))
 
     @classmethod
+    def join(cls, parts: Iterable[Texts]) -> Texts:
+        return cls.from_arrow(pa.concat_arrays([part.to_arrow() for part in parts]))
+
+    @classmethod
     def from_arrow(cls, column: pa.Array) -> Texts:
         """From a string, large string or dictionary array without nulls. Shares its memory."""
         if pa.types.is_dictionary(column.type):

@@ -1,0 +1,72 @@
+"""Turns settings into an engine with its side branches. Each is imported only when it is wanted."""
+
+from __future__ import annotations
+
+import functools
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from .operators.perceptive.settings import PerceptiveSettings
+from .operators.rising.settings import RisingSettings
+from .operators.settings import ScoringSettings
+from .settings import Settings
+from .stream.settings import WorkerSettings
+
+if TYPE_CHECKING:
+    from .operators.branch import Branch
+    from .operators.engine import Engine
+    from .operators.ticks import Alert
+
+
+def needs_ratings(settings: Settings) -> bool:
+    return settings[ScoringSettings].min_rating is not None or settings[PerceptiveSettings].enabled
+
+
+def engine_settings(settings: Settings) -> dict[str, Any]:
+    """The settings that bear on the results, for a summary."""
+    perceptive = [PerceptiveSettings] if settings[PerceptiveSettings].enabled else []
+    rising = [RisingSettings] if settings[RisingSettings].rising else []
+    return settings.of(ScoringSettings, *perceptive, *rising, WorkerSettings)
+
+
+def build_engine(
+    settings: Settings,
+    *,
+    alerts: Iterable[Alert] = (),
+    models: Mapping[str, bytes] | None = None,
+    live: bool = False,
+    more_branches: Sequence[Branch] = (),
+) -> Engine:
+    """From the sections in `sections.ENGINE`."""
+    from .operators.engine import Engine
+
+    _say_when_compiling()
+    scoring, branches = settings[ScoringSettings], list[Any]()
+    if settings[PerceptiveSettings].enabled:
+        from .operators.perceptive.branch import PerceptiveBranch
+
+        branches.append(PerceptiveBranch(settings[PerceptiveSettings], scoring))
+    if settings[RisingSettings].rising:
+        from .operators.rising.branch import RisingBranch
+
+        branches.append(RisingBranch(settings[RisingSettings], scoring))
+    return Engine(scoring, settings[WorkerSettings].workers, [*branches, *more_branches], alerts, models, live)
+
+
+@functools.cache
+def _say_when_compiling() -> None:
+    from numba.core import event
+
+    class Notice(event.Listener):  # type: ignore[misc]
+        said = False
+
+        def on_start(self, _event: object) -> None:
+            if not self.said:
+                self.said = True
+                logging.getLogger("firstlight").info("Compiling kernels for this machine. Later runs start at once.")
+
+        def on_end(self, _event: object) -> None:
+            pass
+
+    event.register("numba:compile", Notice())

@@ -1,0 +1,30 @@
+from pathlib import Path
+
+import click
+
+from .. import sections
+from ..options import with_settings
+from ..output_settings import OutputSettings
+from ..settings import Settings
+
+
+@click.command("replay")
+@click.argument("logs", metavar="LOG...", nargs=-1, required=True)
+@click.option("--out", type=Path, metavar="DIR", required=True, help="The output folder.")
+@with_settings(*sections.REPLAY, OutputSettings)
+def command(logs: tuple[str, ...], out: Path, settings: Settings) -> None:
+    """Replay a log and find its discoverers.
+
+    A LOG is a CSV, JSON Lines, Parquet or Arrow file, a folder or glob of them, or - for standard input.
+    """
+    from ..console import print_result, show_warnings, showing_progress
+    from ..output import check_output, write_output
+    from ..replaying import run_replay
+
+    check_output(out)
+    show_warnings()
+    with showing_progress() as progress:
+        result, _ = run_replay(logs, settings, progress)
+        write_output(result, out, settings[OutputSettings].users_format)
+    print_result(result, settings[OutputSettings].top)
+    print(f"Written to {out}")

@@ -1,0 +1,10 @@
+"""The sections of settings that commands share. Light to import, for the sake of `--help`."""
+
+from .operators.perceptive.settings import PerceptiveSettings
+from .operators.rising.settings import RisingSettings
+from .operators.settings import ScoringSettings
+from .stream.reading.settings import ReadSettings
+from .stream.settings import TickSettings, WorkerSettings
+
+ENGINE = (ScoringSettings, PerceptiveSettings, RisingSettings, WorkerSettings)
+REPLAY = (ReadSettings, TickSettings, *ENGINE)

@@ -1,0 +1,1 @@
+"""Measures firstlight beside its baselines. Run `python -m benchmarks`."""

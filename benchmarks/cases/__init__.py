@@ -1,0 +1,1 @@
+"""One module a case, each with `run(bench)`, which yields `Figure`s."""

@@ -1,0 +1,110 @@
+"""What every case is given: logs, a scratch folder, and timings of whole processes."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field
+from multiprocessing import get_context
+from pathlib import Path
+
+from .logs import SHAPES, generate
+
+FIRSTLIGHT = str(Path(sys.executable).with_name("firstlight"))
+_LOGS = Path(__file__).parent.parent / ".cache" / "logs"
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    value: float
+    unit: str = "×"  # noqa: RUF001
+    at_most: float | None = None
+    at_least: float | None = None
+    detail: str = ""
+    """What the value was worked out from."""
+
+    @property
+    def missed(self) -> bool:
+        too_high = self.at_most is not None and self.value > self.at_most
+        return too_high or (self.at_least is not None and self.value < self.at_least)
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    peak_mb: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.peak_mb:,.0f} MB"
+
+
+@dataclass
+class Bench:
+    scratch: Path
+    scale: float = 1.0
+    """Cases multiply their sizes by this. `log` does so itself."""
+    repeats: int = 3
+    _baselines: dict[Path, Timing] = field(default_factory=dict)
+
+    def log(self, shape: str, suffix: str = "csv", *, scale: float = 1.0, shuffled: bool = False, **options) -> Path:
+        """A log made by `logs.generate` with these options, kept between runs."""
+        scale *= self.scale
+        words = [shape, f"{scale:g}", *["shuffled"] * shuffled, *(f"{name}-{value}" for name, value in options.items())]
+        path = _LOGS / f"{'-'.join(words)}.{suffix}"
+        if not path.exists():
+            # In another process, as a child's peak memory is never reported below its parent's.
+            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+                pool.submit(_write_log, path, shape, scale, shuffled, options).result()
+        return path
+
+    def time(self, command: Sequence[object], repeats: int | None = None) -> Timing:
+        """The median run of a command, start-up included."""
+        timings = sorted((measure(command) for _ in range(repeats or self.repeats)), key=lambda each: each.seconds)
+        return timings[(len(timings) - 1) // 2]
+
+    def replay(self, log: Path, *flags: object, repeats: int | None = None) -> Timing:
+        """Writes to `scratch / "out"`."""
+        return self.time([FIRSTLIGHT, "replay", log, "--out", self.scratch / "out", *flags], repeats)
+
+    def duckdb(self, log: Path) -> Timing:
+        """The baseline, measured once in a run."""
+        if log not in self._baselines:
+            script = Path(__file__).with_name("baseline.py")
+            self._baselines[log] = self.time([sys.executable, script, log, self.scratch / "baseline.jsonl"])
+        return self._baselines[log]
+
+
+def ratio(name: str, ours: Timing, theirs: Timing, at_most: float | None = None) -> Figure:
+    return Figure(name, ours.seconds / theirs.seconds, at_most=at_most, detail=f"{ours} against {theirs}")
+
+
+def measure(command: Sequence[object]) -> Timing:
+    with tempfile.TemporaryFile("w+") as said:
+        started = time.perf_counter()
+        process = subprocess.Popen([str(word) for word in command], stdout=said, stderr=said)
+        peak_mb = wait_for_peak_mb(process)
+        seconds = time.perf_counter() - started
+        if process.returncode:
+            said.seek(0)
+            raise RuntimeError(f"{command} failed: {said.read()[-2000:]}")
+    return Timing(seconds, peak_mb)
+
+
+def wait_for_peak_mb(process: subprocess.Popen) -> float:
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    return usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def _write_log(path: Path, shape: str, scale: float, shuffled: bool, options: dict) -> None:
+    table = generate(SHAPES[shape].scaled(scale), **options)
+    if shuffled:
+        table = table.sample(fraction=1, shuffle=True, seed=0)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f"{path.name}.{os.getpid()}")
+    {".csv": table.write_csv, ".jsonl": table.write_ndjson, ".parquet": table.write_parquet}[path.suffix](partial)
+    partial.rename(path)

@@ -1,0 +1,120 @@
+"""The steps, who waits on whom, and how a tick enters them."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..state.hashing import shard_of
+from .alert_book import AlertBook
+from .branch import Branch
+from .post import Beat, Post, Routed, message_for
+from .rule import RULES
+from .settings import ScoringSettings
+from .shard import ItemShard
+from .steps.adopters import AdoptersStep
+from .steps.alerts import AlertsStep
+from .steps.branches import BranchesStep
+from .steps.cutoff import CutoffStep
+from .steps.evidence import EvidenceStep
+from .steps.history import HistoryStep
+from .steps.links import Intake, LinksStep
+from .steps.rates import RatesStep
+from .steps.users import UsersStep
+from .steps.verdicts import VerdictsStep
+from .ticks import Alert, Mode, Outcome, Tick, Totals
+
+SENDERS = {
+    "links": ("feed",),
+    "cutoff": ("links",),
+    "adopters": ("cutoff",),
+    "rates": ("cutoff", "adopters"),
+    "users": ("adopters", "rates"),
+    "history": ("users", "rates"),
+    "verdicts": ("rates", "users", "history"),
+    "evidence": ("verdicts",),
+    "branches": ("feed", "adopters", "verdicts"),
+    "alerts": ("verdicts", "evidence", "branches"),
+}
+"""The steps in order, and whom each waits on. It is called with a list of messages from each, one a shard."""
+
+
+class Engine:
+    """All state and decisions, with no I/O. `stream.dataflow` runs it on Bytewax; `advance` runs it in place.
+
+    `alerts` are those that earlier runs sent, and `models` what their side branches saved.
+    """
+
+    def __init__(
+        self,
+        scoring: ScoringSettings,
+        shards: int = 1,
+        branches: Sequence[Branch] = (),
+        alerts: Iterable[Alert] = (),
+        models: Mapping[str, bytes] | None = None,
+        live: bool = False,
+    ) -> None:
+        self.scoring, self.shards, self.branches = scoring, shards, branches
+        sent = list(alerts)
+        book = AlertBook(sent)
+        alerting = book.alerting_users()
+        self.item_shards = items = [ItemShard(scoring.early_count) for _ in range(shards)]
+        only_shard = items[0] if shards == 1 else None
+        self.user_shards = [UsersStep(only_shard.users if only_shard else None, alerting) for _ in range(shards)]
+        self.rates, self.verdicts = RatesStep(), VerdictsStep(scoring, set(alerting))
+        self._alerts = AlertsStep(scoring, book)
+        self._steps: dict[str, Sequence[Callable[..., Post]]] = {
+            "links": [LinksStep(shard, scoring) for shard in items],
+            "cutoff": [CutoffStep(scoring)],
+            "adopters": [AdoptersStep(shard, shards, bool(branches)) for shard in items],
+            "rates": [self.rates],
+            "users": self.user_shards,
+            "history": [HistoryStep(shard, RULES[scoring.rule]) for shard in items],
+            "verdicts": [self.verdicts],
+            "evidence": [EvidenceStep(shard, set(alerting), scoring.picks_per_day > 0) for shard in items],
+            "branches": [BranchesStep(branches, only_shard, sent, models or {}, live)],
+            "alerts": [self._alerts],
+        }
+        self._ticks = 0
+
+    @property
+    def totals(self) -> Totals:
+        """As of the last finished tick."""
+        return self._alerts.totals
+
+    def width(self, step: str) -> int:
+        """How many shards a step has."""
+        return 1 if step == "feed" else len(self._steps[step])
+
+    def admit(self, tick: Tick) -> tuple[Beat, Post]:
+        """Number a tick, and route its events by item."""
+        self._ticks += tick.mode is not Mode.LOAD
+        beat = Beat(self._ticks, tick.now_ns, tick.mode, tick.save, tick.last)
+        shares = [tick.events] * self.shards
+        if tick.events and self.shards > 1:
+            owners = shard_of(tick.events.item, self.shards)
+            shares = [tick.events.take(np.flatnonzero(owners == shard)) for shard in range(self.shards)]
+        intakes = Routed(Intake(share, tick.cuts_ns, tick.coming_events // self.shards) for share in shares)
+        return beat, {"links": intakes, "branches": tick.awards}
+
+    def run_step(self, step: str, shard: int, beat: Beat, inbox: dict[str, list[Any]]) -> Post:
+        if beat.mode is Mode.LOAD and step not in ("links", "alerts"):
+            return {}
+        return self._steps[step][shard](beat, **inbox)
+
+    def advance(self, tick: Tick) -> Outcome:
+        """Run one tick through every step, on this thread."""
+        beat, admitted = self.admit(tick)
+        posts = {"feed": [admitted]}
+        for step, senders in SENDERS.items():
+            posts[step] = [
+                self.run_step(
+                    step,
+                    shard,
+                    beat,
+                    {sender: [message_for(post, step, shard) for post in posts[sender]] for sender in senders},
+                )
+                for shard in range(self.width(step))
+            ]
+        outcome: Outcome = posts["alerts"][0]["outcome"]
+        return outcome

@@ -1,0 +1,67 @@
+"""When a user's scores raise an alert, and when they keep one open."""
+
+import math
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ..state.arrays import Array
+from ..state.eras import Eras
+from ..state.surprisal import surprisals
+from .scores import Scores
+from .ticks import Totals
+
+RESOLVE_MARGIN = 1.0
+"""How far below the threshold the paper's rule lets a surprisal wander, so that alerts do not flap."""
+
+_CHOOSY = -math.log(0.05)
+
+
+class Judgement(NamedTuple):
+    """For each candidate."""
+
+    fires: Array
+    holds: Array
+    line: float
+    """The surprisal that those who fire have passed."""
+
+
+class Rule(Protocol):
+    def needs_adjusting(self, scores: Scores, totals: Totals) -> Array: ...
+
+    def judge(self, scores: Scores, adjusted: Array, totals: Totals, last: bool) -> Judgement:
+        """`adjusted` is NaN where it was not needed."""
+
+
+class PaperRule:
+    """Alerts on the paper's verdict."""
+
+    def needs_adjusting(self, scores: Scores, totals: Totals) -> Array:
+        return np.zeros(len(scores), np.bool_)
+
+    def judge(self, scores: Scores, adjusted: Array, totals: Totals, last: bool) -> Judgement:
+        lowest = totals.threshold if last else max(0.0, totals.threshold - RESOLVE_MARGIN)
+        return Judgement(scores.surprisal > totals.threshold, scores.surprisal > lowest, totals.threshold)
+
+
+class AdjustedRule:
+    """Alerts on users who stand out given when they were active, and among those who are early as often."""
+
+    def needs_adjusting(self, scores: Scores, totals: Totals) -> Array:
+        beats_everyone: Array = scores.discoveries > scores.early_links * totals.hit_rate
+        return beats_everyone
+
+    def judge(self, scores: Scores, adjusted: Array, totals: Totals, last: bool) -> Judgement:
+        smaller = np.minimum(scores.surprisal, adjusted)
+        holds = self.needs_adjusting(scores, totals) & (smaller > totals.threshold)
+        choosy = surprisals(scores.early_links, scores.discoveries, totals.hit_rate) > _CHOOSY
+        return Judgement(holds & choosy & (smaller > totals.alert_threshold), holds, totals.alert_threshold)
+
+
+RULES: dict[str, Rule] = {"adjusted": AdjustedRule(), "paper": PaperRule()}
+
+
+def adjusted_surprisals(scores: Scores, tally: Array, eras: Eras) -> Array:
+    """Surprisal at each user's own rate, given their links by era. NaN where none were counted."""
+    values = surprisals(scores.links, scores.discoveries, eras.mean_rates(tally))
+    return np.where(tally.any(axis=1), values, np.nan)

@@ -1,0 +1,43 @@
+"""Keyed by item: the discoveries behind an alert, and what alerting users have just been early on."""
+
+from typing import NamedTuple
+
+from ...state.texts import Texts
+from ..post import Beat, Post
+from ..shard import Find, ItemShard
+from ..ticks import Mode
+from .verdicts import Inquiry
+
+
+class Evidence(NamedTuple):
+    discoveries: list[Find]
+    picks: list[Find]
+
+
+class EvidenceStep:
+    def __init__(self, shard: ItemShard, alerting: set[str], wants_picks: bool) -> None:
+        self._shard, self._alerting, self._wants_picks = shard, alerting, wants_picks
+        self._followed = Texts.of(alerting)
+        # Links made while alerts were held, or before a restart, are still to be looked at.
+        self._first_unseen_link = 1
+
+    def __call__(self, beat: Beat, verdicts: list[Inquiry]) -> Post:
+        if beat.mode is not Mode.SCORE:
+            return {}
+        shard, (fired, resolved) = self._shard, verdicts[0]
+        picks = self._picks() if self._wants_picks and self._alerting else []
+        self._first_unseen_link = shard.log.end
+        discoveries = []
+        if fired or resolved:
+            discoveries = shard.discoveries_of(shard.known(Texts.of(fired + resolved))[1])
+            self._alerting = self._alerting.union(fired).difference(resolved)
+            self._followed = Texts.of(self._alerting)
+        return {"alerts": Evidence(discoveries, picks)}
+
+    def _picks(self) -> list[Find]:
+        shard = self._shard
+        links = shard.log.of_users(shard.known(self._followed)[1], self._first_unseen_link)
+        if not len(links):
+            return []
+        unpopular = shard.adopters.degree[shard.log.links.item[links]] <= shard.cutoff
+        return shard.describe_early(shard.early_among(links[unpopular]))

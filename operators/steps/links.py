@@ -1,0 +1,73 @@
+"""Keyed by item: numbers the ids, drops repeats, and keeps item degrees and early-adopter lists."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...state.arrays import Array
+from ...state.backlog import Backlog
+from ...state.events import EARLIEST_NS, LATEST_NS, Events, Numbered
+from ...state.texts import Texts
+from ..post import Beat, Post
+from ..settings import ScoringSettings
+from ..shard import Folded, ItemShard
+from ..ticks import Mode
+
+
+class Intake(NamedTuple):
+    """A shard's part of a `Tick`."""
+
+    events: Events | None
+    cuts_ns: Array | None
+    coming_events: int
+
+
+class Growth(NamedTuple):
+    events: int
+    degrees: Array
+    """For each new link, the degree it brought its item to."""
+
+
+class LinksStep:
+    def __init__(self, shard: ItemShard, scoring: ScoringSettings) -> None:
+        self._shard, self._scoring = shard, scoring
+        self._window_ns = scoring.window_ns
+        self._backlog = Backlog()
+        # Ignored ids take the lowest numbers, so that one comparison leaves them out.
+        shard.users.intern(Texts.of(scoring.ignore_user))
+        shard.items.intern(Texts.of(scoring.ignore_item))
+        self._ignored = len(shard.users), len(shard.items)
+
+    def __call__(self, beat: Beat, feed: list[Intake]) -> Post:
+        shard, (intake,) = self._shard, feed
+        arrived = [self._numbered(intake.events)] if intake.events else []
+        if beat.mode is Mode.LOAD:
+            for batch in arrived:
+                self._backlog.add(batch)
+            return {}
+        if intake.cuts_ns is not None:
+            self._backlog.deal(intake.cuts_ns)
+            shard.log.reserve(len(self._backlog))
+        if intake.coming_events:
+            shard.log.reserve(intake.coming_events)
+
+        events = self._backlog.take(beat.now_ns) + arrived
+        added = shard.log.add(map(self._rated_enough, events), len(shard.users))
+        adoptions = shard.adopters.add(shard.log.links, added, shard.ids, len(shard.items), shard.cutoff)
+        if len(added.moved):
+            shard.era_tally.forget(shard.log.links.user[added.moved])
+        shard.folded = Folded(events, added, adoptions)
+        return {"cutoff": Growth(sum(map(len, events)), adoptions.degrees)}
+
+    def _numbered(self, events: Events) -> Numbered:
+        user, item = self._shard.users.intern(events.user), self._shard.items.intern(events.item)
+        batch = Numbered(user, item, events.time_ns, events.rating)
+        if self._ignored == (0, 0) and self._window_ns == (EARLIEST_NS, LATEST_NS):
+            return batch
+        (ignored_users, ignored_items), (since_ns, until_ns) = self._ignored, self._window_ns
+        in_window = (batch.time_ns >= since_ns) & (batch.time_ns < until_ns)
+        return batch.take(in_window & (user >= ignored_users) & (item >= ignored_items))
+
+    def _rated_enough(self, batch: Numbered) -> Numbered:
+        least = self._scoring.min_rating
+        return batch if least is None else batch.take(batch.ratings() >= np.float32(least))

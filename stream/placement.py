@@ -1,0 +1,45 @@
+"""Keys that Bytewax sends to each worker in turn."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import bytewax.operators as op
+from bytewax.dataflow import Dataflow
+from bytewax.outputs import DynamicSink, StatelessSinkPartition
+
+
+@functools.cache
+def worker_keys(workers: int) -> list[str]:
+    """Bytewax places a key by a hash it does not document, so a tiny flow asks it where some keys go."""
+    if workers == 1:
+        return ["0"]
+    from bytewax.testing import TestingSource, cluster_main
+
+    placed: dict[int, list[str]] = {worker: [] for worker in range(workers)}
+    keys = [(str(number), None) for number in range(32 * workers)]
+    flow = Dataflow("placement")
+    keyed = op.input("keys", flow, TestingSource(keys, batch_size=len(keys)))
+    routed = op.stateful_map("route", keyed, lambda _state, _value: (None, None))
+    op.output("note", routed, CallSink(lambda worker, item: placed[worker].append(item[0])))
+    cluster_main(flow, [], 0, worker_count_per_proc=workers)
+    return [min(placed[worker]) for worker in range(workers)]
+
+
+class CallSink(DynamicSink[Any]):
+    """Calls a function with the worker's index and each item."""
+
+    def __init__(self, function: Callable[[int, Any], None]) -> None:
+        self._function = function
+
+    def build(self, step_id: str, worker_index: int, worker_count: int) -> StatelessSinkPartition[Any]:
+        return _Calls(functools.partial(self._function, worker_index))
+
+
+class _Calls(StatelessSinkPartition[Any]):
+    def __init__(self, function: Callable[[Any], None]) -> None:
+        self._function = function
+
+    def write_batch(self, items: list[Any]) -> None:
+        for item in items:
+            self._function(item)
