@@ -1,6 +1,8 @@
 """The list of rewarded items."""
 
 import os
+import re
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -9,31 +11,42 @@ from msgspec.structs import replace
 from ...state.errors import FirstlightError
 from ...state.events import EARLIEST_NS, LATEST_NS, Awards
 from ...state.texts import Texts
-from .batch import Batch, Faults, series
+from .batch import Batch, Faults, Role, series
 from .files import find_files
 from .formats import naming, read_file, shown_name
 from .ids import read_ids
 from .log import rejects_of
-from .mapping import Wanted
+from .mapping import MissingColumnError, Wanted
 from .settings import ReadSettings
 from .times import TimeReader
 
 
-def read_awards(path: str | os.PathLike[str], settings: ReadSettings) -> Awards:
-    """Items with optional dates, in any format a log may have. A record that cannot be read is an error.
+class _AwardColumns(Wanted):
+    """The log's names or the usual ones. Any column that looks dated counts: an award that lost its date would leak."""
 
-    The columns go by their usual names. Of the log's settings, only the encoding and the way of writing times apply.
-    """
-    settings = replace(settings, columns=None)
+    def candidates(self, role: Role, names: Sequence[str]) -> list[str]:
+        usual = Wanted(dict.fromkeys(self.given))
+        dated = [name for name in names if role == "time" and re.search("(?i)date|time|year|_at$", name)]
+        return super().candidates(role, names) or usual.candidates(role, names) or dated
+
+
+def read_awards(path: str | os.PathLike[str], settings: ReadSettings) -> Awards:
+    """Items with optional dates, in any format a log may have, with a header. An unreadable record is an error."""
+    wanted = _AwardColumns({"item": settings.item, "time": settings.time}, optional=("time",))
     times = TimeReader(settings, any_date=True)
     items: list[str] = []
     dates: list[int] = []
     for file in find_files([path]):
         with naming(shown_name(file)):
-            for _, batch, _ in read_file(file, Wanted({"item": None, "time": None}, ("time",)), settings):
-                awards = _awards_in(batch, times)
-                items += awards.item.to_list()
-                dates += awards.time_ns.tolist()
+            try:
+                for _, batch, _ in read_file(file, wanted, replace(settings, columns=None)):
+                    awards = _awards_in(batch, times)
+                    items += awards.item.to_list()
+                    dates += awards.time_ns.tolist()
+            except MissingColumnError:
+                raise FirstlightError(
+                    "awards need a header with a column `item`, and `date` if they have one"
+                ) from None
     if not items:
         raise FirstlightError(f"{path} lists no awards")
     return Awards(Texts.of(items), np.array(dates, np.int64))
@@ -48,7 +61,7 @@ def _awards_in(batch: Batch, times: TimeReader) -> Awards:
         dated = np.flatnonzero((column.cast(pl.String).str.strip_chars().fill_null("") != "").to_numpy())
         unread = Faults(len(dated))
         time_ns[dated] = times.read(column.gather(dated), LATEST_NS // 2, unread)
-        faults.add(dated[unread.mask()], "the date is not understood")
+        faults.include(dated, unread)
     if (rejects := rejects_of("", batch, np.flatnonzero(faults.mask()))) is not None:
         first = rejects.row(0, named=True)
         raise FirstlightError(f"line {first['line']}, {first['record'][:80]!r}: {first['reason']}")

@@ -30,6 +30,11 @@ class Faults:
         if len(rows):
             self._codes[rows[self._codes[rows] == 0]] = self._reasons.setdefault(reason, len(self._reasons))
 
+    def include(self, rows: Array, part: "Faults") -> None:
+        """Adds the faults found in a part of the batch, made of the given rows."""
+        for reason, code in list(part._reasons.items())[1:]:
+            self.add(rows[part._codes == code], reason)
+
     def __bool__(self) -> bool:
         return len(self._reasons) > 1
 

@@ -29,7 +29,7 @@ def convert(
         types = as_text(series(columns["type"]), "type", faults)
         faults.add(types.is_null().to_numpy(), "no event type")
         # Records of other types need not be whole events, so only what is wrong so far can reject them.
-        unwanted = ~types.is_in(settings.event_type).fill_null(True).to_numpy() & ~faults.mask()
+        unwanted = ~types.is_in(settings.event_types).fill_null(True).to_numpy() & ~faults.mask()
         faults.add(unwanted, "filtered")
     events = Events(
         read_ids(columns["user"], "user", faults),

@@ -46,7 +46,8 @@ def _batches(blocks: Iterator[Block], layout: Layout) -> Iterator[Batch]:
 def _batch(block: Block, mended: Mended, layout: Layout, first_line: int) -> Batch:
     places = {role: layout.names.index(name) for role, name in layout.mapping.items()}
     beyond = len(layout.names)
-    table = _parse(mended.data, layout, sorted({*places.values(), beyond}))
+    undecodable = not _is_utf8(mended.data)
+    table = _parse(mended.data, layout, sorted({*places.values(), beyond}), undecodable)
     faults = Faults(table.height)
     if block.cut:
         faults.add([table.height - 1], limits.TOO_LONG)
@@ -56,11 +57,11 @@ def _batch(block: Block, mended: Mended, layout: Layout, first_line: int) -> Bat
         faults.add(surplus, f"more than {beyond} fields: is there a separator in a value without quotes?")
 
     columns: dict[Role, Column] = {}
-    padded, undecodable = b" " in mended.data, not _is_utf8(mended.data)
+    padded = b" " in mended.data or b"\r" in mended.data
     for role, place in places.items():
         column = table[str(place)]
         if role in ("user", "item", "type"):
-            column = column.str.strip_chars(" ") if padded else column
+            column = column.str.strip_chars(" \r") if padded else column
             if undecodable:
                 damaged = column.str.contains("\ufffd", literal=True).fill_null(False).to_numpy()
                 faults.add(damaged, f"the {role} is not UTF-8 text; give the file's --encoding, such as cp1252")
@@ -73,7 +74,7 @@ def _batch(block: Block, mended: Mended, layout: Layout, first_line: int) -> Bat
     return Batch(columns, faults, first_line, records)
 
 
-def _parse(data: bytes, layout: Layout, places: list[int]) -> pl.DataFrame:
+def _parse(data: bytes, layout: Layout, places: list[int], undecodable: bool) -> pl.DataFrame:
     """One row a line, with one column more than the layout has, to show lines that have too many."""
     separator, quoted = layout.separator, b'"' in data
     if separator == "::":
@@ -86,7 +87,7 @@ def _parse(data: bytes, layout: Layout, places: list[int]) -> pl.DataFrame:
         columns=places,
         infer_schema=False,
         truncate_ragged_lines=True,
-        encoding="utf8-lossy",
+        encoding="utf8-lossy" if undecodable else "utf8",
     )
 
 

@@ -58,11 +58,11 @@ def _is_log(path: Path) -> bool:
 
 
 class Tap(io.RawIOBase):
-    """Counts the bytes read from a stream, and can look ahead even in a pipe."""
+    """Counts the bytes read from a stream, and shows how it starts, even if it is a pipe."""
 
-    def __init__(self, stream: IO[bytes], ahead: int) -> None:
+    def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
-        self.head = self._unread = stream.read(ahead)
+        self.head = self._unread = stream.read(2**16)
         self.position = 0
 
     def readable(self) -> bool:
@@ -82,10 +82,10 @@ class OpenFile:
     """`stream` gives the content, decompressed, and `head` is how it starts."""
 
     def __init__(self, name: str, source: IO[bytes]) -> None:
-        self._stored = content = Tap(source, 2**16)
+        self._stored = content = Tap(source)
         compression = next((kind for magic, kind in _COMPRESSIONS.items() if content.head.startswith(magic)), None)
         if compression:
-            content = Tap(pa.CompressedInputStream(io.BufferedReader(content), compression), 2**16)
+            content = Tap(pa.CompressedInputStream(io.BufferedReader(content), compression))
         self.head = content.head
         self.stream = io.BufferedReader(content)
         self.path = None if compression or size_of(name) is None else name

@@ -1,12 +1,15 @@
 """Tells a file's format from its first bytes, never from its name, and starts the right reader."""
 
+import io
 import re
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from ...state.errors import FirstlightError
@@ -14,9 +17,12 @@ from . import limits
 from .batch import Batch
 from .delimited import read_delimited
 from .files import STANDARD_INPUT, OpenFile, open_file, size_of
+from .json_document import read_json_document
 from .json_lines import read_json_lines
-from .lines import read_blocks
+from .lines import as_utf8, read_blocks
 from .mapping import Mapping, Wanted
+from .nesting import is_too_deep
+from .objects import find_fields, sample_objects
 from .settings import ReadSettings
 from .tables import read_arrow, read_parquet
 
@@ -27,7 +33,8 @@ _UNSUPPORTED = {
     b"Obj\x01": "an Avro file; convert it to Parquet",
     b"SQLite format": "a SQLite database; export the events as CSV",
 }
-_JSON_START = re.compile(rb"(?:\s*(?:#|//|```).*\n)*\s*([{\[])")
+_JSON_DOCUMENT = re.compile(rb'\s*(?:(\[\s*[{\]])|\{\s*\n\s*")')
+_JSON_LINE = re.compile(rb'(?:\A|\n)[ \t]*\{\s*"')
 
 
 def read_file(name: str, wanted: Wanted, settings: ReadSettings) -> Iterator[tuple[Mapping, Batch, int]]:
@@ -69,14 +76,26 @@ def _read_text(file: OpenFile, wanted: Wanted, settings: ReadSettings) -> tuple[
     for magic, what in _UNSUPPORTED.items():
         if file.head.startswith(magic):
             raise FirstlightError(f"this is {what}")
-    blocks = read_blocks(file, settings.encoding)
+    text = as_utf8(file, settings.encoding)
+    stream = io.BufferedReader(text)
+    if document := _JSON_DOCUMENT.match(text.head):
+        return read_json_document(stream, document[1] is not None, wanted)
+    blocks = read_blocks(stream)
     first = next(blocks, None)
     if first is None or first.data.isspace():
         return {}, iter(())
-    if first.cut and first.data.count(b"\n") == 1:
+    if first.cut and len(first.starts) == 2:
         raise FirstlightError(f"line 1: {limits.TOO_LONG}; a log has one record a line")
-    if start := _JSON_START.match(first.data):
-        return read_json_lines(first, blocks, wanted) if start else ({}, iter(()))
+    if _JSON_LINE.search(text.head):
+        lines = first.lines(np.arange(min(len(first.starts) - 1, 10 * limits.SAMPLE_RECORDS)))
+        if sample := sample_objects(lines):
+            mapping = find_fields(sample, wanted)
+            return mapping, read_json_lines(chain([first], blocks), mapping, sample)
+    if text.head.lstrip().startswith((b"{", b"[[", b"[{")):
+        problem = limits.TOO_DEEP if is_too_deep(first.data.partition(b"\n")[0]) else "no line is a whole JSON object"
+        raise FirstlightError(problem)
+    if b"\0" in text.head[:8]:
+        raise FirstlightError("this is not UTF-8 text; if it is text, give its --encoding, such as utf-16-le")
     return read_delimited(first, blocks, wanted, settings.column_names)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ...state.errors import FirstlightError
 from . import limits
-from .mapping import Mapping, UnclearError, Wanted
+from .mapping import Mapping, MissingColumnError, Wanted
 
 SEPARATORS = (",", "\t", ";", "|", "::")
 
@@ -22,14 +22,20 @@ def find_layout(start: bytes, wanted: Wanted, given_names: list[str]) -> Layout:
     lines = start[: 2**20].decode(errors="replace").split("\n")[: limits.HEADER_LINES]
     if given_names:
         return _without_header(lines, wanted, given_names)
-    splits = [(number, sep, _cells(line, sep)) for number, line in enumerate(lines, 1) for sep in SEPARATORS]
-    number, separator, names = max(splits, key=lambda split: (wanted.count_in(split[2]), len(split[2])))
+    best = (-1, 0)
+    for line_number, line in enumerate(lines, 1):
+        for candidate in SEPARATORS:
+            cells = _cells(line, candidate)
+            if (fit := (wanted.count_in(cells), len(cells))) > best:
+                best, number, separator, names = fit, line_number, candidate, cells
+        if best[0] == len(wanted.given):
+            break
     try:
         return Layout(separator, names, wanted.find_in(names), number)
-    except UnclearError as error:
+    except MissingColumnError as error:
         if wanted.count_in(names):
             raise
-        raise FirstlightError(f"{error}, or use --columns if the file has no header") from None
+        raise MissingColumnError(f"{error}, or use --columns if the file has no header") from None
 
 
 def _without_header(lines: list[str], wanted: Wanted, names: list[str]) -> Layout:

@@ -10,8 +10,10 @@ import pyarrow as pa
 from ...state.texts import Texts
 from . import limits
 from .batch import Column, Faults, Role, series
+from .numbers import as_integers
 
 _TEXT_TYPES = (pa.string(), pa.large_string())
+_ROUNDED = "the {} is a float too large to be exact; store it as text or an integer"
 
 
 def read_ids(column: Column, role: Role, faults: Faults) -> Texts:
@@ -33,16 +35,18 @@ def as_text(column: pl.Series, role: Role, faults: Faults) -> pl.Series:
     kind = column.dtype
     if kind == pl.String:
         return column
+    if (whole := as_integers(column)) is not None:
+        return whole.cast(pl.String)
     if kind.is_float():
         exact_below = {pl.Float64: 2**53, pl.Float32: 2**24}.get(type(kind), 2**11)  # type: ignore[arg-type]
         rounded = (column.fill_nan(None).abs() >= exact_below).fill_null(False)
-        faults.add(rounded.to_numpy(), f"the {role} is a float too large to be exact; store it as text or an integer")
-        return (column.fill_nan(None) + 0.0).cast(pl.String).str.strip_suffix(".0")
-    if kind.is_decimal():
-        return column.cast(pl.String).str.replace(r"\.0*$|(\.\d*?[1-9])0+$", "$1")
-    if kind.is_integer() or kind in (pl.Categorical, pl.Enum, pl.Null):
+        faults.add(rounded.to_numpy(), _ROUNDED.format(role))
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if isinstance(kind, pl.Decimal) and kind.scale:
+        return column.cast(pl.String).str.strip_chars_end("0").str.strip_suffix(".")
+    if kind.is_numeric() or kind in (pl.Categorical, pl.Enum, pl.Null):
         return column.cast(pl.String)
-    return column_of(column.to_list(), role, faults)
+    return column_of(column.to_list(), role, faults).cast(pl.String)
 
 
 def column_of(values: list[object], role: Role, faults: Faults) -> pl.Series:
@@ -54,16 +58,16 @@ def column_of(values: list[object], role: Role, faults: Faults) -> pl.Series:
         column = pl.Series(values, dtype=pl.Int64, strict=False)
         if not column.null_count() or column.null_count() == values.count(None):
             return column
+    if role == "rating" or (role == "time" and kinds <= {str, int, float, Decimal}):
+        # Both are parsed from this text, which is also when any nonsense is found.
+        return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
     texts: list[str | None] = []
     for row, value in enumerate(values):
         try:
             texts.append(value if value is None or type(value) is str else _spelled(value, role))
         except ValueError as error:
             texts.append(None)
-            if role != "rating":  # which may not be needed
-                faults.add([row], str(error))
-            else:
-                texts[-1] = "?"
+            faults.add([row], str(error))
     return pl.Series(texts, dtype=pl.String)
 
 
@@ -74,10 +78,10 @@ def _spelled(value: object, role: Role) -> str | None:
         if value != value:
             return None
         if abs(value) >= 2**53 and role in ("user", "item"):
-            raise ValueError(f"the {role} is a float too large to be exact; store it as text or an integer")
+            raise ValueError(_ROUNDED.format(role))
         value = Decimal(repr(value))
     if isinstance(value, Decimal) and value.is_finite() and abs(value.adjusted()) < 100:
-        whole, _, fraction = f"{value or 0:f}".partition(".")
+        whole, _, fraction = f"{value:f}".partition(".")
         return f"{whole}.{fraction}".rstrip("0").rstrip(".") if value else "0"
     if isinstance(value, int | str | uuid.UUID) and not isinstance(value, bool):
         return str(value)

@@ -3,14 +3,14 @@
 import codecs
 import io
 from collections.abc import Iterator
-from functools import cached_property
+from typing import IO
 
 import numpy as np
 import polars as pl
 
 from ...state.arrays import Array
 from . import limits
-from .files import OpenFile
+from .files import OpenFile, Tap
 
 BLOCK_BYTES = limits.RECORD_BYTES  # no more, so that only a block's last line can be too long
 
@@ -23,15 +23,25 @@ class Block:
     def __init__(self, data: bytes, cut: bool = False) -> None:
         self.data = data
         self.cut = cut
+        self._starts: Array | None = None
 
-    @cached_property
+    @property
     def starts(self) -> Array:
         """Where each line starts, and then where the last one ends."""
-        return np.concatenate(([0], np.flatnonzero(np.frombuffer(self.data, np.uint8) == ord("\n")) + 1))
+        if self._starts is None:
+            self._starts = np.append(0, np.flatnonzero(np.frombuffer(self.data, np.uint8) == ord("\n")) + 1)
+        return self._starts
 
     def lines(self, rows: Array) -> list[bytes]:
         bounds = zip(self.starts[rows].tolist(), self.starts[rows + 1].tolist(), strict=True)
         return [self.data[start:end] for start, end in bounds]
+
+    def replacing(self, rows: Array, line: bytes) -> bytes:
+        """The data with `line` in place of each of the given rows."""
+        if not len(rows):
+            return self.data
+        starts, ends = [0, *self.starts[rows + 1].tolist()], [*self.starts[rows].tolist(), len(self.data)]
+        return line.join(self.data[start:end] for start, end in zip(starts, ends, strict=True))
 
     def records(self, rows: Array, blank: str = "") -> pl.Series:
         """The lines as text, with null for those that hold only white space and the characters in `blank`."""
@@ -39,8 +49,7 @@ class Block:
         return text.str.strip_chars_end("\r\n").set(text.str.strip_chars(f" \t\r\n\x1a\xa0{blank}") == "", None)
 
 
-def read_blocks(file: OpenFile, encoding: str | None) -> Iterator[Block]:
-    stream = _as_utf8(file, encoding)
+def read_blocks(stream: IO[bytes]) -> Iterator[Block]:
     while data := stream.read(BLOCK_BYTES):
         last_start = data.rfind(b"\n") + 1
         if last_start < len(data):
@@ -55,14 +64,16 @@ def read_blocks(file: OpenFile, encoding: str | None) -> Iterator[Block]:
                 pass
 
 
-def _as_utf8(file: OpenFile, encoding: str | None) -> io.BufferedReader:
+def as_utf8(file: OpenFile, encoding: str | None) -> Tap:
+    """The file's text with line feeds and no byte-order mark. A mark outranks `encoding`."""
+    stream: IO[bytes] = file.stream
     if file.head.startswith(codecs.BOM_UTF8):
-        file.stream.read(len(codecs.BOM_UTF8))
+        stream.read(len(codecs.BOM_UTF8))
         encoding = None
     encoding = next((name for mark, name in _MARKS.items() if file.head.startswith(mark)), encoding)
-    if encoding is None and (b"\n" in file.head or b"\r" not in file.head):
-        return file.stream
-    return io.BufferedReader(_Recoded(io.TextIOWrapper(file.stream, encoding or "utf-8", errors="replace")))
+    if encoding or file.head.count(b"\r") > 10 * file.head.count(b"\n"):
+        stream = io.BufferedReader(_Recoded(io.TextIOWrapper(stream, encoding or "utf-8", errors="replace")))
+    return Tap(stream)
 
 
 class _Recoded(io.RawIOBase):

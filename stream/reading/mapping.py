@@ -46,7 +46,11 @@ class UnclearError(FirstlightError):
     """The records seen so far do not show how to read the source."""
 
 
-@dataclass(frozen=True, slots=True)
+class MissingColumnError(UnclearError):
+    pass
+
+
+@dataclass(frozen=True)
 class Wanted:
     """The roles to look for, each with the name the user gave it, if any."""
 
@@ -64,12 +68,12 @@ class Wanted:
 
     def count_in(self, names: Sequence[str]) -> int:
         """How many of the roles these names could fill."""
-        return sum(bool(self._candidates(role, names)) for role in self.given)
+        return sum(bool(self.candidates(role, names)) for role in self.given)
 
     def find_in(self, names: Sequence[str]) -> Mapping:
         mapping: Mapping = {}
         for role, given in self.given.items():
-            found = self._candidates(role, names)
+            found = self.candidates(role, names)
             if len(found) == 1:
                 mapping[role] = found[0]
             elif len(found) > 1 and not (role == "rating" and role in self.optional):
@@ -79,13 +83,13 @@ class Wanted:
                 raise FirstlightError(f"the {role} could be {choices}; choose with {_FLAGS[role]}")
             elif role not in self.optional:
                 if given:
-                    raise UnclearError(f"{_FLAGS[role]}: there is no {given!r} among {_listed(names)}")
-                raise UnclearError(f"found no {role} among {_listed(names)}; name it with {_FLAGS[role]}")
+                    raise MissingColumnError(f"{_FLAGS[role]}: there is no {given!r} among {_listed(names)}")
+                raise MissingColumnError(f"found no {role} among {_listed(names)}; name it with {_FLAGS[role]}")
         if "user" in mapping and mapping["user"] == mapping["item"]:
             raise FirstlightError(f"{mapping['user']!r} cannot be both the user and the item")
         return mapping
 
-    def _candidates(self, role: Role, names: Sequence[str]) -> list[str]:
+    def candidates(self, role: Role, names: Sequence[str]) -> list[str]:
         if given := self.given[role]:
             return [name for name in names if name == given] or [
                 name for name in names if name.strip().casefold() == given.strip().casefold()

@@ -13,8 +13,23 @@ from . import limits
 from .batch import Column, Faults, Role
 from .ids import column_of
 from .mapping import Mapping, UnclearError, Wanted
+from .nesting import SHORTEST_TOO_DEEP, is_too_deep
 
 _UNREADABLE = (msgspec.MsgspecError, RecursionError, ValueError, ArithmeticError)
+
+
+def within_limits(values: list[Any], faults: Faults) -> list[Any]:
+    """With an empty value in place of any JSON text that is too long or too deep."""
+    if max(map(len, values), default=0) <= SHORTEST_TOO_DEEP:
+        return values
+    kept = list(values)
+    for row, value in enumerate(values):
+        if len(value) > SHORTEST_TOO_DEEP and isinstance(value, bytes):
+            too_long = len(value) > limits.RECORD_BYTES
+            if too_long or is_too_deep(value):
+                faults.add([row], limits.TOO_LONG if too_long else limits.TOO_DEEP)
+                kept[row] = b""
+    return kept
 
 
 def sample_objects(values: Iterable[bytes | dict[str, Any]]) -> list[dict[str, Any]]:
@@ -57,7 +72,7 @@ class FieldReader:
                 if isinstance(value, dict):
                     records.append(self._record(*map(value.get, self._keys)))
                 else:
-                    faults.add([len(records)], _reason(error))
+                    faults.add([len(records)], _reason(error, value))
                     records.append(self._record())
         return {role: column_of(self._values(records, path), role, faults) for role, path in self.mapping.items()}
 
@@ -102,9 +117,11 @@ def _paths(record: dict[str, Any], depth: int) -> Iterator[str]:
             yield key
 
 
-def _reason(error: Exception) -> str:
+def _reason(error: Exception, value: bytes) -> str:
+    if value[:2] == b"\0\0":
+        return "not JSON; if the value is Avro or Protobuf, give --schema-registry"
     if isinstance(error, RecursionError):
-        return "the JSON is nested too deeply"
+        return limits.TOO_DEEP
     if isinstance(error, UnicodeDecodeError):
         return "the record is not UTF-8 text"
     return "not a JSON object" if str(error).startswith("Expected `object`") else "not valid JSON"

@@ -63,8 +63,8 @@ def _irregular_rows(block: Block, separator: str) -> list[int]:
 
 def _lenient_record(separator: str) -> re.Pattern[bytes]:
     inside, plain = '(?:[^"]++|"")*+', f"[^{separator}\n]*+"
-    cell = f'(?> *"{inside}" *(?=[{separator}]|\r?\n)| *"[^"{separator}\n]*+"{plain}|(?! *"){plain})'
-    return re.compile(f'(?:{cell}[{separator}])*+(?:{cell}\r?\n|(?P<open> *"{inside}\\Z))'.encode())
+    cell = f'(?> *"{inside}" *(?=[{separator}]|\r*\n)| *"[^"{separator}\n]*+"{plain}|(?! *"){plain})'
+    return re.compile(f'(?:{cell}[{separator}])*+(?:{cell}\r*\n|(?P<open> *"{inside}\\Z))'.encode())
 
 
 def _cells(record: bytes, separator: str) -> list[str]:

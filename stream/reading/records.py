@@ -1,7 +1,7 @@
 """Kafka values as events."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,13 +10,15 @@ from ...state.arrays import Array
 from ...state.errors import FirstlightError
 from ...state.events import Events
 from ...state.texts import Texts
-from . import limits
 from .batch import Faults
 from .conversion import convert
 from .mapping import Mapping, UnclearError, Wanted, describe
-from .objects import FieldReader, find_fields, sample_objects
+from .objects import FieldReader, find_fields, sample_objects, within_limits
 from .settings import ReadSettings, RecordSettings
 from .times import Convention, TimeReader
+
+if TYPE_CHECKING:
+    from .registry import Registry
 
 RECORD_TIME = "@record"
 """As `--time`, Kafka's own timestamp, which is also used when values have no time."""
@@ -63,7 +65,7 @@ class RecordDecoder:
         self._times = TimeReader(read_settings, known)
         self._fields: FieldReader | None = None
         self._unclear = 0
-        self._registry = None
+        self._registry = _open_registry(record_settings) if record_settings.schema_registry else None
 
     @property
     def mapping(self) -> str:
@@ -75,13 +77,13 @@ class RecordDecoder:
     def remembered(self) -> dict[str, Any]:
         """Plain JSON for a later decoder of the same source."""
         known = self._times.convention
-        times = {"unit": known.unit, "order": known.order, "checked": known.checked}
+        times = {"unit": known.unit, "order": known.order, "steps": known.steps}
         return {"version": 1, "fields": dict(self._mapping), "times": times}
 
     def decode(self, values: list[bytes], now_ns: int, record_times_ms: Sequence[int] | None = None) -> Decoded:
         """Raises `RegistryUnavailableError`, or a `FirstlightError` if the settings do not fit the topic."""
         faults = Faults(len(values))
-        records = self._unwrapped(values, faults)
+        records = within_limits(self._registry.unwrap(values, faults) if self._registry else values, faults)
         try:
             fields = self._field_reader(records, record_times_ms is not None)
             columns = fields.columns(records, faults)
@@ -95,12 +97,6 @@ class RecordDecoder:
             return self._all_rejected(records, faults, error)
         rejects = list(zip(rejected.tolist(), faults.reasons(rejected), strict=True)) if len(rejected) else []
         return Decoded(events, np.arange(len(values)) if kept is None else kept, rejects, filtered)
-
-    def _unwrapped(self, values: list[bytes], faults: Faults) -> list[Any]:
-        if max(map(len, values), default=0) > limits.RECORD_BYTES:
-            faults.add([len(value) > limits.RECORD_BYTES for value in values], limits.TOO_LONG)
-            values = [value if len(value) <= limits.RECORD_BYTES else b"" for value in values]
-        return values
 
     def _field_reader(self, records: list[Any], has_record_times: bool) -> FieldReader:
         if self._fields and len(self._mapping) == len(self._wanted.given):
@@ -124,3 +120,11 @@ class RecordDecoder:
         faults.add(rows, str(error))
         nothing = Events(Texts.of([]), Texts.of([]), np.empty(0, np.int64))
         return Decoded(nothing, rows[:0], list(enumerate(faults.reasons(rows))), 0)
+
+
+def _open_registry(settings: RecordSettings) -> "Registry":
+    try:
+        from .registry import Registry
+    except ImportError:
+        raise FirstlightError("--schema-registry needs an extra: pip install '.[registry]' in the checkout") from None
+    return Registry(settings, RegistryUnavailableError)

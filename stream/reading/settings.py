@@ -1,6 +1,7 @@
 """The settings that say how records become events."""
 
 import codecs
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -53,6 +54,10 @@ class ReadSettings(Struct, frozen=True, kw_only=True):
             raise FirstlightError(f"--encoding: there is no text encoding {self.encoding!r}") from None
 
     @property
+    def event_types(self) -> list[str]:
+        return [name.strip() for names in self.event_type for name in names.split(",")]
+
+    @property
     def column_names(self) -> list[str]:
         names = self.columns.split(",") if isinstance(self.columns, str) else self.columns or ()
         return [name.strip() for name in names]
@@ -81,3 +86,11 @@ class RecordSettings(Struct, frozen=True, kw_only=True):
 
     def __repr__(self) -> str:
         return "RecordSettings(...)"  # any of the three may hold a password
+
+    def masked(self, message: str) -> str:
+        """A library's message with nothing secret left in it."""
+        logins = [self.registry_auth or "", *re.findall("//([^/]*)@", self.schema_registry or "")]
+        options = [value for value in (self.registry_options or {}).values() if isinstance(value, str)]
+        for secret in filter(None, [*options, *logins, *(login.partition(":")[2] for login in logins)]):
+            message = message.replace(secret, "***")
+        return message

@@ -22,6 +22,8 @@ def read_parquet(source: Any, wanted: Wanted) -> tuple[Mapping, int, Iterator[Ba
 
     file = parquet.ParquetFile(source)
     mapping = wanted.find_in(list(_paths(file.schema_arrow)))
+    repetitive = _repetitive_columns(file.metadata, [mapping[role] for role in ("user", "item") if role in mapping])
+    file = parquet.ParquetFile(source, metadata=file.metadata, read_dictionary=repetitive)
     parts = file.iter_batches(BATCH_ROWS, columns=list(set(mapping.values())), use_threads=False)
     return mapping, file.metadata.num_rows, _batches(parts, mapping)
 
@@ -45,6 +47,20 @@ def read_table(table: Any, wanted: Wanted) -> tuple[Mapping, Iterator[Batch]]:
     if not hasattr(table, "__arrow_c_stream__"):
         raise FirstlightError(f"a log is a path, a list of paths or a table, not {type(table).__name__}")
     return read_arrow(pa.RecordBatchReader.from_stream(table), wanted)
+
+
+def _repetitive_columns(metadata: Any, names: list[str]) -> list[str]:
+    """Those stored with a small dictionary. Kept that way, each distinct id is looked up once a batch."""
+    if not metadata.num_row_groups:
+        return []
+    group = metadata.row_group(metadata.num_row_groups // 2)
+    return [
+        column.path_in_schema
+        for column in map(group.column, range(group.num_columns))
+        if column.path_in_schema in names
+        and column.has_dictionary_page
+        and 4 * (column.data_page_offset - column.dictionary_page_offset) < min(column.total_compressed_size, 2**19)
+    ]
 
 
 def _read_pandas(frame: Any, wanted: Wanted) -> tuple[Mapping, Iterator[Batch]]:
@@ -75,7 +91,7 @@ def _batches(parts: Iterable[pa.RecordBatch], mapping: Mapping) -> Iterator[Batc
     for whole in parts:
         for start in range(0, whole.num_rows, BATCH_ROWS):
             part = whole.slice(start, BATCH_ROWS)
-            found = dict(_leaves(part.schema.names, part.columns))
+            found = dict(leaves(part.schema.names, part.columns))
             yield _batch({role: found[name] for role, name in mapping.items()}, Faults(part.num_rows), mapping, row)
             row += part.num_rows
 
@@ -102,9 +118,9 @@ def _paths(fields: Iterable[pa.Field], depth: int = limits.FIELD_DEPTH) -> Itera
             yield from (f"{field.name}.{path}" for path in _paths(field.type, depth - 1))
 
 
-def _leaves(names: Iterable[str], columns: Iterable[pa.Array]) -> Iterator[tuple[str, pa.Array]]:
+def leaves(names: Iterable[str], columns: Iterable[pa.Array]) -> Iterator[tuple[str, pa.Array]]:
     for name, column in zip(names, columns, strict=True):
         if pa.types.is_struct(column.type):
-            yield from _leaves((f"{name}.{field.name}" for field in column.type), column.flatten())
+            yield from leaves((f"{name}.{field.name}" for field in column.type), column.flatten())
         else:
             yield name, column

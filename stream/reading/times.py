@@ -7,12 +7,13 @@ import polars as pl
 
 from ...state.arrays import Array
 from ...state.errors import FirstlightError
-from ...state.events import DAY_NS, EARLIEST_NS, LATEST_NS, SECOND_NS
+from ...state.events import DAY_NS, LATEST_NS, SECOND_NS
 from .batch import Faults
+from .dates import ORDERS, UNREAD, filled, find_order, find_patterns, needs_order, parse_dates
 from .ids import as_text
 from .mapping import UnclearError
+from .numbers import as_integers, whole_and_billionths
 from .settings import ReadSettings
-from .spellings import ORDERS, needs_order, pattern_for
 
 UNIT_NS = {"s": SECOND_NS, "ms": 10**6, "us": 10**3, "ns": 1, "m": 60 * SECOND_NS, "h": 3600 * SECOND_NS, "d": DAY_NS}
 FLOOR_NS = 10**8 * SECOND_NS
@@ -20,9 +21,6 @@ FLOOR_NS = 10**8 * SECOND_NS
 
 _UNIX_UNITS = ("s", "ms", "us", "ns")
 _COMPACT_DATES = {8: "%Y%m%d", 14: "%Y%m%d%H%M%S"}
-_MOST_PATTERNS = 16
-_UNREAD = EARLIEST_NS
-
 _FORMS = "Unix time, ISO 8601 such as 2024-03-01T12:00:00Z, or a date with its year; for others give --time-format"
 
 
@@ -32,8 +30,19 @@ class Convention:
 
     unit: str | None = None  # of numbers; or a pattern, if they are dates such as 20240301
     order: str | None = None  # of day and month
-    checked: bool | None = None
-    patterns: list[str] = field(default_factory=list)  # seen so far, to be tried first
+    steps: bool | None = None  # whether the times are plain steps, not moments of the calendar
+    patterns: list[str] = field(default_factory=list)  # of the dates seen so far
+
+
+@dataclass(frozen=True, slots=True)
+class _Unread:
+    """The rows of a batch whose times are still to be read."""
+
+    values: pl.Series
+    rows: Array
+    now_ns: int
+    faults: Faults
+    present: int  # how many rows of the whole batch have a time
 
 
 class TimeReader:
@@ -41,122 +50,122 @@ class TimeReader:
         """With `any_date`, times before 1970 and in the future are as good as others."""
         self.convention = known = known or Convention()
         self._any_date = any_date
+        self._checked = False if any_date else settings.check_times
+        self._told = bool(settings.time_unit or settings.time_format)
         self._pattern = None if settings.time_format in ORDERS else settings.time_format
         if settings.time_format in ORDERS:
             known.order = settings.time_format
         if settings.time_unit not in (None, known.unit):
-            known.unit, known.checked = settings.time_unit, None
-        if any_date or settings.check_times is not None:
-            known.checked = not any_date and settings.check_times
-        elif known.unit in ("m", "h", "d"):
-            known.checked = False
-        elif known.checked is None and not (settings.time_unit or self._pattern):
-            known.checked = True
+            known.unit, known.steps = settings.time_unit, None if settings.time_unit in _UNIX_UNITS else True
 
     def read(self, column: pl.Series, now_ns: int, faults: Faults) -> Array:
-        """One time a row. Rows with no usable time are added to `faults`."""
-        if column.dtype in (pl.Datetime, pl.Date):
-            time_ns = _from_moments(column, faults)
-        elif column.dtype == pl.Int64 and not self._pattern:
-            time_ns = self._from_numbers(column, None, now_ns, faults)
-        else:
-            time_ns = self._from_text(column, now_ns, faults)
+        """One time a row. Rows with no usable time are added to `faults`.
+
+        Raises `UnclearError` if nearly all of a source's first times need a setting to be read.
+        """
         if column.null_count():
             faults.add(column.is_null().to_numpy(), "no time")
+        unread = _Unread(column, np.arange(len(column)), now_ns, faults, len(column) - column.null_count())
+        if column.dtype in (pl.Datetime, pl.Date):
+            unit = column.dtype.time_unit if isinstance(column.dtype, pl.Datetime) else "d"
+            time_ns = _scaled(column.to_physical().cast(pl.Int64), unit, unread)
+        elif self._pattern:
+            time_ns = parse_dates(as_text(column, "time", faults).str.strip_chars(), [self._pattern])
+        elif (whole := as_integers(column)) is not None:
+            time_ns = self._numbers(whole, unread)
+        elif column.dtype.is_decimal():
+            time_ns = self._fractions(unread)
+        else:
+            time_ns = self._from_text(unread)
         if len(time_ns):
             self._check(time_ns, now_ns, faults)
         return time_ns
 
     def describe(self) -> str:
         known = self.convention
-        if self._pattern or known.order or not known.unit or "%" in known.unit:
+        if self._pattern or known.order or known.unit not in UNIT_NS:
             return self._pattern or known.order or known.unit or "dates"
-        return f"Unix time in {known.unit}" if known.checked or self._any_date else f"steps of 1{known.unit}"
+        return f"steps of 1{known.unit}" if known.steps else f"Unix time in {known.unit}"
 
     def _check(self, time_ns: Array, now_ns: int, faults: Faults) -> None:
         known, earliest, latest = self.convention, time_ns.min(), time_ns.max()
-        if earliest == _UNREAD:
+        if earliest == UNREAD:
             expected = f"--time-format {self._pattern}" if self._pattern else _FORMS
-            faults.add(time_ns == _UNREAD, f"the time is not understood: expected {expected}")
-        if known.checked is None and len(telling := time_ns[(time_ns != _UNREAD) & (time_ns != 0)]):
-            known.checked = bool(np.median(telling) >= FLOOR_NS)
-        if known.checked is False:
+            faults.add(time_ns == UNREAD, f"the time is not understood: expected {expected}")
+        if known.steps is None and len(telling := time_ns[(time_ns != UNREAD) & (time_ns != 0)]):
+            known.steps = self._told and bool(np.median(telling) < FLOOR_NS)
+        if known.steps if self._checked is None else not self._checked:
             return
-        unit = f", read as {self.describe()}" if known.unit else ""
+        reading = f", read as {self.describe()}" if known.unit else ""
         if earliest < FLOOR_NS:
             faults.add(time_ns == 0, "the time is zero, a placeholder")
-            faults.add(
-                time_ns < FLOOR_NS,
-                f"the time is before March 1973{unit}: a placeholder or the wrong unit? (--no-check-times keeps it)",
-            )
+            doubt = "a placeholder or the wrong unit? (--no-check-times keeps it)"
+            faults.add(time_ns < FLOOR_NS, f"the time is before March 1973{reading}: {doubt}")
         if latest > now_ns + DAY_NS:
-            faults.add(time_ns > now_ns + DAY_NS, f"the time is more than a day in the future{unit}")
+            faults.add(time_ns > now_ns + DAY_NS, f"the time is more than a day in the future{reading}")
 
-    def _from_text(self, column: pl.Series, now_ns: int, faults: Faults) -> Array:
-        if self._pattern:
-            return _parsed(as_text(column, "time", faults).str.strip_chars(), self._pattern)
-        if column.dtype.is_integer():
-            return self._from_numbers(column.cast(pl.Int64, strict=False), None, now_ns, faults)
+    def _from_text(self, unread: _Unread) -> Array:
+        column, rows, faults = unread.values, unread.rows, unread.faults
+        if column.dtype == pl.Float32 and (column.abs() > 2**24).any():
+            raise FirstlightError("the times are 32-bit floats, which round them by a minute; export them as integers")
         text = column.fill_nan(None).cast(pl.String) if column.dtype.is_float() else as_text(column, "time", faults)
-        time_ns = np.full(len(text), _UNREAD)
-        rows = np.arange(len(text))
+        time_ns = np.full(len(text), UNREAD)
         # Each way of reading sees only what the ones before it left.
-        for read in (self._known_dates, self._whole_numbers, self._any_numbers, self._new_dates):
-            if (found := read(text, rows, now_ns, faults)) is not None:
-                time_ns[rows] = found
-                unread = np.flatnonzero(found == _UNREAD)
-                if not len(unread):
-                    break
-                rows, text = rows[unread], text.gather(unread).str.strip_chars()
-        else:
-            faults.add(rows[(text.fill_null("") == "").to_numpy()], "no time")
+        for read in (self._known_dates, self._whole_numbers, self._fractions, self._new_dates):
+            found = read(_Unread(text, rows, unread.now_ns, faults, unread.present))
+            if found is None:
+                continue
+            left = np.flatnonzero(found == UNREAD)
+            if len(left) == 0 and len(rows) == len(time_ns):
+                return found
+            time_ns[rows] = found
+            rows, text = rows[left], text.gather(left).str.strip_chars()
+            blank = (text.fill_null("") == "").to_numpy()
+            faults.add(rows[blank], "no time")
+            rows, text = rows[~blank], text.filter(~blank)
+            if not len(rows):
+                break
         return time_ns
 
-    def _known_dates(self, text: pl.Series, rows: Array, now_ns: int, faults: Faults) -> Array | None:
-        return self._dates(text, self.convention.patterns[:1]) if self.convention.patterns else None
-
-    def _whole_numbers(self, text: pl.Series, rows: Array, now_ns: int, faults: Faults) -> Array | None:
-        whole = text.cast(pl.Int64, strict=False)
-        if self.convention.unit is None and whole.null_count() > text.null_count():
-            return None  # all the numbers must have a say in the unit
-        return self._from_numbers(whole, None, now_ns, faults, rows)
-
-    def _any_numbers(self, text: pl.Series, rows: Array, now_ns: int, faults: Faults) -> Array | None:
-        text = text.str.strip_chars().str.replace(",", ".", literal=True)
-        billionths = text.cast(pl.Decimal(38, 9), strict=False).to_physical()
-        if billionths.null_count() == len(text):
-            return None
-        if self.convention.unit is None and text.drop_nulls().str.contains(r"^\d\.\d{1,5}E\+\d\d$").all():
-            raise UnclearError(f"times such as {text.drop_nulls()[0]} have lost digits, as a spreadsheet rounds them")
-        whole = (billionths // 10**9).cast(pl.Int64, strict=False)
-        fraction = (billionths % 10**9).cast(pl.Int64).fill_null(0).to_numpy()
-        return self._from_numbers(whole, fraction, now_ns, faults, rows)
-
-    def _from_numbers(
-        self, whole: pl.Series, billionths: Array | None, now_ns: int, faults: Faults, rows: Array | None = None
-    ) -> Array:
+    def _known_dates(self, unread: _Unread) -> Array | None:
         known = self.convention
-        known.unit = known.unit or self._unit_of(whole.drop_nulls(), now_ns, faults.size)
-        if known.unit and "%" in known.unit:
-            return _parsed(whole.cast(pl.String), known.unit)
-        unit_ns = UNIT_NS[known.unit or "s"]
-        time_ns = _scaled(whole, unit_ns, faults, rows, f"{known.unit or 's'}: is it in another unit?")
-        if billionths is not None:
-            time_ns = time_ns + (billionths * (unit_ns // 10**9) if unit_ns >= 10**9 else billionths * unit_ns // 10**9)
-        return time_ns
+        return parse_dates(unread.values, known.patterns, known.order) if known.patterns else None
 
-    def _unit_of(self, whole: pl.Series, now_ns: int, size: int) -> str | None:
-        """The unit in which most of the numbers are plausible times."""
-        numbers = whole.to_numpy()
+    def _whole_numbers(self, unread: _Unread) -> Array:
+        whole = unread.values.cast(pl.Int64, strict=False)
+        if self.convention.unit is None and 2 * whole.count() < unread.values.count():
+            return np.full(len(whole), UNREAD)  # too few to choose the unit for the rest
+        return self._numbers(whole, unread)
+
+    def _fractions(self, unread: _Unread) -> Array:
+        text = unread.values
+        if text.dtype == pl.String and text.count() and text.head(100).str.contains(r"^\d[.,]\d{1,5}E\+\d\d$").all():
+            self._ask(f"times such as {text[0]} have lost digits, as when a spreadsheet saves them", len(text), unread)
+            return np.full(len(text), UNREAD)
+        whole, billionths = whole_and_billionths(text)
+        time_ns = self._numbers(whole, unread)
+        unit_ns = UNIT_NS.get(self.convention.unit or "s", 0)
+        fraction_ns = billionths * (unit_ns // 10**9) + billionths * (unit_ns % 10**9) // 10**9
+        return np.where(time_ns == UNREAD, UNREAD, time_ns + fraction_ns)
+
+    def _numbers(self, whole: pl.Series, unread: _Unread) -> Array:
+        known = self.convention
+        known.unit = known.unit or self._find_unit(whole.drop_nulls().to_numpy(), unread)
+        if known.unit and known.unit not in UNIT_NS:
+            return parse_dates(whole.cast(pl.String), [known.unit])
+        return _scaled(whole, known.unit or "s", unread)
+
+    def _find_unit(self, numbers: Array, unread: _Unread) -> str | None:
+        """The unit in which the most numbers are plausible times."""
         numbers = np.abs(numbers[numbers != 0]) if self._any_date else numbers[numbers > 0]
         if not len(numbers):
             return None
-        typical = int(np.sort(numbers)[len(numbers) // 2])
+        latest_ns = LATEST_NS if self._any_date else unread.now_ns + DAY_NS
+        typical = int(np.partition(numbers, len(numbers) // 2)[len(numbers) // 2])
         if pattern := _COMPACT_DATES.get(len(str(typical))):
-            dates = _parsed(pl.Series(numbers).cast(pl.String), pattern)
-            if np.mean(dates > -70 * 366 * DAY_NS) > 0.9 and np.median(dates) < now_ns + 3660 * DAY_NS:
+            dates = parse_dates(pl.Series(numbers).cast(pl.String), [pattern])
+            if np.mean((dates != UNREAD) & (dates <= latest_ns)) > 0.9:
                 return pattern
-        latest_ns = LATEST_NS if self._any_date else now_ns + DAY_NS
         votes = {
             unit: np.count_nonzero((numbers >= FLOOR_NS // UNIT_NS[unit]) & (numbers <= latest_ns // UNIT_NS[unit]))
             for unit in _UNIX_UNITS
@@ -164,71 +173,38 @@ class TimeReader:
         unit = max(votes, key=votes.__getitem__)
         if 10 * votes[unit] >= len(numbers):
             return unit
-        if 2 * len(numbers) > size:
-            raise UnclearError(
-                f"times such as {typical} are not Unix times of the past; give their unit with --time-unit"
-                " (h for hours from 0, say), or a pattern with --time-format"
-            )
+        remedy = "give their unit with --time-unit (h for hours from 0, say), or a pattern with --time-format"
+        self._ask(f"times such as {typical} are not Unix times of the past; {remedy}", len(numbers), unread)
         return None
 
-    def _new_dates(self, text: pl.Series, rows: Array, now_ns: int, faults: Faults) -> Array | None:
-        known = self.convention
-        dated = text.str.strip_chars()
-        shapes = dated.filter(dated.str.len_bytes().is_between(6, 64)).str.replace_all("[0-9]", "0")
-        commonest = shapes.alias("shape").value_counts().sort("count", "shape", descending=True)["shape"].head(500)
-        patterns = list(dict.fromkeys(filter(None, map(pattern_for, commonest))))[:_MOST_PATTERNS]
-        if known.order is None and (open_patterns := list(filter(needs_order, patterns))):
-            self._settle_order(dated, open_patterns, rows, faults)
+    def _new_dates(self, unread: _Unread) -> Array:
+        known, text = self.convention, unread.values
+        patterns = find_patterns(text)
+        if known.order is None and (unordered := list(filter(needs_order, patterns))):
+            known.order, doubtful = find_order(text, unordered, unread.now_ns)
+            if doubtful.any():
+                question = (
+                    "could be read in more than one order; give --time-format day-first, month-first or a pattern"
+                )
+                self._ask(f"times such as {text[int(doubtful.argmax())]} {question}", doubtful.sum(), unread)
+                unread.faults.add(unread.rows[doubtful], f"the time {question}")
         usable = [pattern for pattern in patterns if known.order or not needs_order(pattern)]
-        if usable and 2 * len(text) > faults.size:
-            known.patterns = usable
-        return self._dates(dated, usable)
+        if 2 * len(text) > unread.present:
+            known.patterns = usable or known.patterns
+        return parse_dates(text, usable, known.order)
 
-    def _settle_order(self, text: pl.Series, patterns: list[str], rows: Array, faults: Faults) -> None:
-        day_first, month_first = (self._dates(text, patterns, order) != _UNREAD for order in ORDERS)
-        only_day, only_month = np.sum(day_first & ~month_first), np.sum(month_first & ~day_first)
-        either = day_first | month_first
-        # One mistyped date must not decide for a thousand others.
-        if max(only_day, only_month) > max(10 * min(only_day, only_month), either.sum() // 100):
-            self.convention.order = "day-first" if only_day > only_month else "month-first"
-        elif either.any():
-            question = "could have the day or the month first; give --time-format day-first or month-first"
-            if 2 * either.sum() > faults.size:
-                raise UnclearError(f"times such as {text[int(either.argmax())]} {question}")
-            faults.add(rows[either], f"the time {question}")
-
-    def _dates(self, text: pl.Series, patterns: list[str], order: str | None = None) -> Array:
-        time_ns = np.full(len(text), _UNREAD)
-        fields = ORDERS.get(order or self.convention.order or "", {})
-        for number, pattern in enumerate(patterns):
-            unread = np.flatnonzero(time_ns == _UNREAD)
-            time_ns[unread] = _parsed(text.gather(unread) if number else text, pattern.format(**fields))
-        return time_ns
+    def _ask(self, question: str, count: int, unread: _Unread) -> None:
+        """Stops to ask, unless the doubtful times are the odd ones out, in this batch or after earlier ones."""
+        if self.convention.steps is None and 10 * count > 8 * unread.present:
+            raise UnclearError(question)
 
 
-def _parsed(text: pl.Series, pattern: str) -> Array:
-    try:
-        moments = text.str.to_datetime(pattern, time_unit="ns", strict=False, cache=False)
-    except pl.exceptions.PolarsError as error:
-        raise FirstlightError(f"--time-format {pattern}: {str(error).splitlines()[0]}") from None
-    return _filled(moments.to_physical())
-
-
-def _from_moments(column: pl.Series, faults: Faults) -> Array:
-    unit = column.dtype.time_unit if isinstance(column.dtype, pl.Datetime) else "d"
-    return _scaled(column.to_physical().cast(pl.Int64), UNIT_NS[unit], faults, None, "a date")
-
-
-def _scaled(whole: pl.Series, unit_ns: int, faults: Faults, rows: Array | None, read_as: str) -> Array:
-    numbers, most = _filled(whole), LATEST_NS // unit_ns - 1
-    time_ns: Array = numbers * unit_ns
+def _scaled(whole: pl.Series, unit: str, unread: _Unread) -> Array:
+    numbers, most = filled(whole), LATEST_NS // UNIT_NS[unit] - 1
+    time_ns: Array = numbers * UNIT_NS[unit]
     if len(numbers) and not -most <= numbers.min() <= numbers.max() <= most:
         beyond = (numbers < -most) | (numbers > most)
-        time_ns[beyond] = _UNREAD
-        beyond &= numbers != _UNREAD
-        faults.add(beyond if rows is None else rows[beyond], f"the time is outside 1678-2261, read as {read_as}")
+        time_ns[beyond] = UNREAD
+        reason = f"the time is outside the years 1678-2261, read in {unit}: a placeholder or the wrong unit?"
+        unread.faults.add(unread.rows[beyond & (numbers != UNREAD)], reason)
     return time_ns
-
-
-def _filled(numbers: pl.Series) -> Array:
-    return (numbers.fill_null(_UNREAD) if numbers.null_count() else numbers).to_numpy()

@@ -1,0 +1,20 @@
+"""Holds JSON to the limit on nesting, which the decoders would each draw in a different place."""
+
+import re
+
+import numpy as np
+
+from . import limits
+
+SHORTEST_TOO_DEEP = 2 * limits.NESTING
+
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?', re.DOTALL)
+_STEPS = np.zeros(256, np.int8)
+_STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1
+
+
+def is_too_deep(json: bytes) -> bool:
+    if json.count(b"[") + json.count(b"{") <= limits.NESTING:
+        return False
+    structure = np.frombuffer(_STRING.sub(b"", json), np.uint8)
+    return bool(_STEPS[structure].cumsum(dtype=np.int32).max(initial=0) > limits.NESTING)
