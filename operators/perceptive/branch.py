@@ -1,36 +1,114 @@
 """Perceptive users as a side branch of the dataflow."""
 
+import logging
+import threading
 from typing import Any
+
+import numpy as np
 
 from ..branch import BranchTables, BranchTick, Finding
 from ..settings import ScoringSettings
-from ..ticks import Alert
+from ..ticks import Alert, Mode
+from . import accounts, saving
+from .alerts import Alerts
+from .scale import Scale
+from .scoreboard import Scoreboard
 from .settings import PerceptiveSettings
+
+_REQUEST_WAIT_S = 0.003
+_NAMED_IN_SUMMARY, _NAMED_IN_WARNING = 100, 3
+
+log = logging.getLogger("firstlight")
 
 
 class PerceptiveBranch:
+    """Implements `Branch`. With `live`, a stray rating is a warning and not an error."""
+
     name = "perceptive"
 
     def __init__(self, settings: PerceptiveSettings, scoring: ScoringSettings, live: bool = False) -> None:
-        self._settings = settings
+        self._settings, self._seed, self._live = settings, scoring.seed, live
+        self._scale = Scale(settings.max_rating, live)
+        self._board = Scoreboard(settings, scoring)
+        self._alerts = Alerts(self._board, settings.perceptive_confidence)
+        self._changing = threading.Lock()
+        self._awards_unreported = False
 
     def restore(self, model: bytes | None, alerts: list[Alert]) -> None:
-        pass
+        self._alerts.restore(alerts)
+        if model and (learner := saving.load(model, self._settings, self._seed)):
+            self._board.learner = learner
 
     def advance(self, tick: BranchTick) -> list[Finding]:
-        return []
+        board, announcing = self._board, tick.mode is Mode.SCORE
+        batch = self._scale.admit(tick.events)
+        if tick.last:
+            self._scale.check_whole_log()
+        self._awards_unreported |= tick.awards is not None
+        with self._changing:
+            change = board.fold(batch, tick.awards, tick.now_ns, tick.users, tick.items)
+            if not (announcing or tick.last):
+                board.is_current = False
+                return []
+            affected = board.refresh(change, tick.last, announcing, self._alerts.predicted)
+        if tick.last or (self._live and self._awards_unreported and board.ratings.count):
+            self._report_idle_awards(tick.last)
+        if not announcing:
+            board.is_current = False  # so the next tick that may announce looks at everybody
+            return []
+        return self._alerts.decide(affected, tick.now_ns)
 
     def save(self) -> bytes:
-        return b""
+        return saving.dump(self._board.learner, self._settings, self._seed)
 
     def tables(self) -> BranchTables:
-        return BranchTables()
+        board = self._board
+        unmatched = board.perceptibility.calendar.unmatched()[:_NAMED_IN_SUMMARY]
+        return BranchTables(
+            user_columns=accounts.user_table(board, board.ratings.users()),
+            summary={"perceptive": self._status() | {"unmatched_awards": unmatched}},
+            extra={"likely_winners": accounts.likely_winners(board, board.ratings.items())},
+        )
 
     def describe(self, limit: int) -> dict[str, Any]:
-        return {}
+        board = self._board
+        users = accounts.user_table(board, board.review.leading_users)
+        return self._status() | {
+            "users": users.sort("early_awards", "user", descending=[True, False]).head(limit).to_dicts(),
+            "items": accounts.likely_winners(board, board.review.likely_winners).head(limit).to_dicts(),
+        }
 
     def describe_user(self, user: str) -> dict[str, Any] | None:
-        return None
+        """Scored afresh, unless the branch is busy: then as last scored, with `fresh` false and no evidence."""
+        board = self._board
+        number = board.rater(user)
+        if number is None:
+            return None
+        features, probability, evidence = board.behaviour.features[number], board.probabilities[number], None
+        if self._changing.acquire(timeout=_REQUEST_WAIT_S):
+            try:
+                if board.is_current:
+                    rows = board.behaviour.describe(np.array([number]))
+                    features, probability = rows[0], board.learner.probabilities(rows)[0]
+                    evidence = accounts.evidence(board, number)
+            finally:
+                self._changing.release()
+        account = accounts.user_account(board, number, features, probability)
+        return account | {"alert": self._alerts.basis(number), "fresh": evidence is not None, "evidence": evidence}
 
     def describe_item(self, item: str) -> dict[str, Any] | None:
-        return None
+        number = self._board.rated_item(item)
+        return None if number is None else accounts.item_account(self._board, number)
+
+    def _status(self) -> dict[str, Any]:
+        left_out = {"unrated_events": self._scale.unrated, "ratings_above_max": self._scale.too_high}
+        return accounts.status(self._board) | left_out | {"alerting": self._alerts.counts()}
+
+    def _report_idle_awards(self, last: bool) -> None:
+        self._awards_unreported = False
+        status = accounts.status(self._board)
+        if status["awards_unmatched"]:
+            named = ", ".join(map(repr, self._board.perceptibility.calendar.unmatched()[:_NAMED_IN_WARNING]))
+            log.warning("awards that match no rated item: %d, such as %s", status["awards_unmatched"], named)
+        if last and status["awards_pending"]:
+            log.warning("awards dated after the last event, which do not count yet: %d", status["awards_pending"])

@@ -1,0 +1,62 @@
+"""The figures that need a look at everybody, and so are worked out only now and then."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ...state.arrays import Array
+from ...state.perceptive import chance
+from ...state.perceptive.perceptibility import Perceptibility, cutoff
+from ...state.perceptive.ratings import Ratings
+
+MOST_LEADERS = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    """Never changed once made, so any thread may read it. Thresholds and the cutoff are counts of hits."""
+
+    ratings: int = 0
+    turnover: int = 0
+    threshold: float = 0.0
+    alert_threshold: float = 0.0
+    cutoff: float = 0
+    perceptive_users: int = 0
+    high_users: int = 0
+    item_scores: Array = field(default_factory=lambda: np.zeros(0))
+    """By item, with NaN for none."""
+    leading_users: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    likely_winners: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    """These two are in no set order."""
+
+    @classmethod
+    def of(cls, ratings: Ratings, perceptibility: Perceptibility, share: float, level: float) -> Review:
+        users, items = ratings.users(), ratings.items()
+        hits = perceptibility.hits.counts[users]
+        mean, quantile = chance.thresholds(ratings.by_user.length[users], perceptibility.hits.total, level)
+        high_above = cutoff(hits, share)
+        scores = np.full(len(ratings.by_item.length), np.nan)
+        scores[items] = perceptibility.item_scores(items)
+        hopefuls = items[~perceptibility.is_rewarded(items)]
+        return cls(
+            ratings=ratings.count,
+            turnover=perceptibility.hits.turnover,
+            threshold=mean,
+            alert_threshold=max(mean, float(quantile)),
+            cutoff=high_above,
+            perceptive_users=int(np.count_nonzero(hits > mean)),
+            high_users=int(np.count_nonzero(hits > high_above)),
+            item_scores=scores,
+            leading_users=_leaders(users, hits),
+            likely_winners=_leaders(hopefuls, scores[hopefuls]),
+        )
+
+
+def _leaders(owners: Array, values: Array) -> Array:
+    """Those with the highest values above zero, and all who tie with the last of them."""
+    owners, values = owners[values > 0], values[values > 0]
+    if len(values) > MOST_LEADERS:
+        owners = owners[values >= np.partition(values, -MOST_LEADERS)[-MOST_LEADERS]]
+    return owners

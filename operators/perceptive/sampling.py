@@ -1,0 +1,79 @@
+"""Which users a classifier learns from, and which it is tested on. Seeded, and blind to users' numbers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...state.arrays import Array
+from ...state.perceptive.ratings import Ratings
+
+HELD_OUT_SHARE = 0.3
+
+
+class Roll(NamedTuple):
+    """All users in a shuffled order. Whether one is held out follows from their id, and so never changes."""
+
+    learned_from: Array
+    held_out: Array
+
+    @classmethod
+    def call(cls, ratings: Ratings, seed: int) -> "Roll":
+        users = ratings.users()
+        odd = np.random.default_rng(seed).integers(2**64, dtype=np.uint64) | np.uint64(1)
+        draws = ratings.user_lots[users] * odd
+        users, held_out = users[np.argsort(draws)], np.count_nonzero(draws < np.uint64(HELD_OUT_SHARE * 2**64))
+        return cls(users[held_out:], users[:held_out])
+
+
+class Panel(NamedTuple):
+    """Users to test on. Each stands for `weights` users like them."""
+
+    users: Array
+    high: Array
+    weights: Array
+
+    @classmethod
+    def choose(cls, users: Array, high: Array, size: int) -> "Panel":
+        """Up to `size` of the shuffled `users`, with room kept for the rare ones whose perceptibility is `high`."""
+        rare, common = np.flatnonzero(high), np.flatnonzero(~high)
+        rare_count = min(len(rare), max(size // 2, size - len(common)))
+        common_count = min(len(common), size - rare_count)
+        rows = np.sort(np.concatenate([rare[:rare_count], common[:common_count]]))
+        weights = np.where(high[rows], len(rare) / max(rare_count, 1), len(common) / max(common_count, 1))
+        return cls(users[rows], high[rows], weights)
+
+    def boundary(self, scores: Array) -> float:
+        """The score from which as many users are flagged as are high."""
+        order = np.argsort(-scores, kind="stable")
+        place = np.searchsorted(np.cumsum(self.weights[order]), self.weights[self.high].sum())
+        return float(scores[order[min(place, len(order) - 1)]])
+
+    def grade(self, flagged: Array) -> "Grade":
+        return Grade(*(float(self.weights[rows].sum()) for rows in (flagged & self.high, flagged, self.high)))
+
+
+class Grade(NamedTuple):
+    right: float = 0.0
+    flagged: float = 0.0
+    high: float = 0.0
+
+    def plus(self, other: "Grade") -> "Grade":
+        return Grade(self.right + other.right, self.flagged + other.flagged, self.high + other.high)
+
+    @property
+    def precision(self) -> float:
+        return self.right and self.right / self.flagged
+
+    @property
+    def recall(self) -> float:
+        return self.right and self.right / self.high
+
+    @property
+    def f(self) -> float:
+        return self.right and 2 * self.right / (self.flagged + self.high)
+
+
+def balanced_draws(high: Array, size: int, generator: np.random.Generator) -> Array:
+    """Rows to learn from, in random order and with repeats, half of them from each class."""
+    halves = [np.resize(generator.permutation(np.flatnonzero(rows)), size // 2) for rows in (high, ~high)]
+    return generator.permutation(np.concatenate(halves))

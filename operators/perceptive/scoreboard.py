@@ -1,0 +1,114 @@
+"""Everything known about perceptive users, and when each part of it is brought up to date."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...state.arrays import Array, grown
+from ...state.events import Awards
+from ...state.names import Names
+from ...state.perceptive.behaviour import Behaviour
+from ...state.perceptive.histories import Rated
+from ...state.perceptive.perceptibility import Perceptibility
+from ...state.perceptive.ratings import Change, Ratings
+from ..settings import ScoringSettings
+from .learner import Learner
+from .review import Review
+from .sampling import Roll
+from .settings import PerceptiveSettings
+
+FINAL_ROUNDS = 100
+"""Of reputation, when it must be steady."""
+
+_ROUNDS = 3  # on the way, each sweep carries on from the last
+_REVIEW_GROWTH, _LESSON_GROWTH, _SWEEP_GROWTH = 0.01, 0.1, 0.5
+
+
+class Scoreboard:
+    """Perceptibility is exact after every batch. The rest waits for the data to grow, never for a clock.
+
+    A review renews the thresholds, a lesson teaches and tests the classifier, and a sweep rescores everybody.
+    """
+
+    def __init__(self, settings: PerceptiveSettings, scoring: ScoringSettings) -> None:
+        self._settings, self._scoring = settings, scoring
+        self.users, self.items = Names(), Names()
+        self.ratings = Ratings(settings.theta, settings.max_rating)
+        self.perceptibility = Perceptibility(self.ratings)
+        self.behaviour = Behaviour(self.ratings, settings.rescore_growth)
+        self.learner = Learner(
+            settings.perceptive_model, settings.perceptive_features, settings.perceptive_sample, scoring.seed
+        )
+        self.review = Review()
+        self.probabilities = np.zeros(0)
+        """By user, as last scored, with NaN for never."""
+        self.is_current = False
+        """False from a batch that was only folded in until the next sweep."""
+        self._taught = self.review  # as of the last lesson
+        self._swept_ratings = self._rewarded_count = 0
+
+    def fold(self, batch: Rated, awards: Awards | None, now_ns: int, users: Names, items: Names) -> Change:
+        self.users, self.items = users, items
+        change = self.ratings.add(batch, users, items)
+        self.perceptibility.follow(change, awards, now_ns, items)
+        self.behaviour.make_room()
+        self.probabilities = grown(self.probabilities, len(self.ratings.by_user.length), np.nan)
+        return change
+
+    def refresh(self, change: Change, final: bool, may_learn: bool, watched: Callable[[], Array]) -> Array:
+        """Do what is due after `fold`, and return the users who were scored or whose verdict may have changed.
+
+        `watched` gives users to score again after each lesson, whether or not they have rated since.
+        """
+        hits = self.perceptibility.hits
+        sweeping = final or not self.is_current or self.ratings.count > self._swept_ratings * (1 + _SWEEP_GROWTH)
+        if sweeping:
+            rounds = _ROUNDS if self.is_current and not final else FINAL_ROUNDS
+            scored = self.behaviour.sweep(rounds)
+            self.is_current, self._swept_ratings = True, self.ratings.count
+        else:
+            scored = self.behaviour.follow(change)
+
+        awarded = self.perceptibility.rewarded_count > self._rewarded_count
+        self._rewarded_count = self.perceptibility.rewarded_count
+        reviewing = sweeping or awarded or hits.peak > self.review.alert_threshold
+        if reviewing := reviewing or self._has_grown(self.review, _REVIEW_GROWTH):
+            share, level = self._settings.perceptive_share, self._scoring.alert_level
+            self.review, hits.peak = Review.of(self.ratings, self.perceptibility, share, level), 0
+
+        growth = _REVIEW_GROWTH if awarded or final else _LESSON_GROWTH
+        if may_learn and reviewing and self._has_grown(self._taught, growth):
+            was_trusted = self.learner.is_trusted
+            self._teach()
+            newly_trusted = self.learner.is_trusted and not was_trusted
+            scored = self.ratings.users() if newly_trusted else np.union1d(scored, watched())
+        if len(scored):
+            self.probabilities[scored] = self.learner.probabilities(self.behaviour.features[scored])
+        return self.ratings.users() if reviewing else scored
+
+    def rater(self, user: str) -> int | None:
+        """The number of a user who has a rating. Safe on any thread."""
+        number = self.users.number(user)
+        known = number is not None and number < len(self.probabilities) and self.ratings.by_user.length[number]
+        return number if known else None
+
+    def rated_item(self, item: str) -> int | None:
+        number, sized = self.items.number(item), self.perceptibility.awarded_ns
+        known = number is not None and number < len(sized) and self.ratings.by_item.length[number]
+        return number if known else None
+
+    def as_share(self, hits: Any) -> Any:
+        """From counts of hits to perceptibility, which is zero while nothing has been rewarded."""
+        return hits / max(self.perceptibility.rewarded_count, 1)
+
+    def _has_grown(self, since: Review, growth: float) -> bool:
+        hits = self.perceptibility.hits
+        return self.ratings.count > since.ratings * (1 + growth) or hits.turnover - since.turnover > growth * hits.total
+
+    def _teach(self) -> None:
+        self._taught = self.review
+        high = self.perceptibility.hits.counts > self.review.cutoff
+        learned_from, held_out = Roll.call(self.ratings, self._scoring.seed)
+        if self.learner.study(learned_from, high[learned_from], self.behaviour.describe):
+            self.learner.sit_exam(held_out, high[held_out], self.behaviour.describe)

@@ -1,0 +1,103 @@
+"""The features that describe how a user rates. Nothing here can see an award."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, grown
+from ..kernel import leaf
+from . import dfa
+from .histories import Runs, span
+from .ratings import Change, Ratings
+from .reputation import Reputations, Standing, beta_reputation, correlation
+from .traits import APPEALS, Traits
+
+PAPER_FEATURES = ("degree", "dfa", "reputation")
+FEATURES = (*PAPER_FEATURES, "beta_reputation", "mean_rating", "mean_quality", *APPEALS)
+COUNTS = ("degree", *APPEALS)
+"""The features that grow with a user's activity."""
+
+_FIRST_APPEAL = len(FEATURES) - len(APPEALS)
+_ITEM_GROWTH = 0.1
+
+
+class _Items(NamedTuple):
+    early_until_ns: Array
+    appeals: Array
+
+
+class Behaviour:
+    """A user or item is refreshed when its ratings have grown by a share, so the cost per rating stays constant."""
+
+    def __init__(self, ratings: Ratings, user_growth: float) -> None:
+        self._ratings = ratings
+        self._user_growth = user_growth
+        self._reputations = Reputations(ratings)
+        self._traits = Traits(ratings)
+        self._item_degrees = np.zeros(0, np.int64)  # as of each item's last refresh
+        self.features = np.zeros((0, len(FEATURES)))
+        """By user, as of their last refresh. NaN is a missing value."""
+
+    def follow(self, change: Change) -> Array:
+        """Refresh what has grown enough, and return the users among it. Needs an earlier `sweep`."""
+        ratings = self._ratings
+        users = _outgrown(change.users, ratings.by_user, self.features[:, 0], self._user_growth)
+        items = _outgrown(change.items, ratings.by_item, self._item_degrees, _ITEM_GROWTH)
+        if len(users) or len(items):
+            self._refresh(users, items, rounds=1, everything=False)
+        return users
+
+    def sweep(self, rounds: int) -> Array:
+        """Refresh everything, with at most this many rounds of reputation. Returns all users."""
+        users = self._ratings.users()
+        if len(users):
+            self._refresh(users, self._ratings.items(), rounds, everything=True)
+        return users
+
+    def describe(self, users: Array) -> Array:
+        """These users' features, worked out now from the items as last refreshed. Changes nothing."""
+        ratings, rows = self._ratings, np.zeros((len(users), len(FEATURES)))
+        items = _Items(ratings.early_until_ns, self._traits.appeals)
+        standing = self._reputations.standing
+        _describe(ratings.by_user, users, standing, items, ratings.top_rating, dfa.size_buffer(), rows)
+        return rows
+
+    def make_room(self) -> None:
+        """Call after each `Ratings.add`."""
+        self.features = grown(self.features, len(self._ratings.by_user.length), np.nan)
+        self._item_degrees = grown(self._item_degrees, len(self._ratings.by_item.length))
+
+    def _refresh(self, users: Array, items: Array, rounds: int, everything: bool) -> None:
+        self._reputations.refresh(users, items, rounds)
+        self._traits.refresh(users, items, self._reputations.standing, everything)
+        self._item_degrees[items] = self._ratings.by_item.length[items]
+        self.features[users] = self.describe(users)
+
+
+def _outgrown(owners: Array, runs: Runs, last_degrees: Array, growth: float) -> Array:
+    recent = runs.length[owners] < last_degrees[owners] * (1 + growth)  # false for NaN, which marks a new user
+    outgrown: Array = owners[~recent]
+    return outgrown
+
+
+@leaf
+def _describe(
+    runs: Runs, users: Array, standing: Standing, items: _Items, top_rating: float, sizes: Array, rows: Array
+) -> None:
+    for index, user in enumerate(users):
+        start, end = span(runs, user)
+        row, series = rows[index], runs.rating[start:end]
+        rated, times_ns = runs.other[start:end], runs.time_ns[start:end]
+        ratings = qualities = 0.0
+        for position, item in enumerate(rated):
+            ratings += series[position]
+            qualities += standing.quality[item]
+            if (series[position] == top_rating) & (times_ns[position] <= items.early_until_ns[item]):
+                for appeal in range(items.appeals.shape[1]):
+                    row[_FIRST_APPEAL + appeal] += items.appeals[item, appeal]
+        row[0] = len(series)
+        row[1] = dfa.exponent(series, sizes[: dfa.window_sizes(len(series), sizes)])
+        row[2] = correlation(runs, user, standing.quality)
+        row[3] = beta_reputation(runs, user, standing.majority)
+        row[4] = ratings / len(series)
+        row[5] = qualities / len(series)

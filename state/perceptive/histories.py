@@ -1,0 +1,206 @@
+"""Each user's, or each item's, ratings side by side in memory and in time order."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, grown
+from ..kernel import inline, leaf
+from ..names import Store, lot
+
+
+class Rated(NamedTuple):
+    """Ratings as columns: uint32 numbers, int64 times and float32 values."""
+
+    user: Array
+    item: Array
+    time_ns: Array
+    rating: Array
+
+    def take(self, rows: Array) -> "Rated":
+        return Rated(*(column[rows] for column in self))
+
+
+class Ids(NamedTuple):
+    """The texts behind the numbers, which order ratings that share a time."""
+
+    users: Store
+    items: Store
+
+
+class Runs(NamedTuple):
+    """The arrays of a `Histories`. An owner's run is `length[owner]` entries from `start[owner]`."""
+
+    start: Array
+    length: Array
+    other: Array  # the item in a user's run, the user in an item's
+    time_ns: Array
+    rating: Array
+
+
+class Groups(NamedTuple):
+    """The rows of a batch by owner: `owners[g]` has `rows[bounds[g]:bounds[g + 1]]`, in the batch's order."""
+
+    owners: Array
+    bounds: Array
+    rows: Array
+
+
+class Histories:
+    """Runs ordered by time and then by lot, so that a run depends only on the set of ratings in it.
+
+    All runs share three columns. Each has room to spare, and moves to the columns' end when that is used up.
+    """
+
+    def __init__(self, by_user: bool) -> None:
+        self._by_user = by_user
+        self.runs = Runs(np.zeros(0, np.int64), np.zeros(0, np.int64), *_columns(0))
+        self._room = np.zeros(0, np.int64)
+        self._used = 0
+        self._tally = np.zeros(0, np.int32)  # scratch, all zero between calls
+
+    def make_room(self, owners: int) -> None:
+        if owners > len(self._room):
+            self.runs = self.runs._replace(start=grown(self.runs.start, owners), length=grown(self.runs.length, owners))
+            self._room, self._tally = grown(self._room, owners), grown(self._tally, owners)
+
+    def group(self, batch: Rated) -> Groups:
+        owner = batch.user if self._by_user else batch.item
+        owners, bounds, rows = (np.empty(len(owner) + 1, np.int64) for _ in range(3))
+        count = _group(owner, self._tally, owners, bounds, rows)
+        return Groups(owners[:count], bounds[: count + 1], rows[:-1])
+
+    def insert(self, batch: Rated, ids: Ids) -> Array:
+        """Add ratings that are in order and not yet here. Returns their owners."""
+        groups = self.group(batch)
+        lengths = self.runs.length[groups.owners] + np.diff(groups.bounds)
+        full = lengths > self._room[groups.owners]
+        if full.any():
+            self._enlarge(groups.owners[full], lengths[full])
+        _merge(self.runs, groups, batch, ids, self._by_user)
+        return groups.owners
+
+    def remove(self, batch: Rated, ids: Ids) -> None:
+        _remove(self.runs, self.group(batch), batch, ids, self._by_user)
+
+    def _enlarge(self, owners: Array, lengths: Array) -> None:
+        old = new = self.runs
+        room = _with_spare(lengths)
+        if self._used + room.sum() > len(old.other):
+            wanted = old.length.copy()
+            wanted[owners] = lengths
+            owners = np.flatnonzero(wanted)
+            room = _with_spare(wanted[owners])
+            new = Runs(old.start, old.length, *_columns(2 * room.sum()))
+            self._used = 0
+        ends = self._used + np.cumsum(room)
+        _move(old, new, owners, ends - room)
+        self.runs, self._room[owners], self._used = new, room, int(ends[-1])
+
+
+def _with_spare(lengths: Array) -> Array:
+    return lengths + lengths // 2 + 1
+
+
+def _columns(size: int) -> tuple[Array, Array, Array]:
+    return np.empty(size, np.uint32), np.empty(size, np.int64), np.empty(size, np.float32)
+
+
+@inline
+def span(runs: Runs, owner: int) -> tuple[int, int]:
+    return runs.start[owner], runs.start[owner] + runs.length[owner]
+
+
+@inline
+def _copy(source: Runs, entry: int, target: Runs, place: int) -> None:
+    # Unsigned, so that numba need not allow for negative indices.
+    old, new = np.uint64(entry), np.uint64(place)
+    target.other[new], target.time_ns[new], target.rating[new] = (
+        source.other[old],
+        source.time_ns[old],
+        source.rating[old],
+    )
+
+
+@inline
+def _place(runs: Runs, low: int, high: int, batch: Rated, row: int, ids: Ids, by_user: bool) -> int:
+    """The first of the entries from `low` to `high` that does not come before the batch's row."""
+    user, item, time_ns = batch.user[row], batch.item[row], batch.time_ns[row]
+    if low == high or runs.time_ns[high - 1] < time_ns:
+        return high
+    own_lot = lot(ids.users, user, ids.items, item)
+    while low < high:
+        middle = (low + high) >> 1
+        before = runs.time_ns[middle] < time_ns
+        if runs.time_ns[middle] == time_ns:
+            other = runs.other[middle]
+            before = lot(ids.users, user if by_user else other, ids.items, other if by_user else item) < own_lot
+        low, high = (middle + 1, high) if before else (low, middle)
+    return low
+
+
+@leaf
+def _group(owner: Array, tally: Array, owners: Array, bounds: Array, rows: Array) -> int:
+    count = 0
+    for each in owner:
+        owners[count] = each
+        count += tally[each] == 0
+        tally[each] += 1
+    bounds[0] = 0
+    for group in range(count):
+        bounds[group + 1] = bounds[group] + tally[owners[group]]
+        tally[owners[group]] = bounds[group]
+    for row in range(len(owner)):
+        rows[tally[owner[row]]] = row
+        tally[owner[row]] += 1
+    for group in range(count):
+        tally[owners[group]] = 0
+    return count
+
+
+@leaf
+def _move(old: Runs, new: Runs, owners: Array, starts: Array) -> None:
+    for index, owner in enumerate(owners):
+        source, target = old.start[owner], starts[index]
+        for offset in range(old.length[owner]):
+            _copy(old, source + offset, new, target + offset)
+        new.start[owner] = target
+
+
+@leaf
+def _merge(runs: Runs, groups: Groups, batch: Rated, ids: Ids, by_user: bool) -> None:
+    """From the back, so that ratings which come in order move nothing."""
+    other = batch.item if by_user else batch.user
+    for group, owner in enumerate(groups.owners):
+        start, unmoved = span(runs, owner)
+        first, count = groups.bounds[group], groups.bounds[group + 1] - groups.bounds[group]
+        for earlier in range(count - 1, -1, -1):
+            row = groups.rows[first + earlier]
+            place = _place(runs, start, unmoved, batch, row, ids, by_user)
+            for entry in range(unmoved - 1, place - 1, -1):
+                _copy(runs, entry, runs, entry + earlier + 1)
+            unmoved = place
+            runs.other[place + earlier] = other[row]
+            runs.time_ns[place + earlier] = batch.time_ns[row]
+            runs.rating[place + earlier] = batch.rating[row]
+        runs.length[owner] += count
+
+
+@leaf
+def _remove(runs: Runs, groups: Groups, batch: Rated, ids: Ids, by_user: bool) -> None:
+    other = batch.item if by_user else batch.user
+    for group, owner in enumerate(groups.owners):
+        start, end = span(runs, owner)
+        gap = end
+        for index in range(groups.bounds[group], groups.bounds[group + 1]):
+            row = groups.rows[index]
+            place = _place(runs, start, end, batch, row, ids, by_user)
+            while runs.other[place] != other[row]:  # two ids may draw the same lot
+                place += 1
+            runs.rating[place] = np.nan
+            gap = min(gap, place)
+        for entry in range(gap, end):
+            if not np.isnan(runs.rating[entry]):
+                _copy(runs, entry, runs, gap)
+                gap += 1
+        runs.length[owner] = gap - start
