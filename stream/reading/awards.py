@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,7 @@ from ...state.errors import FirstlightError
 from ...state.events import EARLIEST_NS, LATEST_NS, Awards
 from ...state.texts import Texts
 from .batch import Batch, Faults, Role, series
-from .files import find_files
+from .files import STANDARD_INPUT, find_files
 from .formats import naming, read_file, shown_name
 from .ids import read_ids
 from .log import rejects_of
@@ -31,25 +32,31 @@ class _AwardColumns(Wanted):
 
 
 def read_awards(path: str | os.PathLike[str], settings: ReadSettings) -> Awards:
-    """Items with optional dates, in any format a log may have, with a header. An unreadable record is an error."""
+    """Items with optional dates, in any format a log may have, with a header. An unreadable record is an error.
+
+    The list seldom comes from where the log does, so the log's unit or format applies only if the dates need one.
+    """
+    settings = replace(settings, columns=None)
+    if (settings.time_unit or settings.time_format) and path != STANDARD_INPUT:
+        with suppress(FirstlightError):
+            return _read(path, replace(settings, time_unit=None, time_format=None))
+    return _read(path, settings)
+
+
+def _read(path: str | os.PathLike[str], settings: ReadSettings) -> Awards:
     wanted = _AwardColumns({"item": settings.item, "time": settings.time}, optional=("time",))
     times = TimeReader(settings, any_date=True)
-    items: list[str] = []
-    dates: list[int] = []
+    parts: list[Awards] = []
     for file in find_files([path]):
         with naming(shown_name(file)):
             try:
-                for _, batch, _ in read_file(file, wanted, replace(settings, columns=None)):
-                    awards = _awards_in(batch, times)
-                    items += awards.item.to_list()
-                    dates += awards.time_ns.tolist()
+                parts += [_awards_in(batch, times) for _, batch, _ in read_file(file, wanted, settings)]
             except MissingColumnError:
-                raise FirstlightError(
-                    "awards need a header with a column `item`, and `date` if they have one"
-                ) from None
+                raise FirstlightError("awards need a header with `item`, and `date` if they are dated") from None
+    items = [item for part in parts for item in part.item.to_list()]
     if not items:
         raise FirstlightError(f"{path} lists no awards")
-    return Awards(Texts.of(items), np.array(dates, np.int64))
+    return Awards(Texts.of(items), np.concatenate([part.time_ns for part in parts]))
 
 
 def _awards_in(batch: Batch, times: TimeReader) -> Awards:

@@ -1,13 +1,14 @@
 """Written dates: from the look of one to the pattern that Polars parses it with."""
 
 import re
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from ...state.arrays import Array
 from ...state.errors import FirstlightError
-from ...state.events import DAY_NS, EARLIEST_NS
+from ...state.events import DAY_NS, EARLIEST_NS, LATEST_NS
 
 UNREAD = EARLIEST_NS
 """Stands for a time that could not be read."""
@@ -23,7 +24,8 @@ _PARTS = [
         (r"^00000000T000000", "%Y%m%dT%H%M%S"),
         (r"00?:00:00( ?)[ap]m", r"%I:%M:%S\1%p"),
         (r"00?:00( ?)[ap]m", r"%I:%M\1%p"),
-        (r"00?:00:00(?:\.0+)?", "%H:%M:%S%.f"),
+        (r"(?<!0)00:00:00,000(?!0)", "%H:%M:%S,%3f"),
+        (r"(?<!0)00?:00:00(?:\.0+)?", "%H:%M:%S%.f"),
         (r"(?<![+\-0])00?:00", "%H:%M"),
         (r"(?<=[MSfp])( ?)(?:Z|[+-]00(?::?00)?)", r"\1%#z"),
         (r"^0000([-/.])00?\1(?:00?)", r"%Y\1%m\1%d"),
@@ -37,7 +39,7 @@ _PARTS = [
         (r"(?<=[-/. ])00(?!0)", "%y"),
     ]
 ]
-_LEFT_OVER = re.compile(r"%[.#]?\w|\{\w+\}|UTC|GMT|[-/.,:TZ 年月日]")
+_LEFT_OVER = re.compile(r"%[.#3]?\w|\{\w+\}|UTC|GMT|[-/.,:TZ 年月日]")
 _FIELDS = ("%Y|%y", "%m|%B|{first}", "%d|{second}")
 
 
@@ -92,10 +94,17 @@ def filled(numbers: pl.Series) -> Array:
 
 
 def _parsed(text: pl.Series, pattern: str) -> Array:
+    def in_unit(unit: Literal["us", "ns"]) -> Array:
+        return filled(text.str.to_datetime(pattern, time_unit=unit, strict=False, cache=False).to_physical())
+
     try:
-        return filled(text.str.to_datetime(pattern, time_unit="ns", strict=False, cache=False).to_physical())
+        # In nanoseconds, a placeholder such as 9999-12-31 would wrap around to some other year.
+        microseconds = in_unit("us")
+        is_finer = "f" in pattern and text.str.contains(r"\.[0-9]{7}").any()
+        time_ns = in_unit("ns") if is_finer else microseconds * 1000
     except pl.exceptions.PolarsError as error:
         raise FirstlightError(f"--time-format {pattern}: {str(error).splitlines()[0]}") from None
+    return np.where((microseconds > EARLIEST_NS // 1000) & (microseconds < LATEST_NS // 1000), time_ns, UNREAD)
 
 
 def _patterns(text: pl.Series) -> list[str]:

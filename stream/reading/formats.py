@@ -10,6 +10,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 
 from ...state.errors import FirstlightError
@@ -40,20 +41,20 @@ _JSON_LINE = re.compile(rb'(?:\A|\n)[ \t]*\{\s*"')
 def read_file(name: str, wanted: Wanted, settings: ReadSettings) -> Iterator[tuple[Mapping, Batch, int]]:
     """Each batch with the file's mapping and the bytes read so far. An empty file gives nothing."""
     with open_file(name) as file, ExitStack() as stack:
+        rows = 0  # known only for formats that are not read from start to end
         if file.head.startswith(b"PAR1"):
             mapping, rows, batches = read_parquet(_seekable(file, stack), wanted)
-            size = size_of(name) or file.read_bytes
-            for batch in batches:
-                yield mapping, batch, size * (batch.first_line - 1 + batch.faults.size) // rows
-            return
-        if file.head.startswith(b"ARROW1"):
-            mapping, batches = read_arrow(pa.ipc.open_file(_seekable(file, stack)), wanted)
+        elif file.head.startswith(b"ARROW1"):
+            reader = pa.ipc.open_file(_seekable(file, stack))
+            mapping, batches = read_arrow(reader, wanted)
+            rows = reader.count_rows()
         elif file.head.startswith(b"\xff\xff\xff\xff"):
             mapping, batches = read_arrow(pa.ipc.open_stream(file.stream), wanted)
         else:
             mapping, batches = _read_text(file, wanted, settings)
         for batch in batches:
-            yield mapping, batch, file.read_bytes
+            done = batch.first_line - 1 + batch.faults.size
+            yield mapping, batch, (size_of(name) or 0) * done // rows if rows else file.read_bytes
 
 
 def shown_name(name: str) -> str:
@@ -67,7 +68,7 @@ def naming(source: str) -> Iterator[None]:
         yield
     except FirstlightError as error:
         raise FirstlightError(f"{source}: {error}") from None
-    except (OSError, pa.ArrowException, UnicodeError) as error:
+    except (OSError, pa.ArrowException, pl.exceptions.PolarsError, UnicodeError) as error:
         cause = getattr(error, "strerror", None) or f"damaged or cut short ({str(error).strip().splitlines()[0]})"
         raise FirstlightError(f"cannot read {source}: {cause}") from None
 

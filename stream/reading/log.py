@@ -31,7 +31,7 @@ class Chunk:
     filtered: int
     """Records left out for their event type."""
     read_bytes: int
-    """Stored bytes read for this chunk. Over a whole log they add up to `total_bytes`."""
+    """Stored bytes read for this chunk, out of `total_bytes`."""
 
 
 class Log:
@@ -42,8 +42,9 @@ class Log:
         self._wanted = Wanted.for_events(settings, ratings=ratings, keep_ratings=keep_ratings)
         self._mappings: dict[str, None] = {}
         self.total_bytes: int | None = None
-        if isinstance(source, str | os.PathLike | list | tuple):
-            files = find_files(source if isinstance(source, list | tuple) else [source])
+        paths = source if isinstance(source, list | tuple) else [source]
+        if all(isinstance(path, str | os.PathLike) for path in paths):
+            files = find_files(paths)
             sizes = [size_of(file) for file in files]
             self.total_bytes = None if None in sizes else sum(filter(None, sizes))
             self._name = shown_name(files[0]) if len(files) == 1 else "the log"
@@ -65,15 +66,13 @@ class Log:
     def _from_files(self, files: list[str]) -> Iterator[Chunk]:
         # Files that name their columns alike are one source, so a small one cannot choose a unit of its own.
         conventions: dict[str, Convention] = {}
-        unreported = 0
         for file in files:
             name, reported = shown_name(file), 0
             with naming(name):
                 for mapping, batch, read_bytes in read_file(file, self._wanted, self._settings):
                     times = TimeReader(self._settings, conventions.setdefault(mapping["time"], Convention()))
-                    yield self._chunk(name, mapping, batch, times, unreported + read_bytes - reported)
-                    unreported, reported = 0, read_bytes
-                unreported += max((size_of(file) or 0) - reported, 0)
+                    yield self._chunk(name, mapping, batch, times, read_bytes - reported)
+                    reported = read_bytes
 
     def _from_table(self, table: Any) -> Iterator[Chunk]:
         times = TimeReader(self._settings)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeAlias
 
 from ...state.errors import FirstlightError
@@ -85,7 +86,7 @@ class Wanted:
                 if given:
                     raise MissingColumnError(f"{_FLAGS[role]}: there is no {given!r} among {_listed(names)}")
                 raise MissingColumnError(f"found no {role} among {_listed(names)}; name it with {_FLAGS[role]}")
-        if "user" in mapping and mapping["user"] == mapping["item"]:
+        if "user" in mapping and mapping["user"] == mapping.get("item"):
             raise FirstlightError(f"{mapping['user']!r} cannot be both the user and the item")
         return mapping
 
@@ -107,6 +108,7 @@ def describe(mapping: Mapping) -> str:
     return ", ".join(f"{role} = {name if name.isprintable() else repr(name)}" for role, name in mapping.items())
 
 
+@lru_cache(4096)
 def _letters(name: str, outer: int) -> str:
     untyped = re.sub(r":(token|float)$|\(.*\)$", "", name.strip())  # RecBole's `user_id:token`, or `Time (UTC)`
     return re.sub(r"[\W_]", "", "".join(untyped.split(".")[outer:])).casefold()

@@ -56,7 +56,7 @@ def _irregular_rows(block: Block, separator: str) -> list[int]:
     text = block.data if block.data.isascii() else block.data.decode(errors="replace").encode()
     lines = pl.read_lines(text).to_series()
     quoted = lines.str.contains('"', literal=True).arg_true()
-    strict = lines.gather(quoted).str.contains(f"^{cell}(?:[{separator}]{cell})*\r?$")
+    strict = lines.gather(quoted).str.contains(f"^{cell}(?:[{separator}]{cell})*$")
     rows: list[int] = np.asarray(quoted.filter(~strict)).tolist()
     return rows
 

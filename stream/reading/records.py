@@ -1,6 +1,7 @@
 """Kafka values as events."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -99,14 +100,18 @@ class RecordDecoder:
         return Decoded(events, np.arange(len(values)) if kept is None else kept, rejects, filtered)
 
     def _field_reader(self, records: list[Any], has_record_times: bool) -> FieldReader:
-        if self._fields and len(self._mapping) == len(self._wanted.given):
-            return self._fields
-        # Once events flow, one record a batch is enough to notice a time or rating that the first ones lacked.
         open_roles = {role: name for role, name in self._wanted.given.items() if role not in self._mapping}
+        if self._fields and not open_roles:
+            return self._fields
         optional = [role for role in self._wanted.optional if role != "time" or has_record_times]
-        sample = sample_objects(records[-1:] if self._fields else records)
-        found = find_fields(sample, Wanted(open_roles, optional))
-        if found or not self._fields:
+        wanted, found = Wanted(open_roles, optional), {}
+        if self._fields is None:
+            found = find_fields(sample_objects(records), wanted)
+        else:
+            # A few records of each batch are enough to notice a time or rating that the first ones lacked.
+            with suppress(FirstlightError):
+                found = find_fields(sample_objects(records[:: len(records) // 8 + 1]), wanted)
+        if found or self._fields is None:
             self._mapping |= found
             self._fields = FieldReader({role: name for role, name in self._mapping.items() if name != RECORD_TIME})
         return self._fields

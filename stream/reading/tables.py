@@ -89,10 +89,14 @@ def _read_pandas(frame: Any, wanted: Wanted) -> tuple[Mapping, Iterator[Batch]]:
 def _batches(parts: Iterable[pa.RecordBatch], mapping: Mapping) -> Iterator[Batch]:
     row = 1
     for whole in parts:
+        whole.validate()
         for start in range(0, whole.num_rows, BATCH_ROWS):
             part = whole.slice(start, BATCH_ROWS)
             found = dict(leaves(part.schema.names, part.columns))
-            yield _batch({role: found[name] for role, name in mapping.items()}, Faults(part.num_rows), mapping, row)
+            columns = {role: found[name] for role, name in mapping.items()}
+            for column in columns.values():
+                column.validate(full=True)  # Arrow trusts a file's offsets, and damaged ones would crash the process
+            yield _batch(columns, Faults(part.num_rows), mapping, row)
             row += part.num_rows
 
 

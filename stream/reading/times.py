@@ -51,7 +51,7 @@ class TimeReader:
         self.convention = known = known or Convention()
         self._any_date = any_date
         self._checked = False if any_date else settings.check_times
-        self._told = bool(settings.time_unit or settings.time_format)
+        self._is_told = bool(settings.time_unit or settings.time_format)
         self._pattern = None if settings.time_format in ORDERS else settings.time_format
         if settings.time_format in ORDERS:
             known.order = settings.time_format
@@ -93,7 +93,7 @@ class TimeReader:
             expected = f"--time-format {self._pattern}" if self._pattern else _FORMS
             faults.add(time_ns == UNREAD, f"the time is not understood: expected {expected}")
         if known.steps is None and len(telling := time_ns[(time_ns != UNREAD) & (time_ns != 0)]):
-            known.steps = self._told and bool(np.median(telling) < FLOOR_NS)
+            known.steps = self._is_told and bool(np.median(telling) < FLOOR_NS)
         if known.steps if self._checked is None else not self._checked:
             return
         reading = f", read as {self.describe()}" if known.unit else ""
@@ -153,10 +153,16 @@ class TimeReader:
         known.unit = known.unit or self._find_unit(whole.drop_nulls().to_numpy(), unread)
         if known.unit and known.unit not in UNIT_NS:
             return parse_dates(whole.cast(pl.String), [known.unit])
-        return _scaled(whole, known.unit or "s", unread)
+        if known.unit:
+            return _scaled(whole, known.unit, unread)
+        numbers = filled(whole)
+        reason = "the time is not a Unix time of the past: a placeholder or the wrong unit? (see --time-unit)"
+        unread.faults.add(unread.rows[(numbers != UNREAD) & (numbers != 0)], reason)
+        return np.where(numbers == 0, 0, UNREAD)
 
     def _find_unit(self, numbers: Array, unread: _Unread) -> str | None:
         """The unit in which the most numbers are plausible times."""
+        count = len(numbers)
         numbers = np.abs(numbers[numbers != 0]) if self._any_date else numbers[numbers > 0]
         if not len(numbers):
             return None
@@ -174,7 +180,7 @@ class TimeReader:
         if 10 * votes[unit] >= len(numbers):
             return unit
         remedy = "give their unit with --time-unit (h for hours from 0, say), or a pattern with --time-format"
-        self._ask(f"times such as {typical} are not Unix times of the past; {remedy}", len(numbers), unread)
+        self._ask(f"times such as {typical} are not Unix times of the past; {remedy}", count, unread)
         return None
 
     def _new_dates(self, unread: _Unread) -> Array:
