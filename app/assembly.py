@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from .operators.perceptive.settings import PerceptiveSettings
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from .operators.branch import Branch
     from .operators.engine import Engine
     from .operators.ticks import Alert
+    from .state.events import Awards
 
 
 def needs_ratings(settings: Settings) -> bool:
@@ -27,7 +29,7 @@ def engine_settings(settings: Settings) -> dict[str, Any]:
     """The settings that bear on the results, for a summary."""
     perceptive = [PerceptiveSettings] if settings[PerceptiveSettings].enabled else []
     rising = [RisingSettings] if settings[RisingSettings].rising else []
-    return settings.of(ScoringSettings, *perceptive, *rising, WorkerSettings)
+    return settings.of(ScoringSettings, *perceptive, *rising) | {"workers": settings[WorkerSettings].shards}
 
 
 def build_engine(
@@ -51,7 +53,30 @@ def build_engine(
         from .operators.rising.branch import RisingBranch
 
         branches.append(RisingBranch(settings[RisingSettings], scoring))
-    return Engine(scoring, settings[WorkerSettings].workers, [*branches, *more_branches], alerts, models, live)
+    return Engine(scoring, settings[WorkerSettings].shards, [*branches, *more_branches], alerts, models, live)
+
+
+@contextmanager
+def awards_of(settings: Settings) -> Iterator[Callable[[], Awards | None]]:
+    """Something to call once a tick for `Tick.awards`."""
+    if settings[PerceptiveSettings].awards is None:
+        yield lambda: None
+        return
+    from .stream.reading.awards import read_awards
+    from .stream.reading.settings import ReadSettings
+
+    unread = [read_awards(settings[PerceptiveSettings].awards, settings[ReadSettings])]
+    yield lambda: unread.pop() if unread else None
+
+
+def serve_as_worker(settings: Settings) -> bool:
+    """If this is a cluster's process other than 0, hold its shards until process 0 ends, and return True."""
+    cluster = settings[WorkerSettings]
+    if cluster.process_id:
+        from .stream.dataflow import run_dataflow
+
+        run_dataflow(build_engine(settings), None, cluster)
+    return cluster.process_id > 0
 
 
 @functools.cache

@@ -3,8 +3,9 @@
 from .operators.perceptive.settings import PerceptiveSettings
 from .operators.rising.settings import RisingSettings
 from .operators.settings import ScoringSettings
-from .stream.reading.settings import ReadSettings
+from .stream.kafka.settings import KafkaSettings, RangeSettings
+from .stream.reading.settings import ReadSettings, RecordSettings
 from .stream.settings import TickSettings, WorkerSettings
 
 ENGINE = (ScoringSettings, PerceptiveSettings, RisingSettings, WorkerSettings)
-REPLAY = (ReadSettings, TickSettings, *ENGINE)
+REPLAY = (ReadSettings, TickSettings, *ENGINE, KafkaSettings, RangeSettings, RecordSettings)

@@ -1,10 +1,12 @@
 """The steps, who waits on whom, and how a tick enters them."""
 
+import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from ..state.errors import FirstlightError
 from ..state.hashing import shard_of
 from .alert_book import AlertBook
 from .branch import Branch
@@ -29,10 +31,10 @@ SENDERS = {
     "cutoff": ("links",),
     "adopters": ("cutoff",),
     "rates": ("cutoff", "adopters"),
-    "users": ("adopters", "rates"),
+    "users": ("feed", "adopters", "rates"),
     "history": ("users", "rates"),
     "verdicts": ("rates", "users", "history"),
-    "evidence": ("verdicts",),
+    "evidence": ("feed", "verdicts"),
     "branches": ("feed", "adopters", "verdicts"),
     "alerts": ("verdicts", "evidence", "branches"),
 }
@@ -57,11 +59,11 @@ class Engine:
         self.scoring, self.shards, self.branches = scoring, shards, branches
         sent = list(alerts)
         book = AlertBook(sent)
-        alerting = book.alerting_users()
+        self._alerting_at_start = book.alerting_users()
         self.item_shards = items = [ItemShard(scoring.early_count) for _ in range(shards)]
         only_shard = items[0] if shards == 1 else None
-        self.user_shards = [UsersStep(only_shard.users if only_shard else None, alerting) for _ in range(shards)]
-        self.rates, self.verdicts = RatesStep(), VerdictsStep(scoring, set(alerting))
+        self.user_shards = [UsersStep(only_shard.users if only_shard else None) for _ in range(shards)]
+        self.rates, self.verdicts = RatesStep(), VerdictsStep(scoring, book.alerting_users())
         self._alerts = AlertsStep(scoring, book)
         self._steps: dict[str, Sequence[Callable[..., Post]]] = {
             "links": [LinksStep(shard, scoring) for shard in items],
@@ -71,11 +73,12 @@ class Engine:
             "users": self.user_shards,
             "history": [HistoryStep(shard, RULES[scoring.rule]) for shard in items],
             "verdicts": [self.verdicts],
-            "evidence": [EvidenceStep(shard, set(alerting), scoring.picks_per_day > 0) for shard in items],
+            "evidence": [EvidenceStep(shard, scoring.picks_per_day > 0) for shard in items],
             "branches": [BranchesStep(branches, only_shard, sent, models or {}, live)],
             "alerts": [self._alerts],
         }
         self._ticks = 0
+        self._fingerprint = zlib.crc32(repr((scoring, shards, bool(branches))).encode())
 
     @property
     def totals(self) -> Totals:
@@ -89,15 +92,20 @@ class Engine:
     def admit(self, tick: Tick) -> tuple[Beat, Post]:
         """Number a tick, and route its events by item."""
         self._ticks += tick.mode is not Mode.LOAD
-        beat = Beat(self._ticks, tick.now_ns, tick.mode, tick.save, tick.last)
+        beat = Beat(self._ticks, tick.now_ns, tick.mode, tick.save, tick.last, self._fingerprint)
         shares = [tick.events] * self.shards
         if tick.events and self.shards > 1:
             owners = shard_of(tick.events.item, self.shards)
             shares = [tick.events.take(np.flatnonzero(owners == shard)) for shard in range(self.shards)]
         intakes = Routed(Intake(share, tick.cuts_ns, tick.coming_events // self.shards) for share in shares)
-        return beat, {"links": intakes, "branches": tick.awards}
+        post: Post = {"links": intakes, "branches": tick.awards}
+        if beat.number == 1:  # other processes have not seen the earlier alerts
+            post["users"] = post["evidence"] = self._alerting_at_start
+        return beat, post
 
     def run_step(self, step: str, shard: int, beat: Beat, inbox: dict[str, list[Any]]) -> Post:
+        if beat.fingerprint != self._fingerprint:
+            raise FirstlightError("the processes of a cluster must be given the same settings")
         if beat.mode is Mode.LOAD and step not in ("links", "alerts"):
             return {}
         return self._steps[step][shard](beat, **inbox)

@@ -13,6 +13,8 @@ class Beat(NamedTuple):
     mode: Mode
     save: bool
     last: bool
+    fingerprint: int
+    """Of the settings, which all processes must share."""
 
 
 class Routed(tuple[Any, ...]):

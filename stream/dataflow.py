@@ -5,8 +5,7 @@ back-pressure that Bytewax lacks between workers.
 """
 
 import os
-import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,15 +17,19 @@ from bytewax.run import cli_main
 
 from ..operators.engine import SENDERS, Engine
 from ..operators.post import Beat, Post, message_for
-from ..operators.ticks import Outcome
+from ..state.errors import FirstlightError
 from .feed import Feed
 from .placement import CallSink, worker_keys
+from .settings import WorkerSettings
 
 
 class _Sent(NamedTuple):
+    """An error takes the place of a post, and is passed along to the end. One that reached Bytewax on a worker
+    thread or in another process would come out as a panic, with its message lost."""
+
     beat: Beat
     shard: int
-    post: Post
+    post: Post | BaseException
 
 
 class _Letter(NamedTuple):
@@ -37,38 +40,49 @@ class _Letter(NamedTuple):
     message: Any
 
 
-def run_dataflow(engine: Engine, feed: Feed | None, process_id: int = 0, addresses: Sequence[str] = ()) -> None:
+_Keyed = tuple[str, _Sent]
+
+
+def run_dataflow(engine: Engine, feed: Feed | None, cluster: WorkerSettings | None = None) -> None:
     """Run until the feed ends, with a worker for each of the engine's shards.
 
-    With `addresses`, the workers are spread evenly over that many processes, and only process 0 has the feed.
+    In a cluster the workers are spread evenly over its processes, and only process 0 has a feed.
     """
     # Bytewax would otherwise serve an unauthenticated API on every interface.
     os.environ.pop("BYTEWAX_DATAFLOW_API_ENABLED", None)
-    keys, gate = worker_keys(engine.shards), _Gate(engine, feed)
-    flow = Dataflow("firstlight")
-    streams: dict[str, Stream[_Sent]] = {"feed": op.input("feed", flow, _Source(gate))}
-    for step, senders in SENDERS.items():
-        address = partial(_address, step, keys[: engine.width(step)])
-        letters = [op.flat_map_batch(f"{each}_to_{step}", streams[each], partial(address, each)) for each in senders]
-        merged = op.merge(f"{step}_inbox", *letters) if len(letters) > 1 else letters[0]
-        streams[step] = op.stateful_batch(step, merged, partial(_Barrier, engine, step, gate))  # type: ignore[assignment]
-    op.output("outcome", streams["alerts"], CallSink(lambda _, item: gate.finish(item[1].post["outcome"])))
-
-    cluster = {"process_id": process_id, "addresses": list(addresses)} if addresses else {}
+    gate = _Gate(engine, feed)
+    placing: dict[str, Any] = {"workers_per_process": engine.shards}
+    if cluster and cluster.peers:
+        placing = {"workers_per_process": cluster.workers, "process_id": cluster.process_id, "addresses": cluster.peers}
     try:
-        cli_main(flow, workers_per_process=engine.shards // max(len(addresses), 1), **cluster)
+        cli_main(_flow(engine, gate), **placing)
     except BytewaxRuntimeError as error:
-        raise gate.failure or error.__cause__ or error from None
+        if gate.failure is None and "addresses" in placing and not isinstance(error.__cause__, KeyboardInterrupt):
+            raise FirstlightError("lost the other processes, or could not listen on this one's address") from error
+        gate.failure = gate.failure or error.__cause__ or error
     if gate.failure:
         raise gate.failure
 
 
-def _address(step: str, keys: list[str], sender: str, items: list[tuple[str, _Sent]]) -> list[tuple[str, _Letter]]:
-    return [
-        (key, _Letter(sent.beat, sender, sent.shard, shard, message_for(sent.post, step, shard)))
-        for _, sent in items
-        for shard, key in enumerate(keys)
-    ]
+def _flow(engine: Engine, gate: "_Gate") -> Dataflow:
+    flow, keys = Dataflow("firstlight"), worker_keys(engine.shards)
+    streams: dict[str, Stream[_Keyed]] = {"feed": op.input("feed", flow, _Source(gate))}
+    for step, senders in SENDERS.items():
+        address = partial(_address, step, keys[: engine.width(step)])
+        letters = [op.flat_map_batch(f"{each}_to_{step}", streams[each], partial(address, each)) for each in senders]
+        inbox = op.merge(f"{step}_inbox", *letters) if len(letters) > 1 else letters[0]
+        streams[step] = op.stateful_batch(step, inbox, partial(_Barrier, engine, step, gate))
+    op.output("outcome", streams["alerts"], CallSink(lambda _worker, keyed: gate.finish(keyed[1].post)))
+    return flow
+
+
+def _address(step: str, keys: list[str], sender: str, items: list[_Keyed]) -> list[tuple[str, _Letter]]:
+    letters = []
+    for _, (beat, sender_shard, post) in items:
+        for shard, key in enumerate(keys):
+            message = post if isinstance(post, BaseException) else message_for(post, step, shard)
+            letters.append((key, _Letter(beat, sender, sender_shard, shard, message)))
+    return letters
 
 
 class _Barrier(op.StatefulBatchLogic[_Letter, _Sent, None]):
@@ -84,70 +98,61 @@ class _Barrier(op.StatefulBatchLogic[_Letter, _Sent, None]):
         if len(self._letters) < self._expected:
             return (), self.RETAIN
         letters, self._letters = sorted(self._letters, key=lambda letter: letter.sender_shard), []
+        return [_Sent(letters[0].beat, letters[0].shard, self._run(letters))], self.RETAIN
+
+    def _run(self, letters: list[_Letter]) -> Post | BaseException:
         beat, shard = letters[0].beat, letters[0].shard
-        assert all(letter.beat.number == beat.number for letter in letters), "two ticks are in flight"
         inbox: dict[str, list[Any]] = {sender: [] for sender in SENDERS[self._step]}
-        for letter in letters:
-            inbox[letter.sender].append(letter.message)
-        post = self._gate.guard(self._engine.run_step, self._step, shard, beat, inbox)
-        return [] if post is None else [_Sent(beat, shard, post)], self.RETAIN
+        try:
+            for letter in letters:
+                assert letter.beat.number == beat.number, "two ticks are in flight"
+                if isinstance(letter.message, BaseException):
+                    raise letter.message
+                inbox[letter.sender].append(letter.message)
+            return self._engine.run_step(self._step, shard, beat, inbox)
+        except BaseException as error:
+            self._gate.failure = self._gate.failure or error
+            return error
 
     def snapshot(self) -> None:
         """Nothing: the feed checkpoints events, and a restart folds them again."""
 
 
-class _Gate:
-    """Lets one tick at a time into the flow, and ends the flow in good order when anything in it fails.
-
-    An error that reaches Bytewax on a worker thread comes out as a panic, with its message lost.
-    """
+class _Gate(StatelessSourcePartition[_Keyed]):
+    """Lets one tick at a time into the flow, and ends the flow in good order when anything in it has failed."""
 
     def __init__(self, engine: Engine, feed: Feed | None) -> None:
-        self._engine, self._feed = engine, feed
-        self._idle = threading.Event()
-        self._idle.set()
+        self.engine, self._feed = engine, feed
+        self._in_flight = False
         self.failure: BaseException | None = None
 
-    def guard(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        try:
-            return function(*arguments)
-        except StopIteration:
-            raise
-        except BaseException as error:
-            self.failure = self.failure or error
-            return None
-
-    def admit(self) -> list[tuple[str, _Sent]]:
+    def next_batch(self) -> list[_Keyed]:
         if self.failure or self._feed is None:
             raise StopIteration
-        tick = self.guard(self._feed.next_tick) if self._idle.is_set() else None
-        admitted = None if tick is None else self.guard(self._engine.admit, tick)
-        if admitted is None:
-            return []
-        self._idle.clear()
-        return [("", _Sent(admitted[0], 0, admitted[1]))]
+        try:
+            if self._in_flight or (tick := self._feed.next_tick()) is None:
+                return []
+            beat, post = self.engine.admit(tick)
+        except BaseException as error:
+            self.failure = None if isinstance(error, StopIteration) else error
+            raise StopIteration from None
+        self._in_flight = True
+        return [("feed", _Sent(beat, 0, post))]
 
-    def finish(self, outcome: Outcome) -> None:
-        assert self._feed is not None
-        self.guard(self._feed.finished, outcome)
-        self._idle.set()
-
-
-class _Partition(StatelessSourcePartition[Any]):
-    def __init__(self, gate: _Gate | None) -> None:
-        self._gate = gate
-
-    def next_batch(self) -> list[tuple[str, _Sent]]:
-        if self._gate is None:
-            raise StopIteration
-        return self._gate.admit()
+    def finish(self, post: Post | BaseException) -> None:
+        self._in_flight = False
+        try:
+            if self._feed and not isinstance(post, BaseException):
+                self._feed.finished(post["outcome"])
+        except BaseException as error:
+            self.failure = error
 
 
-class _Source(DynamicSource[Any]):
+class _Source(DynamicSource[_Keyed]):
     """The feed, on worker 0, where the last step and so its outcomes are too."""
 
     def __init__(self, gate: _Gate) -> None:
         self._gate = gate
 
-    def build(self, step_id: str, worker_index: int, worker_count: int) -> _Partition:
-        return _Partition(self._gate if worker_index == 0 else None)
+    def build(self, step_id: str, worker_index: int, worker_count: int) -> _Gate:
+        return self._gate if worker_index == 0 else _Gate(self._gate.engine, None)

@@ -1,5 +1,6 @@
 """The settings of the dataflow itself."""
 
+import ipaddress
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -10,10 +11,53 @@ from ..state.errors import FirstlightError
 DEFAULT_TICKS = 100
 
 
+def is_loopback(host: str) -> bool:
+    """By spelling alone: no name is looked up."""
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
 class WorkerSettings(Struct, frozen=True, kw_only=True):
     """Workers"""
 
-    workers: Annotated[int, Meta(ge=1, le=256, description="Worker threads, each with a share of the state.")] = 1
+    workers: Annotated[
+        int, Meta(ge=1, le=256, description="Worker threads in each process, each with a share of the state.")
+    ] = 1
+    addresses: Annotated[
+        str | None,
+        Meta(description="Where each process of a cluster listens, in order.", extra={"metavar": "HOST:PORT,..."}),
+    ] = None
+    process_id: Annotated[
+        int, Meta(ge=0, description="This process's place in --addresses, from 0. Process 0 reads and writes.")
+    ] = 0
+    trusted_network: Annotated[
+        bool, Meta(description="Allow addresses off loopback. Whoever can reach one can run code in the engine.")
+    ] = False
+
+    def __post_init__(self) -> None:
+        if self.process_id >= max(len(self.peers), 1):
+            raise FirstlightError("--process-id counts from 0 among --addresses, which has too few")
+        if len(set(self.peers)) < len(self.peers):
+            raise FirstlightError("--addresses must give each process an address of its own")
+        for peer in self.peers:
+            host, _, port = peer.rpartition(":")
+            if not (host and port.isdecimal() and 0 < int(port) < 65536):
+                raise FirstlightError(f"--addresses takes HOST:PORT, not {peer!r}")
+            if not (self.trusted_network or is_loopback(host)):
+                raise FirstlightError(
+                    f"{peer} is not on loopback, and a cluster has no authentication;"
+                    " add --trusted-network if only trusted machines can reach it"
+                )
+
+    @property
+    def peers(self) -> list[str]:
+        return [address.strip() for address in self.addresses.split(",")] if self.addresses else []
+
+    @property
+    def shards(self) -> int:
+        return self.workers * max(len(self.peers), 1)
 
 
 class TickSettings(Struct, frozen=True, kw_only=True):

@@ -9,22 +9,27 @@ from ..settings import Settings
 
 
 @click.command("replay")
-@click.argument("logs", metavar="LOG...", nargs=-1, required=True)
+@click.argument("logs", metavar="LOG...", nargs=-1)
 @click.option("--out", type=Path, metavar="DIR", required=True, help="The output folder.")
+@click.option("--state", type=Path, metavar="DIR", help="Also write a state folder, for run and explain.")
 @with_settings(*sections.REPLAY, OutputSettings)
-def command(logs: tuple[str, ...], out: Path, settings: Settings) -> None:
+def command(logs: tuple[str, ...], out: Path, state: Path | None, settings: Settings) -> None:
     """Replay a log and find its discoverers.
 
     A LOG is a CSV, JSON Lines, Parquet or Arrow file, a folder or glob of them, or - for standard input.
+    With no LOG, it replays a topic.
     """
+    from ..assembly import serve_as_worker
     from ..console import print_result, show_warnings, showing_progress
     from ..output import check_output, write_output
     from ..replaying import run_replay
 
-    check_output(out)
     show_warnings()
+    if serve_as_worker(settings):
+        return
+    check_output(out)
     with showing_progress() as progress:
-        result, _ = run_replay(logs, settings, progress)
+        result, _ = run_replay(logs, settings, progress, state=state)
         write_output(result, out, settings[OutputSettings].users_format)
     print_result(result, settings[OutputSettings].top)
     print(f"Written to {out}")

@@ -15,13 +15,15 @@ class Evidence(NamedTuple):
 
 
 class EvidenceStep:
-    def __init__(self, shard: ItemShard, alerting: set[str], wants_picks: bool) -> None:
-        self._shard, self._alerting, self._wants_picks = shard, alerting, wants_picks
-        self._followed = Texts.of(alerting)
+    def __init__(self, shard: ItemShard, wants_picks: bool) -> None:
+        self._shard, self._wants_picks = shard, wants_picks
+        self._follow(set())
         # Links made while alerts were held, or before a restart, are still to be looked at.
         self._first_unseen_link = 1
 
-    def __call__(self, beat: Beat, verdicts: list[Inquiry]) -> Post:
+    def __call__(self, beat: Beat, feed: list[set[str] | None], verdicts: list[Inquiry]) -> Post:
+        if feed[0]:
+            self._follow(feed[0])
         if beat.mode is not Mode.SCORE:
             return {}
         shard, (fired, resolved) = self._shard, verdicts[0]
@@ -30,9 +32,11 @@ class EvidenceStep:
         discoveries = []
         if fired or resolved:
             discoveries = shard.discoveries_of(shard.known(Texts.of(fired + resolved))[1])
-            self._alerting = self._alerting.union(fired).difference(resolved)
-            self._followed = Texts.of(self._alerting)
+            self._follow(self._alerting.union(fired).difference(resolved))
         return {"alerts": Evidence(discoveries, picks)}
+
+    def _follow(self, alerting: set[str]) -> None:
+        self._alerting, self._followed = alerting, Texts.of(alerting)
 
     def _picks(self) -> list[Find]:
         shard = self._shard

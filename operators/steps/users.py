@@ -1,6 +1,5 @@
 """Keyed by user: keeps their counts, and names the few who could be above the threshold."""
 
-from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -35,17 +34,18 @@ class UserReport(NamedTuple):
 
 
 class UsersStep:
-    def __init__(self, shared_names: Names | None, alerting: Collection[str]) -> None:
+    def __init__(self, shared_names: Names | None) -> None:
         self.directory = Directory(shared_names)
         self.counts = UserCounts()
-        self._alerting_at_start = list(alerting)
+        self._alerting_at_start: list[str] = []
         # The largest surprisal among some users is at most that among all, so this shard's threshold is a floor.
         self._floor = 0.0
         self._sieve = Sieve(0.0, 0.0)
         self._watched: set[int] = set()
         self._above: set[int] = set()
 
-    def __call__(self, beat: Beat, adopters: list[UserNews], rates: list[Rates]) -> Post:
+    def __call__(self, beat: Beat, feed: list[set[str] | None], adopters: list[UserNews], rates: list[Rates]) -> Post:
+        self._alerting_at_start += feed[0] or ()
         gainers = [self._count(sender, news) for sender, news in enumerate(adopters)]
         (totals, _, refresh), names, counts = rates[0], self.directory.names, self.counts
         census = self._refresh(totals.p) if refresh else None

@@ -1,0 +1,78 @@
+"""The events of a replay or a backtest, from files, a table or a range of a topic."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import polars as pl
+
+from .assembly import needs_ratings
+from .console import Progress, no_progress
+from .settings import Settings
+from .state.errors import FirstlightError
+from .state.events import Events
+from .stream.kafka.settings import KafkaSettings, RangeSettings
+from .stream.read_ahead import ReadAhead
+from .stream.reading.log import Chunk, open_log
+from .stream.reading.settings import ReadSettings, RecordSettings
+
+
+class Reading:
+    """Starts reading at once, on another thread. Iterate it once, and close it.
+
+    A `source` that is None or an empty list means the topic in the settings. `keep` is given every batch,
+    on the reading thread, with ratings even if the settings do not need them.
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        settings: Settings,
+        progress: Progress = no_progress,
+        keep: Callable[[Events], None] | None = None,
+    ) -> None:
+        self._source, self._settings, self._progress, self._keep = source, settings, progress, keep
+        self.rejects: list[pl.DataFrame] = []
+        self.filtered = 0
+        self._chunks = ReadAhead[Chunk](self._read)
+
+    @property
+    def mapping(self) -> str:
+        mapping: str = self._log.mapping
+        return mapping
+
+    def __iter__(self) -> Iterator[Events]:
+        read_bytes = 0
+        for chunk in self._chunks:
+            if chunk.rejects is not None:
+                self.rejects.append(chunk.rejects)
+            self.filtered += chunk.filtered
+            read_bytes += chunk.read_bytes
+            self._progress("Reading", read_bytes, self._log.total_bytes)
+            yield chunk.events
+
+    def close(self) -> None:
+        self._chunks.close()
+
+    def _read(self) -> Iterator[Chunk]:
+        self._log = self._open()
+        for chunk in self._log:
+            if self._keep:
+                self._keep(chunk.events)
+            yield chunk
+
+    def _open(self) -> Any:
+        source, settings, now_ns = self._source, self._settings, time.time_ns()
+        ratings = needs_ratings(settings)
+        if source is not None and not (isinstance(source, list | tuple) and not source):
+            keep_ratings = self._keep is not None
+            return open_log(source, settings[ReadSettings], ratings=ratings, now_ns=now_ns, keep_ratings=keep_ratings)
+        if not settings[KafkaSettings].topic:
+            raise FirstlightError("name a log, or a topic with --brokers and --topic")
+        from .stream.kafka.topic_log import TopicLog
+        from .stream.reading.records import RecordDecoder
+
+        decoder = RecordDecoder(settings[ReadSettings], settings[RecordSettings], ratings=ratings, remembered=None)
+        return TopicLog(settings[KafkaSettings], settings[RangeSettings], decoder, now_ns)
