@@ -16,7 +16,8 @@ UNREAD = EARLIEST_NS
 ORDERS = {"day-first": {"{first}": "%d", "{second}": "%m"}, "month-first": {"{first}": "%m", "{second}": "%d"}}
 
 _MOST_PATTERNS = 16
-# These see a shape: a date with every digit made 0. `{first}` and `{second}` are day and month in an unknown order.
+# These see a shape: a date with every digit made 0, and `#` for the offset +00:00.
+# In a pattern, `{first}` and `{second}` are the day and the month, in an order still to be found.
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _PARTS = [
     (re.compile(shape, re.IGNORECASE), pattern)
@@ -24,10 +25,13 @@ _PARTS = [
         (r"^00000000T000000", "%Y%m%dT%H%M%S"),
         (r"00?:00:00( ?)[ap]m", r"%I:%M:%S\1%p"),
         (r"00?:00( ?)[ap]m", r"%I:%M\1%p"),
-        (r"(?<!0)00:00:00,000(?!0)", "%H:%M:%S,%3f"),
-        (r"(?<!0)00?:00:00(?:\.0+)?", "%H:%M:%S%.f"),
+        # Polars is seven times faster on patterns of fixed width, so `%.f` and `%#z` are the last resort.
+        (r"(?<!0)00?:00:00", "%H:%M:%S"),
+        (r"(?<=%S)([.,])000(?!0)", r"\1%3f"),
+        (r"(?<=%S)([.,])0{6}(?!0)", r"\1%6f"),
+        (r"(?<=%S)\.0+", "%.f"),
         (r"(?<![+\-0])00?:00", "%H:%M"),
-        (r"(?<=[MSfp])( ?)(?:Z|[+-]00(?::?00)?)", r"\1%#z"),
+        (r"(?<=[MSfp])( ?)[+-]00(?::?00)?", r"\1%#z"),
         (r"^0000([-/.])00?\1(?:00?)", r"%Y\1%m\1%d"),
         (r"^0000年00?月00?日", "%Y年%m月%d日"),
         (r"^00?\.00?\.", "%d.%m."),
@@ -39,7 +43,7 @@ _PARTS = [
         (r"(?<=[-/. ])00(?!0)", "%y"),
     ]
 ]
-_LEFT_OVER = re.compile(r"%[.#3]?\w|\{\w+\}|UTC|GMT|[-/.,:TZ 年月日]")
+_LEFT_OVER = re.compile(r"%[.#36]?\w|\{\w+\}|UTC|GMT|#$|[-/.,:TZ 年月日]")
 _FIELDS = ("%Y|%y", "%m|%B|{first}", "%d|{second}")
 
 
@@ -100,7 +104,7 @@ def _parsed(text: pl.Series, pattern: str) -> Array:
     try:
         # In nanoseconds, a placeholder such as 9999-12-31 would wrap around to some other year.
         microseconds = in_unit("us")
-        is_finer = "f" in pattern and text.str.contains(r"\.[0-9]{7}").any()
+        is_finer = re.search(r"%\.?9?f", pattern) and text.str.contains(r"\.[0-9]{7}").any()
         time_ns = in_unit("ns") if is_finer else microseconds * 1000
     except pl.exceptions.PolarsError as error:
         raise FirstlightError(f"--time-format {pattern}: {str(error).splitlines()[0]}") from None
@@ -108,7 +112,8 @@ def _parsed(text: pl.Series, pattern: str) -> Array:
 
 
 def _patterns(text: pl.Series) -> list[str]:
-    shapes = text.filter(text.str.len_bytes().is_between(6, 64)).str.replace_all("[0-9]", "0").alias("shape")
+    text = text.filter(text.str.len_bytes().is_between(6, 64))
+    shapes = text.str.replace(r"\+00:00$", "#").str.replace_all("[0-9]", "0").alias("shape")
     commonest = shapes.value_counts().sort("count", "shape", descending=True)["shape"].head(500)
     return list(dict.fromkeys(filter(None, map(_pattern_for, commonest))))[:_MOST_PATTERNS]
 
@@ -120,4 +125,4 @@ def _pattern_for(shape: str) -> str | None:
     for part, pattern in _PARTS:
         shape = part.sub(pattern, shape, count=1)
     complete = all(len(re.findall(field, shape)) == 1 for field in _FIELDS)
-    return shape if complete and not _LEFT_OVER.sub("", shape) else None
+    return re.sub("#$", "+00:00", shape) if complete and not _LEFT_OVER.sub("", shape) else None

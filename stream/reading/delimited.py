@@ -79,16 +79,21 @@ def _parse(data: bytes, layout: Layout, places: list[int], undecodable: bool) ->
     separator, quoted = layout.separator, b'"' in data
     if separator == "::":
         data, separator, quoted = data.replace(b"::", _UNIT_SEPARATOR.encode()), _UNIT_SEPARATOR, False
-    names = [str(place) for place in range(len(layout.names) + 1)]
-    return pl.read_csv(
-        separator.join(names).encode() + b"\n" + data,
+    # Polars would take a block that happens to start like zlib data for compressed, and drop a byte-order mark.
+    padding = int(data[0] in b"x(\x1f\xef")
+    lines = pl.scan_csv(
+        b"\n" + data if padding else data,
+        has_header=False,
         separator=separator,
         quote_char='"' if quoted else None,
-        columns=places,
-        infer_schema=False,
+        schema={str(place): pl.String for place in range(len(layout.names) + 1)},
+        missing_columns="insert",
+        extra_columns="ignore",
         truncate_ragged_lines=True,
+        raise_if_empty=False,
         encoding="utf8-lossy" if undecodable else "utf8",
     )
+    return lines.select(map(str, places)).collect().slice(padding)
 
 
 def _is_utf8(data: bytes) -> bool:

@@ -60,7 +60,7 @@ class _BlockReader:
         self._schema = pa.schema(_arrow_fields(tree))
         # Arrow would read the text "007" as the number 7.
         numeric = [name for role, name in mapping.items() if role not in ("time", "rating")]
-        keys = [re.escape(name.rpartition(".")[2]) for name in numeric if self._types[name] != pa.string()]
+        keys = [re.escape(name.rpartition(".")[2]) for name in numeric if self._types[name] != pa.large_string()]
         self._id_as_text = re.compile(rf'(?:{"|".join(keys)})"\s*:\s*"'.encode()) if keys else None
 
     def read(self, block: Block) -> Batch:
@@ -120,7 +120,7 @@ def _type_of(values: list[Any]) -> pa.DataType:
     """Never an integer type, into which Arrow would cut off a fraction without a word."""
     numbers = [value for value in values if type(value) in (int, float)]
     if len(numbers) <= sum(type(value) is str for value in values):
-        return pa.string()
+        return pa.large_string()
     return pa.float64() if all(type(number) is int and abs(number) < 2**53 for number in numbers) else _EXACT
 
 

@@ -50,13 +50,19 @@ class Block:
 
 
 def read_blocks(stream: IO[bytes]) -> Iterator[Block]:
-    while data := stream.read(BLOCK_BYTES):
-        last_start = data.rfind(b"\n") + 1
-        if last_start < len(data):
-            data += stream.readline(limits.RECORD_BYTES + 1 - (len(data) - last_start))
+    while True:
+        # Grown in place: joining the rest of the last line to the block would copy all of it.
+        buffer = io.BytesIO(stream.read(BLOCK_BYTES))
+        last_start = buffer.getvalue().rfind(b"\n") + 1
+        size = buffer.seek(0, io.SEEK_END)
+        if size == 0:
+            return
+        if last_start < size:
+            size += buffer.write(stream.readline(limits.RECORD_BYTES + 1 - (size - last_start)))
+        data = buffer.getvalue()
         if data.endswith(b"\n"):
             yield Block(data)
-        elif len(data) - last_start <= limits.RECORD_BYTES:
+        elif size - last_start <= limits.RECORD_BYTES:
             yield Block(data + b"\n")
         else:
             yield Block(data[: last_start + limits.SHOWN_CHARACTERS] + b"\n", cut=True)

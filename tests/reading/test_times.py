@@ -134,7 +134,9 @@ def test_a_time_less_than_a_day_ahead_is_kept():
 def test_small_numbers_need_a_unit_which_turns_the_checks_off():
     with pytest.raises(FirstlightError, match="--time-unit"):
         read_times([0, 1, 2])
-    assert read_times([0.0, 1.5, -2.0, 1e6], time_unit="h").times == [x * SECOND for x in (0, 5400, -7200, 3600 * 10**6)]
+    assert read_times([0.0, 1.5, -2.0, 1e6], time_unit="h").times == [
+        x * SECOND for x in (0, 5400, -7200, 3600 * 10**6)
+    ]
     assert read_times([0, 1, 2], time_unit="s").times == [0, SECOND, 2 * SECOND]
 
 
