@@ -1,5 +1,6 @@
 """The scoreboard as users see it: plain JSON about a user, an item or the whole, and the output tables."""
 
+import logging
 import math
 from typing import Any
 
@@ -15,13 +16,17 @@ from ..units import rfc3339
 from .scoreboard import Scoreboard
 
 _MOST_ITEMS = 10
+_NAMED_IN_SUMMARY, _NAMED_IN_WARNING = 100, 3
+
+log = logging.getLogger("firstlight")
 
 
-def status(board: Scoreboard) -> dict[str, Any]:
-    review, exam, perceptibility = board.review, board.learner.exam, board.perceptibility
+def measures(board: Scoreboard) -> dict[str, Any]:
+    review, perceptibility = board.review, board.perceptibility
     awards, matched = perceptibility.calendar.counts
     return {
         "ratings": board.ratings.count,
+        "raters": board.ratings.user_count,
         "rewarded_items": perceptibility.rewarded_count,
         "awards_pending": matched - perceptibility.rewarded_count,
         "awards_unmatched": awards - matched,
@@ -30,13 +35,27 @@ def status(board: Scoreboard) -> dict[str, Any]:
         "cutoff": board.as_share(review.cutoff),
         "perceptive_users": review.perceptive_users,
         "high_perceptibility_users": review.high_users,
-        "model": {
-            "lessons": board.learner.lessons,
-            "trained": board.learner.lessons > 0,
-            "trusted": board.learner.is_trusted,
-            **{name: exam and getattr(exam, name) for name in ("tested_users", "base_rate", "precision", "p_value")},
-        },
     }
+
+
+def model(board: Scoreboard) -> dict[str, Any]:
+    learner = board.learner
+    exam = learner.exam
+    figures = {name: exam and getattr(exam, name) for name in ("tested_users", "base_rate", "precision", "p_value")}
+    return {"lessons": learner.lessons, "trained": learner.lessons > 0, "trusted": learner.is_trusted, **figures}
+
+
+def unmatched_awards(board: Scoreboard) -> list[str]:
+    return board.perceptibility.calendar.unmatched()[:_NAMED_IN_SUMMARY]
+
+
+def warn_of_idle_awards(board: Scoreboard, log_has_ended: bool) -> None:
+    counts = measures(board)
+    if counts["awards_unmatched"]:
+        named = ", ".join(map(repr, unmatched_awards(board)[:_NAMED_IN_WARNING]))
+        log.warning("awards that match no rated item: %d, such as %s", counts["awards_unmatched"], named)
+    if log_has_ended and counts["awards_pending"]:
+        log.warning("awards dated after the last event, which do not count yet: %d", counts["awards_pending"])
 
 
 def user_account(board: Scoreboard, user: int, features: Array, probability: float) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Perceptive users as a side branch of the dataflow."""
 
-import logging
 import threading
 from typing import Any
 
@@ -16,9 +15,6 @@ from .scoreboard import Scoreboard
 from .settings import PerceptiveSettings
 
 _REQUEST_WAIT_S = 0.003
-_NAMED_IN_SUMMARY, _NAMED_IN_WARNING = 100, 3
-
-log = logging.getLogger("firstlight")
 
 
 class PerceptiveBranch:
@@ -36,8 +32,11 @@ class PerceptiveBranch:
 
     def restore(self, model: bytes | None, alerts: list[Alert]) -> None:
         self._alerts.restore(alerts)
-        if model and (learner := saving.load(model, self._settings, self._seed)):
-            self._board.learner = learner
+        board = self._board
+        learner, awards = saving.load(model, self._settings, self._seed) if model else saving.Saved()
+        board.learner = learner or board.learner
+        if awards is not None:
+            board.perceptibility.calendar.add(awards, board.ratings, board.items)
 
     def advance(self, tick: BranchTick) -> list[Finding]:
         board, announcing = self._board, tick.mode is Mode.SCORE
@@ -52,21 +51,23 @@ class PerceptiveBranch:
                 return []
             affected = board.refresh(change, tick.last, announcing, self._alerts.predicted)
         if tick.last or (self._live and self._awards_unreported and board.ratings.count):
-            self._report_idle_awards(tick.last)
+            self._awards_unreported = False
+            accounts.warn_of_idle_awards(board, log_has_ended=tick.last)
         if not announcing:
             board.is_current = False  # so the next tick that may announce looks at everybody
             return []
         return self._alerts.decide(affected, tick.now_ns)
 
     def save(self) -> bytes:
-        return saving.dump(self._board.learner, self._settings, self._seed)
+        return saving.dump(
+            self._board.learner, self._board.perceptibility.calendar.awards(), self._settings, self._seed
+        )
 
     def tables(self) -> BranchTables:
         board = self._board
-        unmatched = board.perceptibility.calendar.unmatched()[:_NAMED_IN_SUMMARY]
         return BranchTables(
             user_columns=accounts.user_table(board, board.ratings.users()),
-            summary={"perceptive": self._status() | {"unmatched_awards": unmatched}},
+            summary={"perceptive": self._status() | {"unmatched_awards": accounts.unmatched_awards(board)}},
             extra={"likely_winners": accounts.likely_winners(board, board.ratings.items())},
         )
 
@@ -101,14 +102,9 @@ class PerceptiveBranch:
         return None if number is None else accounts.item_account(self._board, number)
 
     def _status(self) -> dict[str, Any]:
-        left_out = {"unrated_events": self._scale.unrated, "ratings_above_max": self._scale.too_high}
-        return accounts.status(self._board) | left_out | {"alerting": self._alerts.counts()}
-
-    def _report_idle_awards(self, last: bool) -> None:
-        self._awards_unreported = False
-        status = accounts.status(self._board)
-        if status["awards_unmatched"]:
-            named = ", ".join(map(repr, self._board.perceptibility.calendar.unmatched()[:_NAMED_IN_WARNING]))
-            log.warning("awards that match no rated item: %d, such as %s", status["awards_unmatched"], named)
-        if last and status["awards_pending"]:
-            log.warning("awards dated after the last event, which do not count yet: %d", status["awards_pending"])
+        return accounts.measures(self._board) | {
+            "unrated_events": self._scale.unrated,
+            "ratings_above_max": self._scale.too_high,
+            "alerting": self._alerts.counts(),
+            "model": accounts.model(self._board),
+        }

@@ -1,13 +1,17 @@
-"""The stored form of a learner: a line of JSON that says what it is, then a pickle."""
+"""What a restart cannot get from the stored events: a line of JSON, and then the learner as a pickle."""
 
+import functools
 import hashlib
 import logging
 import pickle
-from importlib.metadata import version
-from typing import Any
+from importlib import metadata
+from typing import Any, NamedTuple
 
+import numpy as np
 import orjson
 
+from ...state.events import Awards
+from ...state.texts import Texts
 from .learner import Learner
 from .settings import PerceptiveSettings
 
@@ -17,32 +21,45 @@ _DEFINING = ("theta", "max_rating", "perceptive_share", "perceptive_model", "per
 log = logging.getLogger("firstlight")
 
 
-def dump(learner: Learner, settings: PerceptiveSettings, seed: int) -> bytes:
+class Saved(NamedTuple):
+    learner: Learner | None = None
+    awards: Awards | None = None
+    """Kept only while they come from a topic, whose records Kafka may delete."""
+
+
+def dump(learner: Learner, awards: Awards, settings: PerceptiveSettings, seed: int) -> bytes:
     body = pickle.dumps(learner)
-    return orjson.dumps(_header(body, settings, seed)) + b"\n" + body
+    header = {"format": _FORMAT, "model": _identity(body, settings, seed), "topic": settings.awards_topic}
+    if settings.awards_topic is not None:
+        header["awards"] = dict(zip(awards.item.to_list(), awards.time_ns.tolist(), strict=True))
+    return orjson.dumps(header, option=orjson.OPT_SORT_KEYS) + b"\n" + body
 
 
-def load(saved: bytes, settings: PerceptiveSettings, seed: int) -> Learner | None:
-    """None, with a warning, if it is damaged or was made by other code or for another question."""
-    line, _, body = saved.partition(b"\n")
+def load(stored: bytes, settings: PerceptiveSettings, seed: int) -> Saved:
+    """A learner that is damaged, or was made by other code or for another question, is left out with a warning."""
+    line, _, body = stored.partition(b"\n")
+    awards = None
     try:
-        found = orjson.loads(line)
-        differing = [name for name, value in _header(body, settings, seed).items() if found.get(name) != value]
+        header = orjson.loads(line)
+        if header["format"] != _FORMAT:
+            raise ValueError
+        if settings.awards_topic is not None and header["topic"] == settings.awards_topic:
+            awards = Awards(Texts.of(header["awards"]), np.array(list(header["awards"].values()), np.int64))
+        differing = [name for name, value in _identity(body, settings, seed).items() if header["model"][name] != value]
         if not differing:
-            learner: Learner = pickle.loads(body)
-            return learner
+            return Saved(pickle.loads(body), awards)
         reason = f"its {differing[0]} differs"
     except Exception:  # unpickling may raise anything
         reason = "it cannot be read"
     log.warning("the saved model of perceptive users will be rebuilt from the stored ratings, as %s", reason)
-    return None
+    return Saved(None, awards)
 
 
-def _header(body: bytes, settings: PerceptiveSettings, seed: int) -> dict[str, Any]:
-    return {
-        "format": _FORMAT,
-        "checksum": hashlib.sha256(body).hexdigest(),
-        "river version": version("river"),
-        "seed": seed,
-        **{name: getattr(settings, name) for name in _DEFINING},
-    }
+def _identity(body: bytes, settings: PerceptiveSettings, seed: int) -> dict[str, Any]:
+    own = {name: getattr(settings, name) for name in _DEFINING}
+    return {"checksum": hashlib.sha256(body).hexdigest(), "river version": _river_version(), "seed": seed, **own}
+
+
+@functools.cache
+def _river_version() -> str:
+    return metadata.version("river")

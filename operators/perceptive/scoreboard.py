@@ -74,8 +74,7 @@ class Scoreboard:
         self._rewarded_count = self.perceptibility.rewarded_count
         reviewing = sweeping or awarded or hits.peak > self.review.alert_threshold
         if reviewing := reviewing or self._has_grown(self.review, _REVIEW_GROWTH):
-            share, level = self._settings.perceptive_share, self._scoring.alert_level
-            self.review, hits.peak = Review.of(self.ratings, self.perceptibility, share, level), 0
+            self.renew_review()
 
         growth = _REVIEW_GROWTH if awarded or final else _LESSON_GROWTH
         if may_learn and reviewing and self._has_grown(self._taught, growth):
@@ -86,6 +85,11 @@ class Scoreboard:
         if len(scored):
             self.probabilities[scored] = self.learner.probabilities(self.behaviour.features[scored])
         return self.ratings.users() if reviewing else scored
+
+    def renew_review(self) -> None:
+        share, level = self._settings.perceptive_share, self._scoring.alert_level
+        self.review = Review.of(self.ratings, self.perceptibility, share, level)
+        self.perceptibility.hits.peak = 0
 
     def rater(self, user: str) -> int | None:
         """The number of a user who has a rating. Safe on any thread."""

@@ -53,6 +53,10 @@ class Calendar:
         dates_ns, items = np.array(due, np.int64).reshape(-1, 2).T
         return items, dates_ns
 
+    def awards(self) -> Awards:
+        """All that have been added, one for each item."""
+        return Awards(self._named.texts(np.arange(len(self._named))), self._date_ns[: len(self._named)])
+
     def unmatched(self) -> list[str]:
         """The awarded ids that have no rating so far, sorted."""
         return sorted(self._named.texts(np.flatnonzero(~self._matched[: len(self._named)])).to_list())

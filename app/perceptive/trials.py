@@ -1,0 +1,105 @@
+"""Grades the classifiers and two baselines on users that none of them has learned from."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple, get_args
+
+import numpy as np
+
+from ..operators.perceptive.learner import Learner
+from ..operators.perceptive.sampling import Grade, Panel, Roll
+from ..operators.perceptive.settings import FeatureSet, ModelName, PerceptiveSettings
+from ..state.arrays import Array
+from ..state.perceptive.behaviour import FEATURES
+from ..state.perceptive.perceptibility import cutoff
+
+MODELS, FEATURE_SETS = get_args(ModelName), get_args(FeatureSet)
+ALL_YES, DEGREE_ONLY = "all_yes", "degree_only"
+
+_DEGREE = FEATURES.index("degree")
+_SHUFFLES = 5
+
+
+class Look(NamedTuple):
+    """What was known at one moment. The arrays are by user."""
+
+    roll: Roll
+    features: Array
+    hits: Array
+
+    def is_high(self, share: float) -> Array:
+        return self.hits > cutoff(self.hits[np.concatenate(self.roll)], share)
+
+
+class Trial:
+    """Every model on both sets of features, for one share `q` of high users."""
+
+    def __init__(self, share: float, sample: int, seed: int) -> None:
+        self.share, self._sample, self._seed = share, sample, seed
+        self._learners = {
+            (model, kind): Learner(model, kind, sample, seed) for model in MODELS for kind in FEATURE_SETS
+        }
+        self._least_degree: float | None = None
+        self._grades: dict[tuple[str, str], Grade] = defaultdict(Grade)
+
+    def train(self, look: Look) -> None:
+        users = look.roll.learned_from
+        high = look.is_high(self.share)[users]
+        if high.any() and not high.all():
+            for learner in self._learners.values():
+                learner.study(users, high, look.features.__getitem__)
+            panel = Panel.choose(users, high, self._sample)
+            self._least_degree = panel.boundary(look.features[panel.users, _DEGREE])
+
+    def test(self, asked: Look, answered: Look) -> None:
+        """Predict from the features at one moment, and grade by the labels at the same or a later one."""
+        if self._least_degree is None:
+            return
+        panel = self._panel(asked, answered)
+        features = asked.features[panel.users]
+        verdicts = {key: learner.scores(features) >= learner.boundary for key, learner in self._learners.items()}
+        for kind in FEATURE_SETS:
+            verdicts[ALL_YES, kind] = np.ones(len(features), np.bool_)
+            verdicts[DEGREE_ONLY, kind] = features[:, _DEGREE] >= self._least_degree
+        for key, flagged in verdicts.items():
+            self._grades[key] = self._grades[key].plus(panel.grade(flagged))
+
+    def rows(self, protocol: str) -> Iterator[dict[str, Any]]:
+        """The tests so far, pooled. Nothing if no user tested was high."""
+        for (model, kind), grade in self._grades.items():
+            if grade.high:
+                yield {
+                    "protocol": protocol,
+                    "model": model,
+                    "default": model == PerceptiveSettings().perceptive_model,
+                    "features": kind,
+                    "q": self.share,
+                    "precision": grade.precision,
+                    "recall": grade.recall,
+                    "f": grade.f,
+                    "high_users": round(grade.high),
+                }
+
+    def importance(self, look: Look, model: str) -> Iterator[dict[str, Any]]:
+        """How far F falls when one feature is shuffled among the users tested."""
+        panel = self._panel(look, look)
+        if self._least_degree is None or not panel.high.any():
+            return
+        features, generator = look.features[panel.users], np.random.default_rng(self._seed)
+        for kind in FEATURE_SETS:
+            learner = self._learners[model, kind]
+            whole = _f(learner, features, panel)
+            for column, name in enumerate(learner.feature_names):
+                shuffled, fall = features.copy(), 0.0
+                for _ in range(_SHUFFLES):
+                    generator.shuffle(shuffled[:, column])
+                    fall += (whole - _f(learner, shuffled, panel)) / _SHUFFLES
+                yield {"model": model, "features": kind, "q": self.share, "feature": name, "importance": fall}
+
+    def _panel(self, asked: Look, answered: Look) -> Panel:
+        users = asked.roll.held_out
+        return Panel.choose(users, answered.is_high(self.share)[users], self._sample)
+
+
+def _f(learner: Learner, features: Array, panel: Panel) -> float:
+    return panel.grade(learner.scores(features) >= learner.boundary).f

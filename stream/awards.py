@@ -1,0 +1,55 @@
+"""Where awards come from: a file, a Kafka topic, or both."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..operators.perceptive.settings import PerceptiveSettings
+from ..state.errors import FirstlightError
+from ..state.events import Awards
+from ..state.texts import Texts
+from .kafka.settings import KafkaSettings
+from .reading.awards import read_awards
+from .reading.settings import ReadSettings
+
+if TYPE_CHECKING:
+    from .award_topic import AwardTopic
+
+
+class AwardSource:
+    """The first poll gives every award that existed at the start, so that a restart never sees only some."""
+
+    def __init__(self, known: list[Awards], topic: AwardTopic | None) -> None:
+        self._unsent, self._topic = known, topic
+
+    def poll(self) -> Awards | None:
+        """The awards not given before, if any. Never waits."""
+        parts, self._unsent = self._unsent, []
+        if self._topic:
+            parts += self._topic.poll()
+        items = [item for part in parts for item in part.item.to_list()]
+        return Awards(Texts.of(items), np.concatenate([part.time_ns for part in parts])) if items else None
+
+    def close(self) -> None:
+        if self._topic:
+            self._topic.close()
+
+
+def awards_source(
+    settings: PerceptiveSettings, reading: ReadSettings, kafka: KafkaSettings | None = None, *, follow: bool = False
+) -> AwardSource:
+    """Reads the file and the topic to their ends. With `follow`, later records of the topic are polled for too."""
+    known = [] if settings.awards is None else [read_awards(settings.awards, reading)]
+    if settings.awards_topic is None:
+        return AwardSource(known, None)
+    if kafka is None:
+        raise FirstlightError("--awards-topic needs --brokers; here, give the awards as a file with --awards")
+    from .award_topic import AwardTopic  # only now, as it loads librdkafka
+
+    topic = AwardTopic(settings.awards_topic, kafka, reading)
+    known += topic.read_to_end()
+    if follow:
+        topic.follow()
+    return AwardSource(known, topic)
