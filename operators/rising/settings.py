@@ -24,8 +24,12 @@ class RisingSettings(Struct, frozen=True, kw_only=True):
         int, Meta(ge=2, le=20, description="An item is forecast when it gets this many links.")
     ] = 3
     rising_probability: Annotated[
-        float, Meta(gt=0, le=1, description="A forecast of this probability or more raises an alert.")
+        float, Meta(gt=0, le=1, description="A forecast of this probability or more can raise an alert.")
     ] = 0.5
+    rising_per_day: Annotated[
+        int,
+        Meta(ge=0, le=10_000, description="Past this many rising-item alerts in a day, only likelier ones are sent."),
+    ] = 10
 
     def __post_init__(self) -> None:
         _ = self.horizon_ns

@@ -1,0 +1,166 @@
+"""The online model: from an item's features, the probability that it will be in the top tenth.
+
+1. Adoption speed gives a first guess at the item's rank among its peers.
+2. A Bayesian linear regression on all the features learns what that guess misses.
+3. Its correction counts only as far as it has been right about outcomes that it had not yet learned from.
+4. A logistic regression turns the corrected guess into a probability.
+"""
+
+import math
+
+import msgspec
+import numpy as np
+import polars as pl
+from river import linear_model, optim
+
+from ...state.arrays import Array
+from ...state.rising.features import FEATURES
+
+TOP_SHARE = 0.1
+LEAST_LESSON, MOST_LESSON = 32, 2000
+_LEAST_OUTCOMES = 200  # before which the model does not count as trained
+
+_SPEED_WEIGHTS = np.array([0.03 * (name in ("speed", "speed_in_links")) for name in FEATURES])
+_RANK_POWER = 5  # the regression's target is the rank to this power, since it is the top that matters
+_RIDGE = 200.0
+_MOST_MEMORY = 10_000  # outcomes
+_FIRST_TRUST, _FIRST_TRUST_WEIGHT = 0.3, 0.5
+_SCORE_SCALE = 0.2
+_CALIBRATION_RATE, _CALIBRATION_MEMORY = 12.0, 3000
+
+
+class ModelState(msgspec.Struct, kw_only=True):
+    """All that the model has learned, in plain numbers that do not depend on how river holds them."""
+
+    outcomes: int = 0
+    precision: list[list[float]] = msgspec.field(default_factory=lambda: (_RIDGE * np.eye(len(FEATURES))).tolist())
+    natural_mean: list[float] = msgspec.field(default_factory=lambda: [0.0] * len(FEATURES))
+    agreement: float = 0.0
+    """The faded sum of correction times miss."""
+    boldness: float = 0.0
+    """The faded sum of the correction squared."""
+    slope: float = 2.2
+    intercept: float = -2.5
+
+
+class RisingModel:
+    def __init__(self, state: ModelState | None = None) -> None:
+        state = state or ModelState()
+        self.outcomes, self._agreement, self._boldness = state.outcomes, state.agreement, state.boldness
+        self._regression = _FadingRegression(np.array(state.precision), np.array(state.natural_mean))
+        self._calibration = linear_model.LogisticRegression(
+            optim.SGD(1.0),
+            intercept_lr=1.0,
+            intercept_init=state.intercept,
+            initializer=optim.initializers.Constant(state.slope),
+        )
+        self._calibration.learn_one({"score": 0.0}, False, w=0.0)  # river sets a first weight only when it learns
+
+    @property
+    def trained(self) -> bool:
+        return self.outcomes >= _LEAST_OUTCOMES
+
+    @property
+    def lesson_size(self) -> int:
+        """How many outcomes to learn from next: few while every one counts, and more once the model is steady."""
+        return min(max(self.outcomes // 50, LEAST_LESSON), MOST_LESSON)
+
+    @property
+    def trust(self) -> float:
+        """From 0, where forecasts follow adoption speed alone, to 1."""
+        earned = (self._agreement + _FIRST_TRUST * _FIRST_TRUST_WEIGHT) / (self._boldness + _FIRST_TRUST_WEIGHT)
+        return min(max(earned, 0.0), 1.0)
+
+    def predict(self, features: Array) -> Array:
+        scores = pl.DataFrame({"score": self._scores(features, self._corrections(features))})
+        # Rounded, since the last bits of a matrix product depend on how many rows it has.
+        probabilities: Array = self._calibration.predict_proba_many(scores)["True"].to_numpy().round(6)
+        return probabilities
+
+    def learn(self, features: Array, gained: Array) -> None:
+        """From items that were forecast one after another. They are ranked against each other."""
+        low, high = rank_spans(gained, np.sort(gained))
+        corrections = self._corrections(features)
+        self.outcomes += len(gained)
+        self._calibrate(self._scores(features, corrections), share_in_top(low, high))
+
+        # Centred within the lesson, so that what merely changes with the times teaches nothing.
+        centred = features - features.mean(axis=0, dtype=np.float64)
+        power = _RANK_POWER + 1
+        targets = (high**power - low**power) / (power * (high - low))
+        misses = targets - targets.mean() - centred @ _SPEED_WEIGHTS
+        corrections = corrections - corrections.mean()
+        kept = math.exp(-len(gained) / min(self.outcomes, _MOST_MEMORY))
+        self._agreement = kept**2 * self._agreement + float(corrections @ misses)
+        self._boldness = kept**2 * self._boldness + float(corrections @ corrections)
+        self._regression.fade(kept)
+        self._regression.learn_many(_frame(centred), pl.Series(misses))
+
+    def state(self) -> ModelState:
+        precision, natural_mean = self._regression.posterior()
+        return ModelState(
+            outcomes=self.outcomes,
+            precision=precision.tolist(),
+            natural_mean=natural_mean.tolist(),
+            agreement=self._agreement,
+            boldness=self._boldness,
+            slope=float(self._calibration.weights["score"]),
+            intercept=float(self._calibration.intercept),
+        )
+
+    def _corrections(self, features: Array) -> Array:
+        corrections: Array = self._regression.predict_many(_frame(features)).to_numpy()
+        return corrections
+
+    def _scores(self, features: Array, corrections: Array) -> Array:
+        # Odds grow more slowly than the guess does, far from the usual.
+        scores: Array = np.arcsinh((features @ _SPEED_WEIGHTS + self.trust * corrections) / _SCORE_SCALE)
+        return scores
+
+    def _calibrate(self, scores: Array, in_top: Array) -> None:
+        # An item tied at the edge of the top tenth is partly in it, so each comes twice: as a hit and as a miss.
+        step = (
+            _CALIBRATION_RATE
+            * len(scores)
+            / min(self.outcomes + _LEAST_OUTCOMES, max(_CALIBRATION_MEMORY, 4 * len(scores)))
+        )
+        self._calibration.learn_many(
+            pl.DataFrame({"score": np.tile(scores, 2)}),
+            pl.Series(np.repeat([1.0, 0.0], len(scores))),
+            w=pl.Series(2 * step * np.append(in_top, 1 - in_top)),
+        )
+
+
+def rank_spans(gained: Array, peers_sorted: Array) -> tuple[Array, Array]:
+    """The share of peers that gained less, and the share that gained no more. The peers include the item."""
+    low, high = (np.searchsorted(peers_sorted, gained, side) / len(peers_sorted) for side in ("left", "right"))
+    return low, high
+
+
+def share_in_top(low: Array, high: Array) -> Array:
+    shares: Array = np.clip((high - (1 - TOP_SHARE)) / (high - low), 0.0, 1.0)
+    return shares
+
+
+class _FadingRegression(linear_model.BayesianLinearRegression):
+    """Can be saved as numbers, and forgets old data but not its prior, which river's `smoothing` would."""
+
+    def __init__(self, precision: Array, natural_mean: Array) -> None:
+        super().__init__(alpha=_RIDGE)
+        self._ensure_features(FEATURES)
+        self._ss_arr[:] = precision.reshape(self._ss_arr.shape)
+        self._eta_arr[:] = natural_mean.reshape(self._eta_arr.shape)
+        self._ss_inv_arr[:] = np.linalg.inv(self._ss_arr)
+        self._m_dirty = True
+
+    def posterior(self) -> tuple[Array, Array]:
+        return self._ss_arr, self._eta_arr
+
+    def fade(self, kept: float) -> None:
+        """Takes effect at the next `learn_many`."""
+        self._ss_arr[:] = kept * self._ss_arr + (1 - kept) * _RIDGE * np.eye(len(FEATURES))
+        self._eta_arr *= kept
+
+
+def _frame(features: Array) -> pl.DataFrame:
+    return pl.from_numpy(features, list(FEATURES), orient="row")

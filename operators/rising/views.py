@@ -1,0 +1,103 @@
+"""Forecasts as tables and as plain JSON values. Reads only, so any thread may use it."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ...state.names import Names
+from ...state.rising.ledger import Ledger
+from ..units import rfc3339
+from .model import rank_spans, share_in_top
+
+_PEERS = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Views:
+    ledger: Ledger
+    users: Names
+    items: Names
+
+    def row_of(self, item: str) -> int | None:
+        """Where the item's forecast is, if it has one."""
+        row = self.ledger.row_of(self.items.number(item))
+        return None if row is None or math.isnan(self.ledger.forecasts[row]["probability"]) else row
+
+    def item(self, row: int) -> str:
+        return self.items.text(int(self.ledger.forecasts[row]["item"]))
+
+    def forecast(self, row: int) -> dict[str, Any]:
+        """All of it as it stood at the trigger."""
+        records = self.ledger.records
+        forecast = records.forecasts[row]
+        adopters = zip(records.adoptions[forecast["item"]].tolist(), records.evidence[row].tolist(), strict=True)
+        return {
+            "probability": float(forecast["probability"]),
+            "adoption_seconds": float(forecast["adoption_seconds"]),
+            "closes": rfc3339(forecast["closes_ns"]),
+            "adopters": [
+                {
+                    "user": self.users.text(user),
+                    "timestamp": rfc3339(time_ns),
+                    "links": links,
+                    "record": _as_ratio(record),
+                    "surprisal": None if math.isnan(surprisal) else round(surprisal, 3),
+                }
+                for (time_ns, user), (links, record, surprisal) in adopters
+            ],
+        }
+
+    def outcome(self, item: str) -> dict[str, Any]:
+        """The links gained, and whether that is in the top tenth of the forecasts up to this one."""
+        row = self.ledger.row_of(self.items.number(item))
+        if row is None:
+            return {"gained": None, "rose": None}
+        peers = self.ledger.forecasts["gained"][max(row + 1 - _PEERS, 0) : row + 1]
+        return {"gained": int(peers[-1]), "rose": bool(share_in_top(*rank_spans(peers[-1], np.sort(peers))) >= 0.5)}
+
+    def user(self, user: str) -> dict[str, Any] | None:
+        number, users = self.users.number(user), self.ledger.records.users
+        if number is None or number >= len(users) or not users[number]["links"]:
+            return None
+        return {"early_picks": int(users[number]["picks"]), "record": _as_ratio(float(users[number]["record"]))}
+
+    def likeliest_open(self, limit: int) -> list[int]:
+        closed = self.ledger.closed
+        doubts = -self.ledger.forecasts["probability"][closed:]
+        bar = np.partition(doubts, limit)[limit] if limit < len(doubts) else math.nan
+        rows = np.flatnonzero(doubts <= (0.0 if math.isnan(bar) else bar))
+        likeliest: list[int] = (closed + rows[np.argsort(doubts[rows], kind="stable")[:limit]]).tolist()
+        return likeliest
+
+    def table(self) -> pl.DataFrame:
+        """Every forecast in the order made. `gained` is null while the horizon is open."""
+        forecasts = self.ledger.forecasts
+        evidence = self.ledger.records.evidence[: len(forecasts)]
+        own = "time_ns", "probability", "adoption_seconds", "adoption_links", "gained", "trained"
+        table = pl.DataFrame(
+            {
+                "item": pl.Series(self.items.texts(forecasts["item"]).to_arrow()),
+                **{name: np.ascontiguousarray(forecasts[name]) for name in own},
+                "surprisal": pl.Series(evidence["surprisal"].mean(axis=1, dtype=np.float64), nan_to_null=True),
+                "record": np.exp(evidence["record"].mean(axis=1, dtype=np.float64)),
+            }
+        )
+        gained = pl.when(pl.int_range(pl.len()) < self.ledger.closed).then(pl.col("gained").cast(pl.Int64))
+        return table.with_columns(gained).filter(pl.col("probability").is_not_nan())
+
+
+def as_written(table: pl.DataFrame) -> pl.DataFrame:
+    """The rows of forecasts.jsonl, which hold nothing that was unknown at the trigger."""
+    timestamp = pl.from_epoch("time_ns", "ns").dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
+    return (
+        table.lazy()
+        .select("item", timestamp.alias("timestamp"), "probability", "adoption_seconds", "trained")
+        .collect()
+    )
+
+
+def _as_ratio(log_growth: float) -> float:
+    return round(math.exp(log_growth), 3)
