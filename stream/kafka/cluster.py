@@ -103,9 +103,7 @@ class Cluster:
         isolation = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
         deadline = time.monotonic() + self.timeout_s
         while True:
-            answers = self._admin.list_offsets(
-                request, isolation_level=isolation, request_timeout=self.timeout_s
-            )
+            answers = self._admin.list_offsets(request, isolation_level=isolation, request_timeout=self.timeout_s)
             # A partition that is changing leader refuses at once, and answers a moment later.
             if time.monotonic() > deadline or not any(answer.exception() for answer in answers.values()):
                 with self._asking():

@@ -70,3 +70,13 @@ class RangeSettings(Struct, frozen=True, kw_only=True):
         str | None,
         Meta(description="Read the topic up to this Kafka record time, not to its end.", extra={"metavar": "TIME"}),
     ] = None
+
+
+class PublishSettings(Struct, frozen=True, kw_only=True):
+    """Publishing"""
+
+    rate: Annotated[
+        Annotated[float, Meta(ge=0.001, le=1e9)] | None,
+        Meta(description="Events a second, if not as fast as possible."),
+    ] = None
+    sort: Annotated[bool, Meta(description="Send in time order, which reads the whole log first.")] = True

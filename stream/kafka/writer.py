@@ -1,6 +1,6 @@
 """Writes to a topic and learns what became of each record."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
@@ -15,16 +15,18 @@ _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
 class Writer:
     """Never blocks for longer than it is told to. An outage is waited out; a refusal of the topic raises."""
 
-    def __init__(self, clients: Clients, topic: str, linger_ms: int = 0) -> None:
+    def __init__(self, clients: Clients, topic: str, defaults: Mapping[str, Any] = {"linger.ms": 0}) -> None:
         Cluster(clients, may_create_topics=True).partitions([topic])
         self.topic = topic
         self._clients = clients
-        self.producer = clients.producer({"linger.ms": linger_ms})
+        self.producer = clients.producer(defaults)
 
     def write(self, value: bytes, settled: Callable[[str | None], None], **fields: Any) -> bool:
         """False if the queue is full. `settled` is called from `flush`, with None or why the record was refused."""
         try:
-            self.producer.produce(self.topic, value, on_delivery=lambda error, _: settled(self.refusal(error)), **fields)
+            self.producer.produce(
+                self.topic, value, on_delivery=lambda error, _: settled(self.refusal(error)), **fields
+            )
         except BufferError:
             return False
         except KafkaException as error:

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
 from typing import Any
 
 from ...state.events import Events
@@ -16,24 +17,37 @@ from ..storage.segments import MOST_EVENTS
 
 _log = logging.getLogger(__name__)
 
-_MOST_REJECTS = 50_000
+_FULL_EVENTS = MOST_EVENTS * 3 // 4  # so that the batch which passes it still fits the segment
+_FULL_REJECTS = 50_000
+
+
+@dataclass
+class _Unstaged:
+    events: list[Events] = field(default_factory=list)
+    event_count: int = 0
+    rejects: list[Reject] = field(default_factory=list)
+    rows: list[dict[str, Any]] = field(default_factory=list)
 
 
 class Checkpoints:
-    """No method waits for the disk. A failure in writing is raised by `is_busy`, and nothing is written after it."""
+    """A failure in writing is raised by `is_busy`, and nothing is written after it."""
 
     def __init__(
-        self, folder: StateFolder, dead_letters: DeadLetters | None, committed: Callable[[Progress], None]
+        self,
+        folder: StateFolder,
+        every_s: float,
+        dead_letters: DeadLetters | None,
+        after_commit: Callable[[Progress], None],
     ) -> None:
-        self._folder, self._dead_letters, self._committed = folder, dead_letters, committed
+        self._folder, self._every_s = folder, every_s
+        self._dead_letters, self._after_commit = dead_letters, after_commit
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="checkpoints")
         self._jobs: deque[Future[None]] = deque()
         self._failed = False
-        self._events: list[Events] = []
-        self._event_count = 0
-        self._rejects: list[Reject] = []
-        self._begun: Progress | None = None
-        self._begun_at = 0.0
+        self._unstaged = _Unstaged()
+        self._progress = folder.manifest.progress
+        self._begun_at = time.monotonic()
+        self.awaits_models = False
         self.count = 0
         self.last_duration_s = 0.0
         self.last_at = time.time()
@@ -41,32 +55,47 @@ class Checkpoints:
     @property
     def is_full(self) -> bool:
         """Whether as much is waiting as should be held in memory."""
-        return self._event_count >= MOST_EVENTS * 0.75 or len(self._rejects) >= _MOST_REJECTS
+        unstaged = self._unstaged
+        return unstaged.event_count >= _FULL_EVENTS or len(unstaged.rejects) + len(unstaged.rows) >= _FULL_REJECTS
 
     def is_busy(self) -> bool:
         while self._jobs and self._jobs[0].done():
             self._jobs.popleft().result()
-        return bool(self._jobs) or self._begun is not None
+        return bool(self._jobs) or self.awaits_models
 
-    def add(self, events: Events | None, rejects: Sequence[Reject] = ()) -> None:
+    def add(self, events: Events | None, rejects: Sequence[Reject] = (), rows: Sequence[dict[str, Any]] = ()) -> None:
+        """`rejects` are from Kafka, and `rows` are those of a file."""
         if events:
-            self._events.append(events)
-            self._event_count += len(events)
-        self._rejects += rejects
+            self._unstaged.events.append(events)
+            self._unstaged.event_count += len(events)
+        self._unstaged.rejects += rejects
+        self._unstaged.rows += rows
 
-    def stage(self, rows: Sequence[Mapping[str, Any]] = ()) -> None:
-        """Writes what was added, and further rejects, without committing any of it."""
-        self._submit(self._stage, self._events, self._rejects, rows)
-        self._events, self._event_count, self._rejects = [], 0, []
+    def stage(self) -> None:
+        """Writes what was added without committing it. Waits for earlier writes, which bounds memory."""
+        while self._jobs:
+            self._jobs.popleft().result()
+        self._submit(self._stage, self._unstaged)
+        self._unstaged = _Unstaged()
 
     def begin(self, progress: Progress) -> None:
         """`progress` must describe exactly what was added. Ask the engine for its models, and then call `finish`."""
-        self._begun, self._begun_at = progress, time.monotonic()
+        self._progress, self._begun_at, self.awaits_models = progress, time.monotonic(), True
         self.stage()
 
+    def begin_if_due(self, progress: Callable[[], Progress]) -> bool:
+        """A quiet stream costs no writes."""
+        due = self.is_full or time.monotonic() - self._begun_at >= self._every_s
+        if not due or self.is_busy():
+            return False
+        self._begun_at = time.monotonic()
+        if (current := progress()) != self._progress:
+            self.begin(current)
+        return self.awaits_models
+
     def finish(self, models: Mapping[str, bytes]) -> None:
-        self._submit(self._commit, self._begun, models, self._begun_at)
-        self._begun = None
+        self._submit(self._commit, self._progress, models, self._begun_at)
+        self.awaits_models = False
 
     def close(self) -> None:
         self._thread.shutdown()
@@ -80,14 +109,14 @@ class Checkpoints:
 
         self._jobs.append(self._thread.submit(job))
 
-    def _stage(self, events: list[Events], rejects: list[Reject], rows: Sequence[Mapping[str, Any]]) -> None:
-        self._folder.stage(events, [*rows, *(reject.row() for reject in rejects)])  # steps 1 and 2
-        if self._dead_letters and rejects:
-            self._dead_letters.send(rejects)  # step 3
+    def _stage(self, unstaged: _Unstaged) -> None:
+        self._folder.stage(unstaged.events, unstaged.rows + [each.row() for each in unstaged.rejects])  # steps 1, 2
+        if self._dead_letters and unstaged.rejects:
+            self._dead_letters.send(unstaged.rejects)  # step 3
 
     def _commit(self, progress: Progress, models: Mapping[str, bytes], begun_at: float) -> None:
         self._folder.commit(progress, models=models)  # steps 4 to 6
         self.count, self.last_at, self.last_duration_s = self.count + 1, time.time(), time.monotonic() - begun_at
         _log.debug("Checkpoint of %d events took %.3f s", self._folder.manifest.events, self.last_duration_s)
-        self._committed(progress)  # step 7
+        self._after_commit(progress)  # step 7
         self._folder.merge_segments()  # step 8

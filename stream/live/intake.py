@@ -2,9 +2,8 @@
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable
-
-from msgspec.structs import replace
 
 from ...state.events import Events
 from ..kafka.decoding import Reject, decode
@@ -33,8 +32,8 @@ class Intake:
         self.source, self._decoder, self._wall_ns = source, decoder, wall_ns
         self.clock = EventClock(saved.now_ns)
         self.guard = RejectGuard(max_reject_share, proven=bool(saved.remembered))
-        self.counts = saved
-        """Only its counts and `backfilled` are kept up to date."""
+        self.skipped = Counter(saved.skipped)
+        self.backfilled = list(saved.backfilled)
         self.problem: str | None = None
         """Why a batch that has been read cannot be decoded yet."""
         self._undecoded: Batch | None = None
@@ -60,8 +59,7 @@ class Intake:
                 time.sleep(0.2)
                 return None, []
         self._undecoded, self.problem, self._offsets = None, None, self.source.offsets
-        if batch.tombstones:
-            self.counts = replace(self.counts, tombstones=self.counts.tombstones + batch.tombstones)
+        self.skipped["tombstones"] += batch.tombstones
         busy = self._offsets.keys() - self.source.reader.idle
         self.clock.advance(busy, self._wall_ns())
         if not busy:
@@ -69,25 +67,27 @@ class Intake:
         return events, rejects
 
     def progress(self) -> Progress:
-        remembered = self._decoder.remembered() if self.guard.proven else {}
-        topics = self.source.progress(self._offsets)
-        return replace(self.counts, topics=topics, now_ns=self.clock.now_ns, remembered=remembered)
+        return Progress(
+            topics=self.source.progress(self._offsets),
+            now_ns=self.clock.now_ns,
+            remembered=self._decoder.remembered() if self.guard.proven else {},
+            backfilled=list(self.backfilled),
+            skipped=dict(+self.skipped),
+        )
 
     def _accept(self, batch: Batch) -> tuple[Events | None, list[Reject]]:
         decoded, rejects = decode(self._decoder, batch, self._wall_ns())
         self.guard.count(len(batch.values), rejects)
-        if rejects or decoded.filtered:
-            counts = self.counts
-            self.counts = replace(
-                counts, rejected=counts.rejected + len(rejects), filtered=counts.filtered + decoded.filtered
-            )
+        self.skipped.update(rejected=len(rejects), filtered=decoded.filtered)
         if rejects and time.monotonic() >= self._complain_at:
             self._complain_at = time.monotonic() + _COMPLAIN_EVERY_S
-            _log.warning("Rejected %(source)s at offset %(offset)d: %(reason)s (logged once a minute)", rejects[0].row())
+            _log.warning(
+                "Rejected %(source)s at offset %(offset)d: %(reason)s (logged once a minute)", rejects[0].row()
+            )
         if not len(decoded.events):
             return None, rejects
         if self._decoder.mapping != self._mapping:
             self._mapping = self._decoder.mapping
-            _log.info("Reading records as %s", self._mapping)
+            _log.info("Reading records as: %s", self._mapping)
         self.clock.observe(batch.partitions, batch.origins[decoded.rows], decoded.events.time_ns)
         return decoded.events, rejects

@@ -15,7 +15,9 @@ class LiveSettings(Struct, frozen=True, kw_only=True):
         Meta(description="A log to load first. It may overlap the topic. May be repeated.", extra={"metavar": "LOG"}),
     ] = ()
     stop_at_end: Annotated[bool, Meta(description="Stop on reaching the end that the topic had at the start.")] = False
-    checkpoint_every: Annotated[str, Meta(description="Time between checkpoints.", extra={"metavar": "DURATION"})] = "5s"
+    checkpoint_every: Annotated[str, Meta(description="Time between checkpoints.", extra={"metavar": "DURATION"})] = (
+        "5s"
+    )
     max_reject_share: Annotated[
         float, Meta(gt=0, le=1, description="Stop when more than this share of records is rejected. 1 never stops.")
     ] = 0.95

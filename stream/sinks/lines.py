@@ -4,10 +4,8 @@ import os
 import sys
 from pathlib import Path
 
-import orjson
-
 from ...state.errors import FirstlightError
-from ..storage.disk import append_to_file, writing
+from ..storage.disk import append_to_file, json_lines, writing
 from ..storage.outbox import Entry
 
 
@@ -61,4 +59,4 @@ class FileSink:
 
 
 def _lines(entries: list[Entry]) -> bytes:
-    return b"".join(orjson.dumps(entry.alert, option=orjson.OPT_APPEND_NEWLINE) for entry in entries)
+    return json_lines(entry.alert for entry in entries)

@@ -3,10 +3,8 @@
 import logging
 from pathlib import Path
 
-import orjson
-
 from ...operators.ticks import Alert
-from ..storage.disk import append_to_file
+from ..storage.disk import append_to_file, json_lines
 
 _log = logging.getLogger(__name__)
 
@@ -17,6 +15,6 @@ class Undelivered:
         self.count = 0
 
     def keep(self, sink: str, alert: Alert, reason: str) -> None:
-        append_to_file(self._path, orjson.dumps({"sink": sink, "reason": reason, "alert": alert}) + b"\n")
+        append_to_file(self._path, json_lines([{"sink": sink, "reason": reason, "alert": alert}]))
         self.count += 1
         _log.error("The %s did not take alert %s (%s); it is kept in %s", sink, alert["id"], reason, self._path)

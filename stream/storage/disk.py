@@ -2,11 +2,12 @@
 
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import orjson
 import pyarrow as pa
 from msgspec import Struct
 
@@ -69,9 +70,18 @@ def append_to_file(path: Path, content: bytes) -> int:
         return file.tell()
 
 
+def json_lines(rows: Iterable[Any]) -> bytes:
+    return b"".join(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)
+
+
 def whole_lines(path: Path) -> list[bytes]:
     """The lines of a file that may not exist, without a last one that a crash cut short."""
     return path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+
+
+def drop_torn_line(path: Path) -> None:
+    if path.exists():
+        os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
 
 
 def sync_folder(path: Path) -> None:

@@ -6,14 +6,13 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
-import orjson
 from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
 from ...state.errors import FirstlightError
 from ...state.events import Events
 from . import manifest, segments
-from .disk import PARTIAL, append_to_file, map_file, sync_folder, write_blob, writing
+from .disk import PARTIAL, append_to_file, drop_torn_line, json_lines, map_file, sync_folder, write_blob, writing
 from .manifest import Manifest, Progress, Segment
 from .outbox import Outbox
 from .snapshot import MODELS, Snapshot
@@ -68,8 +67,7 @@ class StateFolder:
         if gathered:
             self.segments.append(self.write_segment(gathered))
         if rejects:
-            lines = b"".join(orjson.dumps(reject, option=orjson.OPT_APPEND_NEWLINE) for reject in rejects)
-            append_to_file(self.path / REJECTED, lines)
+            append_to_file(self.path / REJECTED, json_lines(rejects))
 
     def commit(
         self,
@@ -121,6 +119,7 @@ class StateFolder:
             rejected = self.path / REJECTED
             if rejected.exists() and rejected.stat().st_size > self.manifest.rejected_bytes:
                 os.truncate(rejected, self.manifest.rejected_bytes)
+            drop_torn_line(self.path / UNDELIVERED)
         self.outbox = Outbox(self.path, self.manifest.alerts)
 
     def _new_file(self, folder: str, suffix: str) -> Path:

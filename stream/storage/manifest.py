@@ -16,6 +16,7 @@ NAME = "manifest.json"
 
 class Segment(Blob, frozen=True):
     events: int
+    rated: int
 
 
 class TopicProgress(Struct, frozen=True):
@@ -33,9 +34,8 @@ class Progress(Struct, frozen=True, kw_only=True):
     """What the decoder settled once, such as the unit of times."""
     backfilled: list[str] = []
     """Fingerprints of the logs already loaded."""
-    rejected: int = 0
-    tombstones: int = 0
-    filtered: int = 0
+    skipped: dict[str, int] = {}
+    """How many records were `rejected`, `filtered` by their type, or `tombstones`."""
 
 
 class Manifest(Struct, frozen=True, kw_only=True):

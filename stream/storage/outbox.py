@@ -18,6 +18,7 @@ from .disk import Damaged, check_version, replace_file, whole_lines, writing
 
 FORMAT = 1
 NAME = "outbox.log"
+FORGOTTEN = {"reason": "forgotten"}
 HISTORY = 100_000
 """Compaction keeps this many of the newest alerts, besides those that are still needed."""
 
@@ -182,7 +183,7 @@ class Outbox:
 
 def is_notice(alert: Alert) -> bool:
     """Whether this is the resolution of an alert whose subject was forgotten."""
-    return alert.get("reason") == "forgotten"
+    return alert.get("reason") == FORGOTTEN["reason"]
 
 
 def _compacted(entries: list[Entry], taken: int) -> list[Entry]:

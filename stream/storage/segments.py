@@ -33,7 +33,8 @@ def write_segment(path: Path, parts: Sequence[Events]) -> Segment:
     with pa.ipc.new_file(content, batch.schema) as writer:
         writer.write_batch(batch)
     blob = write_blob(path, content.getvalue())
-    return Segment(blob.name, blob.crc32, len(batch))
+    rated = int(np.count_nonzero(~np.isnan(columns["rating"]))) if "rating" in columns else 0
+    return Segment(blob.name, blob.crc32, len(batch), rated)
 
 
 def read_segment(path: Path, segment: Segment, content: pa.Buffer) -> Events:

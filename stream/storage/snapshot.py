@@ -17,12 +17,16 @@ from .outbox import read_outbox
 MODELS = "models"
 
 
+def require_state_folder(folder: Path) -> None:
+    if not (folder / manifest.NAME).exists():
+        raise FirstlightError(f"{folder} is not a state folder; `firstlight run` or `replay --state` makes one")
+
+
 class Snapshot:
     """Maps every file at once, so that a compaction which deletes them meanwhile does no harm."""
 
     def __init__(self, folder: Path) -> None:
-        if not (folder / manifest.NAME).exists():
-            raise FirstlightError(f"{folder} is not a state folder; `firstlight run` or `replay --state` makes one")
+        require_state_folder(folder)
         self._folder = folder
         while True:
             self.manifest = manifest.read_manifest(folder)

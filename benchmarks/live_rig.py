@@ -1,0 +1,140 @@
+"""What the live cases and tests share: a running engine, topics filled from tables, and planted triggers."""
+
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import orjson
+import polars as pl
+from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+
+from scripts.kafka import Broker
+
+from .harness import FIRSTLIGHT
+from .logs import SPAN_S
+
+LIVE = "Caught up"
+RATE = 50_000
+
+
+class Run:
+    """A `firstlight run` process, with its log."""
+
+    def __init__(self, brokers: str, topic: str, state: Path, *flags: object, **popen) -> None:
+        command = [FIRSTLIGHT, "run", "--brokers", brokers, "--topic", topic, "--state", state, *flags]
+        self.started_at = time.perf_counter()
+        self.process = subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE, text=True, **popen)
+        self._lines: list[tuple[float, str]] = []
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+
+    def __enter__(self) -> "Run":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop(signal.SIGKILL)
+
+    @property
+    def log(self) -> str:
+        return "".join(line for _, line in self._lines)
+
+    def wait_for(self, words: str, timeout_s: float = 300) -> float:
+        """When these words were first logged, by `time.perf_counter`."""
+        deadline = time.monotonic() + timeout_s
+        while True:
+            over = not self._reader.is_alive() or time.monotonic() > deadline
+            for at, line in list(self._lines):
+                if words in line:
+                    return at
+            if over:
+                raise RuntimeError(f"the run did not log {words!r}:\n{self.log}")
+            time.sleep(0.005)
+
+    def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
+        self.process.send_signal(how)
+        return self.wait()
+
+    def wait(self) -> int:
+        self.process.wait(300)
+        self._reader.join()
+        return self.process.returncode
+
+    def _read(self) -> None:
+        with self.process.stderr as lines:
+            for line in lines:
+                self._lines.append((time.perf_counter(), line))
+
+
+def fill(brokers: str, topic: str, table: pl.DataFrame, partitions: int, seed: int = 0) -> None:
+    """Sends each row as JSON to a partition chosen at random."""
+    rng, failures = np.random.default_rng(seed), []
+    reports = {"delivery.report.only.error": True, "on_delivery": lambda error, _: failures.append(error)}
+    producer = Producer({"bootstrap.servers": brokers, "enable.idempotence": True, "log_level": 0} | reports)
+    producer.list_topics(topic, timeout=60)
+    for part in table.iter_slices(90_000):
+        values = part.to_struct().struct.json_encode().to_list()
+        for value, partition in zip(values, rng.integers(partitions, size=len(part)).tolist(), strict=True):
+            producer.produce(topic, value, None, partition)
+        if producer.flush(120) or failures:
+            raise RuntimeError(f"could not fill {topic}: {failures[:1]}")
+
+
+def later_load(history: pl.LazyFrame, seconds: float, path: Path) -> Path:
+    """A log of new links to the history's items, which leaves its early adopters as they are."""
+    events = int(RATE * (seconds + 10))
+    total = history.select(pl.len()).collect().item()
+    sample = history.gather_every(max(1, total // events)).collect().sample(events, with_replacement=True, seed=0)
+    newcomer = pl.format("later-{}", pl.int_range(pl.len()) % 100_003)
+    sample.with_columns(user=newcomer, timestamp=pl.col("timestamp").sort() + SPAN_S).write_parquet(path)
+    return path
+
+
+def trigger_latencies_ms(broker: Broker, load: Path, users: Iterable[str], seconds: float) -> np.ndarray:
+    """From sending an event to `events` until its alert is read from `alerts`, under a load of `RATE` events a second.
+
+    A trigger is an alerting user's link to an item never seen before, which raises a pick. One is sent every 20 ms.
+    """
+    users, count = list(users), int(50 * seconds)
+    client = {"bootstrap.servers": broker.address, "log_level": 0}
+    producer = Producer(client | {"linger.ms": 0})
+    consumer = Consumer(client | {"group.id": "latency", "enable.auto.commit": False})
+    consumer.assign([TopicPartition("alerts", 0, OFFSET_BEGINNING)])
+    publish = [FIRSTLIGHT, "publish", load, "--brokers", broker.address, "--topic", "events", "--rate", RATE]
+    sent: dict[str, float] = {}
+    latencies = []
+    with subprocess.Popen(list(map(str, publish)), stdout=subprocess.DEVNULL) as publisher:
+        try:
+            first = _records(consumer)
+            while _records(consumer) < first + RATE and publisher.poll() is None:
+                time.sleep(0.05)
+            began_at, first = time.perf_counter(), _records(consumer)
+            while len(latencies) < count:
+                now = time.perf_counter()
+                if len(sent) < count and now >= began_at + len(sent) / 50:
+                    event = {"user": users[len(sent) % len(users)], "item": f"trigger-{len(sent)}"}
+                    sent[event["item"]] = now
+                    producer.produce("events", orjson.dumps(event | {"timestamp": int(time.time()), "rating": 5}))
+                if (message := consumer.poll(0.002)) and (item := orjson.loads(message.value()).get("item")) in sent:
+                    latencies.append(time.perf_counter() - sent[item])
+                if now > began_at + seconds + 60:
+                    raise RuntimeError(f"only {len(latencies)} of {count} triggers raised an alert")
+            if (rate := (_records(consumer) - first) / (time.perf_counter() - began_at)) < 0.97 * RATE:
+                raise RuntimeError(f"the load reached only {rate:,.0f} events a second")
+        finally:
+            publisher.kill()
+            consumer.close()
+    return 1000 * np.array(latencies)
+
+
+def alerting_users(alerts: Path) -> list[str]:
+    last = {each["user"]: each for each in map(orjson.loads, alerts.open("rb")) if each["kind"] == "discoverer"}
+    return [user for user, alert in last.items() if alert["status"] == "firing"]
+
+
+def _records(consumer: Consumer) -> int:
+    partitions = consumer.list_topics("events", timeout=30).topics["events"].partitions
+    return sum(consumer.get_watermark_offsets(TopicPartition("events", each), 30)[1] for each in partitions)

@@ -1,0 +1,190 @@
+"""The feed of a live run: restore, backfill, catch up, score, and stop in good order."""
+
+import logging
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from dataclasses import replace
+from typing import TypeAlias
+
+from ...operators.ticks import Mode, Outcome, Tick
+from ...state.events import Awards, Events
+from ..read_ahead import ReadAhead
+from ..replay import ReplayFeed
+from ..settings import TickSettings
+from ..storage.snapshot import Snapshot
+from .backfill import Backfill
+from .settings import LiveSettings
+from .status import Status
+from .stopping import Stop
+
+_log = logging.getLogger(__name__)
+
+_Ticks: TypeAlias = Generator[Tick | None, None, None]
+
+_NAP_S = 0.005
+_QUIET_TICK_S = 0.05  # on a quiet stream, side branches hand over their findings this often
+_REPORT_S = {"holding": 5, "live": 60}
+
+
+class LiveFeed:
+    """After the flow has ended, `last` is the final outcome, or None if it was stopped before it could score."""
+
+    def __init__(
+        self,
+        status: Status,
+        snapshot: Snapshot,
+        backfill: Backfill,
+        settings: LiveSettings,
+        stop: Stop,
+        awards: Callable[[], Awards | None],
+        has_branches: bool,
+        wants_tables: bool,
+    ) -> None:
+        self._status, self._settings, self._stop, self._awards = status, settings, stop, awards
+        self._intake, self._delivery, self._checkpoints = status.intake, status.delivery, status.checkpoints
+        self._has_branches, self._wants_tables = has_branches, wants_tables
+        self._mode = Mode.HOLD
+        self._ticks = self._all_ticks(snapshot, backfill)
+        self._ticked_at = self._reported_at = time.monotonic()
+        self._ticked_now_ns = self._intake.clock.now_ns
+        self._latest: Outcome | None = None
+        self.last: Outcome | None = None
+
+    def next_tick(self) -> Tick | None:
+        self._status.turn()
+        self._delivery.is_busy()  # raises if a sink has failed
+        return next(self._ticks)
+
+    def finished(self, outcome: Outcome) -> None:
+        if outcome.alerts:
+            self._delivery.post(outcome.alerts)
+        if outcome.models is not None:
+            self._checkpoints.finish(outcome.models)
+        self._status.record(outcome)
+        self._latest = outcome
+
+    def close(self) -> None:
+        self._ticks.close()
+
+    def _all_ticks(self, snapshot: Snapshot, backfill: Backfill) -> _Ticks:
+        for ticks in (self._restore(snapshot), self._backfill(backfill)):
+            with closing(ticks):
+                for tick in ticks:
+                    if self._stop.requested:
+                        _log.info("Stopped before the topic was read")
+                        return
+                    yield tick
+        yield from self._follow()
+        yield from self._finish()
+
+    def _restore(self, snapshot: Snapshot) -> _Ticks:
+        stored, began_at = snapshot.manifest.events, time.monotonic()
+        if stored:
+            _log.info("Restoring %s stored events", f"{stored:,}")
+        # Awards come first, or a branch would take the events for ones that nobody had rewarded.
+        yield Tick(None, self._intake.clock.now_ns, Mode.RESTORE, coming_events=stored, awards=self._awards())
+        if stored:
+            with closing(ReadAhead[Tick](snapshot.ticks)) as ticks:
+                yield from ticks
+            _log.info("Restored in %.1f s", time.monotonic() - began_at)
+
+    def _backfill(self, backfill: Backfill) -> _Ticks:
+        """Replayed on its own clock, so that side branches learn as they would have at the time."""
+        if not backfill.files:
+            return
+        self._status.phase = "backfilling"
+        clock = self._intake.clock
+        history = ReplayFeed(self._staged(backfill), TickSettings())
+        for tick in iter(history.next_tick, None):
+            if tick.mode is not Mode.LOAD:
+                clock.now_ns = max(clock.now_ns, tick.now_ns)
+                tick = replace(tick, now_ns=clock.now_ns, mode=Mode.HOLD, last=False)
+            yield tick
+        # One commit for all of it: a crash part of the way through leaves nothing to load twice.
+        self._intake.backfilled += backfill.fingerprints
+        self._checkpoints.begin(self._intake.progress())
+        yield self._tick(save=True)
+
+    def _staged(self, backfill: Backfill) -> Iterator[Events]:
+        with closing(ReadAhead(backfill.chunks)) as chunks:
+            for chunk in chunks:
+                rejects = [] if chunk.rejects is None else chunk.rejects.to_dicts()
+                self._intake.skipped.update(rejected=len(rejects), filtered=chunk.filtered)
+                self._checkpoints.add(chunk.events, rows=rejects)
+                if self._checkpoints.is_full:
+                    self._checkpoints.stage()
+                yield chunk.events
+
+    def _follow(self) -> _Ticks:
+        intake, checkpoints, status = self._intake, self._checkpoints, self._status
+        intake.source.begin()
+        status.phase = "holding"
+        if behind := sum(intake.source.lags.values()):
+            _log.info("Holding alerts until the %s records already in Kafka have been read", f"{behind:,}")
+        while not self._stop.requested:
+            if self._mode is Mode.HOLD and intake.caught_up:
+                intake.guard.at_end(for_good=self._settings.stop_at_end)
+                self._mode = Mode.SCORE
+                yield self._tick(awards=self._awards())
+                status.phase = "live"
+                _log.info("Caught up, and alerts are live: %s", self._figures())
+                if self._settings.stop_at_end:
+                    return
+
+            events = None
+            if checkpoints.is_busy() and checkpoints.is_full:
+                time.sleep(_NAP_S)  # the disk is slower than the topic
+            else:
+                events, rejects = intake.take()
+                checkpoints.add(events, rejects)
+                status.accepted += len(events or ())
+            save = not intake.guard.in_doubt and checkpoints.begin_if_due(intake.progress)
+            awards = self._awards()
+            yield self._tick(events, awards, save) if events or awards or save or self._owes_tick() else None
+            self._report()
+
+    def _finish(self) -> _Ticks:
+        self._status.phase = "stopping"
+        yield from self._wait_for_checkpoint()
+        save = not self._intake.guard.in_doubt
+        if save:
+            self._checkpoints.begin(self._intake.progress())
+        yield self._tick(save=save, last=self._wants_tables or self._settings.stop_at_end)
+        last = self._latest
+        yield from self._wait_for_checkpoint()
+        while self._delivery.is_busy() and not self._stop.out_of_time():
+            time.sleep(_NAP_S)
+            yield None
+        self._delivery.compact()
+        self.last = last
+        _log.info("Stopped%s: %s", " with a checkpoint" if save else "", self._figures())
+        if waiting := self._status.summary()["alerts_waiting"]:
+            _log.warning("%d alerts are not yet delivered; the next start sends them", waiting)
+
+    def _wait_for_checkpoint(self) -> _Ticks:
+        while self._checkpoints.is_busy():
+            time.sleep(_NAP_S)
+            yield self._tick() if self._checkpoints.awaits_models else None
+
+    def _owes_tick(self) -> bool:
+        moved = self._intake.clock.now_ns != self._ticked_now_ns
+        return (moved or self._has_branches) and time.monotonic() - self._ticked_at >= _QUIET_TICK_S
+
+    def _tick(
+        self, events: Events | None = None, awards: Awards | None = None, save: bool = False, last: bool = False
+    ) -> Tick:
+        self._ticked_at, self._ticked_now_ns = time.monotonic(), self._intake.clock.now_ns
+        return Tick(events, self._ticked_now_ns, self._mode, awards=awards, save=save, last=last)
+
+    def _report(self) -> None:
+        status = self._status
+        if time.monotonic() - self._reported_at >= _REPORT_S[status.phase]:
+            self._reported_at = time.monotonic()
+            pace = "{events_per_second:,.0f} events/s, {lag:,} behind".format(**status.summary())
+            _log.info("%s at %s: %s", "Holding alerts" if self._mode is Mode.HOLD else "Live", pace, self._figures())
+
+    def _figures(self) -> str:
+        totals, skipped = self._status.totals, self._intake.skipped
+        counts = {"events": totals.events, "links": totals.links, "users": totals.users, "alerting": totals.alerting}
+        return ", ".join(f"{count:,} {name}" for name, count in (counts | +skipped).items())
