@@ -125,8 +125,8 @@ def _verdict(row: dict[str, Any], summary: dict[str, Any]) -> str:
         return "alerting"
     if not row["discoverer"]:
         return "within chance"
-    if row["surprisal"] <= summary["alert_threshold"]:
+    if row["adjusted_surprisal"] <= summary["threshold"]:
+        return "discoverer, explained by timing"
+    if min(row["surprisal"], row["adjusted_surprisal"]) <= summary["alert_threshold"]:
         return "discoverer, below the bar"
-    if row["adjusted_surprisal"] <= summary["alert_threshold"]:
-        return "discoverer, helped by timing"
     return "discoverer, early on too many misses"

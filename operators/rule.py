@@ -14,7 +14,11 @@ from .ticks import Totals
 RESOLVE_MARGIN = 1.0
 """How far below the threshold the paper's rule lets a surprisal wander, so that alerts do not flap."""
 
-_CHOOSY = -math.log(0.05)
+_CHOOSY = -math.log(0.01)
+"""How surprising a user's hits must be among their own early links."""
+
+_CLEAR_MARGIN = 1.0
+"""How far past the alert threshold an adjusted surprisal must be to make up for a plain one short of it."""
 
 
 class Judgement(NamedTuple):
@@ -22,8 +26,6 @@ class Judgement(NamedTuple):
 
     fires: Array
     holds: Array
-    line: float
-    """The surprisal that those who fire have passed."""
 
 
 class Rule(Protocol):
@@ -41,7 +43,7 @@ class PaperRule:
 
     def judge(self, scores: Scores, adjusted: Array, totals: Totals, last: bool) -> Judgement:
         lowest = totals.threshold if last else max(0.0, totals.threshold - RESOLVE_MARGIN)
-        return Judgement(scores.surprisal > totals.threshold, scores.surprisal > lowest, totals.threshold)
+        return Judgement(scores.surprisal > totals.threshold, scores.surprisal > lowest)
 
 
 class AdjustedRule:
@@ -55,7 +57,10 @@ class AdjustedRule:
         smaller = np.minimum(scores.surprisal, adjusted)
         holds = self.needs_adjusting(scores, totals) & (smaller > totals.threshold)
         choosy = surprisals(scores.early_links, scores.discoveries, totals.hit_rate) > _CHOOSY
-        return Judgement(holds & choosy & (smaller > totals.alert_threshold), holds, totals.alert_threshold)
+        # The plain surprisal understates those who were active while discoveries were scarce.
+        halfway = (totals.threshold + totals.alert_threshold) / 2
+        against_the_odds = (adjusted > totals.alert_threshold + _CLEAR_MARGIN) & (scores.surprisal > halfway)
+        return Judgement(holds & choosy & ((smaller > totals.alert_threshold) | against_the_odds), holds)
 
 
 RULES: dict[str, Rule] = {"adjusted": AdjustedRule(), "paper": PaperRule()}

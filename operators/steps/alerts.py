@@ -63,7 +63,8 @@ class AlertsStep:
             "discoveries": standing.discoveries,
             "surprisal": standing.surprisal,
             "adjusted_surprisal": standing.adjusted_surprisal,
-            "threshold": standing.line or self.totals.threshold,
+            "threshold": self.totals.threshold,
+            "alert_threshold": self.totals.alert_threshold,
             "evidence": evidence_of(standing.links, standing.early_links, finds, self.totals, MOST_EVIDENCE_ITEMS),
         }
         return Finding("discoverer", status, {"user": user}, now_ns, details)

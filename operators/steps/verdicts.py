@@ -26,7 +26,6 @@ class Standing(NamedTuple):
     discoveries: int = 0
     surprisal: float = 0.0
     adjusted_surprisal: float | None = None
-    line: float = 0.0
 
 
 class Changes(NamedTuple):
@@ -92,19 +91,19 @@ class VerdictsStep:
         self._null_level = largest.users_above(mean)
 
     def _judge(self, names: list[str], scores: Scores, adjusted: Array, totals: Totals, last: bool) -> Changes:
-        fires, holds, line = self._rule.judge(scores, adjusted, totals, last)
+        fires, holds = self._rule.judge(scores, adjusted, totals, last)
         row_of = dict(zip(names, range(len(names)), strict=True))
 
-        def standing(user: str, line: float) -> Standing:
+        def standing(user: str) -> Standing:
             if user not in row_of:
                 return Standing()
             row = row_of[user]
             counts = int(scores.links[row]), int(scores.early_links[row]), int(scores.discoveries[row])
             own = None if math.isnan(adjusted[row]) else float(adjusted[row])
-            return Standing(*counts, float(scores.surprisal[row]), own, line)
+            return Standing(*counts, float(scores.surprisal[row]), own)
 
         firing, holding = ({names[row] for row in np.flatnonzero(mask).tolist()} for mask in (fires, holds))
         return Changes(
-            {user: standing(user, line) for user in firing - self.alerting},
-            {user: standing(user, totals.threshold) for user in self.alerting - holding},
+            {user: standing(user) for user in firing - self.alerting},
+            {user: standing(user) for user in self.alerting - holding},
         )
