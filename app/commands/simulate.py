@@ -1,5 +1,3 @@
-"""`firstlight simulate`"""
-
 import tempfile
 from pathlib import Path
 
@@ -13,7 +11,7 @@ from ..state.errors import FirstlightError
 _WRITERS = {".csv": "write_csv", ".jsonl": "write_ndjson", ".parquet": "write_parquet"}
 
 
-@click.command()
+@click.command("simulate")
 @click.option("--out", type=Path, required=True, metavar="LOG", help="The log to write: .csv, .jsonl or .parquet.")
 @with_settings(GrowthSettings)
 def command(out: Path, settings: Settings) -> None:

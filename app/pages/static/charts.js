@@ -51,11 +51,11 @@ const firstlightCharts = (() => {
     const { height, ...layout } = figure.layout;
     if (height) element.style.height = `${height}px`;
     const whole = { data: figure.data, layout: { template, font, uirevision: "kept", ...layout }, config };
-    const painted = JSON.parse(JSON.stringify(whole), (key, value) =>
-      key.endsWith("color") && typeof value === "string" && value.startsWith("--")
-        ? style.getPropertyValue(value).trim()
-        : value,
-    );
+    const paint = (color) => (color.startsWith("--") ? style.getPropertyValue(color).trim() : color);
+    const painted = JSON.parse(JSON.stringify(whole), (key, value) => {
+      if (!key.endsWith("color")) return value;
+      return Array.isArray(value) ? value.map(paint) : paint(value);
+    });
     return Plotly.react(element, painted);
   }
 

@@ -1,0 +1,79 @@
+"""All users against chance: the shuffle test, and the paper's two plots of surprisal."""
+
+import math
+
+import numpy as np
+import polars as pl
+
+from ..state.arrays import Array
+from ..state.bootstrap import Degrees, SampledBootstrap
+from ..state.shuffles import Concentration, concentration
+from ..state.surprisal import surprisals
+from .study import Section, Study, TooLittle
+
+DRAWS = 999
+LEAST_DISCOVERIES = 20
+LEAST_MOVED = 0.75
+"""A timing-kept shuffle is a fair test only if it hands at least this share of the discoveries to other users."""
+
+_ZIPF_RANKS = 200
+_MOST_POINTS = 1500
+
+
+def shuffle_test(study: Study) -> Section:
+    """Do discoveries gather on some users more than when users are dealt again among links close in time?"""
+    study.need_discoveries()
+    if (found := study.summary["discoveries"]) < LEAST_DISCOVERIES:
+        raise TooLittle(f"The test needs {LEAST_DISCOVERIES} discoveries, and the log has {found}.")
+    ledger, early, rng = study.ledger, study.early, study.rng()
+    needed = _needed(np.bincount(ledger.user), found / len(ledger), study.summary["threshold"])
+    overall = concentration(ledger.user, ledger.time_ns, study.discovery, needed, DRAWS, rng)
+    choosing = concentration(ledger.user[early], ledger.time_ns[early], study.discovery[early], needed, DRAWS, rng)
+    low, high = np.quantile(overall.shuffled_passing, [0.025, 0.975], method="nearest").tolist()
+    return _described(overall) | {
+        "shuffles": DRAWS,
+        "discoverers": study.summary["discoverers"],
+        "discoverers_in_shuffles": {"value": float(overall.shuffled_passing.mean()), "low": low, "high": high},
+        "among_early_links": _described(choosing),
+    }
+
+
+def zipf(study: Study) -> Section:
+    """The largest surprisals by rank, and the band that holds 95% of the bootstrap's draws."""
+    study.need_discoveries()
+    observed = study.looks[-1].surprisal[:_ZIPF_RANKS]
+    degrees = Degrees.of(study.users["links"].to_numpy())
+    bootstrap = SampledBootstrap(degrees, study.looks[-1].totals.p, ranks=len(observed), seed=study.scoring.seed)
+    low, middle, high = np.quantile(bootstrap.top, [0.025, 0.5, 0.975], axis=0).tolist()
+    return {
+        "surprisal": observed.tolist(),
+        "bootstrap": {"value": middle, "low": low, "high": high},
+        "null_level": study.summary["null_level"],
+    }
+
+
+def surprisal_by_degree(study: Study) -> Section:
+    """Each distinct pair of links and discoveries, with one of its users. A crowd below the threshold is thinned."""
+    study.need_discoveries()
+    pairs = (
+        study.users.filter(pl.col("discoveries") > 0)
+        .group_by("links", "discoveries", maintain_order=True)
+        .agg(pl.col("user", "surprisal", "discoverer").first(), users=pl.len())
+    )
+    parts = pairs.partition_by("discoverer")
+    shown = pl.concat(part.gather_every(math.ceil(len(part) / _MOST_POINTS)) for part in parts)
+    return {"points": shown.to_dicts(), "bound_per_link": -math.log(study.looks[-1].totals.p)}
+
+
+def _described(test: Concentration) -> Section:
+    return {"p_value": test.p_value, "moved": test.moved, "fair": test.moved >= LEAST_MOVED}
+
+
+def _needed(links: Array, p: float, threshold: float) -> Array:
+    """For each user, the fewest discoveries that pass the threshold; more than their links if none would."""
+    degree, of_user = np.unique(links, return_inverse=True)
+    needed = np.ceil(degree * p).astype(np.int64)
+    while (short := (needed <= degree) & (surprisals(degree, np.minimum(needed, degree), p) <= threshold)).any():
+        needed += short
+    by_user: Array = needed[of_user]
+    return by_user

@@ -1,0 +1,76 @@
+"""Runs a ledger's links through fresh engines: in part, with other settings, or with the users shuffled."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from msgspec.structs import replace
+
+from ..operators.engine import Engine
+from ..operators.settings import ScoringSettings
+from ..operators.ticks import Mode, Outcome, Tick, Totals
+from ..state.arrays import Array
+from ..state.errors import FirstlightError
+from ..state.events import LATEST_NS, Events
+from ..state.ledger import Ledger
+from ..state.names import Names
+from ..state.texts import Texts
+
+
+@dataclass(frozen=True, slots=True)
+class Look:
+    """What was known at one time."""
+
+    time_ns: int
+    totals: Totals
+    users: Array
+    """The ledger's numbers of those with a discovery, highest surprisal first."""
+    surprisal: Array
+
+    def by_user(self, ledger: Ledger) -> Array:
+        surprisal = np.zeros(len(ledger.users))
+        surprisal[self.users] = self.surprisal
+        return surprisal
+
+
+def ledger_of(batches: Iterable[Events], scoring: ScoringSettings) -> Ledger:
+    """The links that the engine makes of these events."""
+    engine = Engine(scoring)
+    for events in batches:
+        engine.advance(Tick(events, mode=Mode.LOAD))
+    engine.advance(Tick(now_ns=LATEST_NS, mode=Mode.HOLD, cuts_ns=np.array([LATEST_NS])))
+    (shard,) = engine.item_shards
+    if not len(shard.log):
+        raise FirstlightError("no event makes a link; check --min-rating, --since, --until and what is ignored")
+    return Ledger(shard.log.rows(slice(1, shard.log.end)), shard.users, shard.items)
+
+
+def looks_at(ledger: Ledger, scoring: ScoringSettings, times_ns: Array) -> list[Look]:
+    looks = []
+    for outcome in _rerun(ledger, ledger.user, scoring, times_ns, tables=True):
+        assert outcome.tables is not None
+        scored = outcome.tables.users.filter(pl.col("discoveries") > 0)
+        users = ledger.users.find(Texts.from_arrow(scored["user"].rechunk().to_arrow()))
+        looks.append(Look(outcome.now_ns, outcome.totals, users, scored["surprisal"].to_numpy()))
+    return looks
+
+
+def ever_alerted(ledger: Ledger, users: Array, scoring: ScoringSettings, cuts_ns: Array) -> int:
+    """How many users alert at any of these ticks, if the links were made by `users`."""
+    outcomes = _rerun(ledger, users, scoring, cuts_ns, tables=False)
+    return len({alert["user"] for outcome in outcomes for alert in outcome.alerts})
+
+
+def _rerun(ledger: Ledger, users: Array, scoring: ScoringSettings, cuts_ns: Array, tables: bool) -> Iterator[Outcome]:
+    # A ledger has been through the filters, and has no ratings to go through them again.
+    engine = Engine(replace(scoring, min_rating=None, picks_per_day=0))
+    events = Events(_coded(ledger.users, users), _coded(ledger.items, ledger.item), ledger.time_ns)
+    engine.advance(Tick(events, mode=Mode.LOAD))
+    for tick, now_ns in enumerate(cuts_ns.tolist()):
+        yield engine.advance(Tick(now_ns=now_ns, cuts_ns=None if tick else cuts_ns, last=tables))
+
+
+def _coded(names: Names, numbers: Array) -> Texts:
+    entries = names.texts(np.arange(len(names)))
+    return Texts(entries.offsets, entries.data, numbers)

@@ -1,0 +1,126 @@
+"""A whole backtest: the replay, each section of backtest.json, and the report."""
+
+import os
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from .. import sections
+from ..assembly import build_engine
+from ..console import Progress, no_progress
+from ..operators.perceptive.settings import PerceptiveSettings
+from ..operators.rising.branch import RisingBranch
+from ..operators.rising.settings import RisingSettings
+from ..operators.settings import ScoringSettings
+from ..output import Writer, check_output, write_output
+from ..output_settings import OutputSettings
+from ..pages.report import render_report
+from ..replaying import play, result_of
+from ..result import Result
+from ..settings import Settings
+from ..sources import Reading
+from ..state.events import Events
+from ..stream.cuts import Cuts
+from ..stream.kafka.settings import KafkaSettings
+from ..stream.settings import TickSettings
+from .findings import findings_of
+from .horizon import choose_horizon
+from .reruns import ledger_of
+from .settings import BacktestSettings
+from .study import Study
+from .verdicts import Verdict
+
+VERSION = 1
+"""Of backtest.json."""
+
+
+@dataclass(frozen=True)
+class Backtest:
+    replay: Result
+    findings: dict[str, Any] = field(repr=False)
+    """The content of backtest.json."""
+
+    @property
+    def verdicts(self) -> dict[str, Verdict]:
+        """The answers on `discoverers`, `picks` and `forecasts`."""
+        return dict(self.findings["verdicts"])
+
+    def report(self) -> str:
+        """The content of report.html."""
+        return render_report(self.findings)
+
+    def write(self, out: Path, users_format: str = "jsonl", more: Mapping[str, Writer] = {}) -> None:
+        options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
+        files = {
+            "backtest.json": lambda to: to.write_bytes(orjson.dumps(self.findings, option=options)),
+            "report.html": lambda to: to.write_text(self.report(), encoding="utf-8"),
+        }
+        write_output(self.replay, out, users_format, {**files, **more})
+
+
+def backtest(source: Any = None, out: str | os.PathLike[str] | None = None, **settings: Any) -> Backtest:
+    """Test the signal on a log, also writing the output folder and its report if `out` is given.
+
+    `source` and `settings` are as for `replay`. Forecasts are always on.
+    """
+    validated = Settings([*sections.REPLAY, BacktestSettings, OutputSettings], settings)
+    if out is not None:
+        check_output(Path(out))
+    tested = run_backtest(source, validated)
+    if out is not None:
+        tested.write(Path(out), validated[OutputSettings].users_format)
+    return tested
+
+
+def run_backtest(source: Any, settings: Settings, progress: Progress = no_progress) -> Backtest:
+    """With the sections in `sections.REPLAY` and `BacktestSettings`."""
+    given_horizon = settings[RisingSettings].horizon
+    with closing(Reading(source, settings, progress)) as reading:
+        batches = list(reading)
+    ledger = ledger_of(batches, settings[ScoringSettings])
+    forecasting = {"rising": True, "horizon": given_horizon or choose_horizon(ledger)}
+    replaying = Settings(sections.REPLAY, settings.of(*sections.REPLAY) | forecasting)
+    engine = build_engine(replaying)
+    result = result_of(play(batches, engine, replaying, progress), reading, replaying)
+
+    (rising,) = (branch for branch in engine.branches if isinstance(branch, RisingBranch))
+    cuts = Cuts(settings[TickSettings])
+    cuts.see(ledger.time_ns)
+    study = Study(
+        ledger=ledger,
+        scoring=settings[ScoringSettings],
+        horizon_ns=replaying[RisingSettings].horizon_ns,
+        cuts_ns=cuts.times_ns(),
+        summary=result.summary,
+        users=result.users,
+        alerts=result.alert_records,
+        forecasts=rising.outcomes(),
+    )
+    perceptive = _perceptive(batches, settings, progress) if settings[PerceptiveSettings].enabled else {}
+    del batches, engine, rising  # their memory is better spent on the reruns
+    heading = {
+        "version": VERSION,
+        "log": _name_of(source) or ", ".join(settings[KafkaSettings].topic),
+        "horizon_chosen": given_horizon is None,
+    }
+    return Backtest(result, heading | findings_of(study, settings[BacktestSettings], progress) | perceptive)
+
+
+def _perceptive(batches: list[Events], settings: Settings, progress: Progress) -> dict[str, Any]:
+    from ..perceptive.call import evaluate_batches
+
+    details = evaluate_batches(batches, settings, progress)
+    return {"perceptive": details.pop("perceptive"), "perceptive_details": details}
+
+
+def _name_of(source: Any) -> str | None:
+    """Without its folders, since a report gets passed around."""
+    paths = source if isinstance(source, list | tuple) else [source]
+    if not paths or not isinstance(paths[0], str | os.PathLike) or paths[0] == "-":
+        return None
+    name = os.fsencode(Path(paths[0]).absolute().name).decode(errors="replace")
+    return name if len(paths) == 1 else f"{name} and {len(paths) - 1:,} more"

@@ -1,0 +1,79 @@
+"""What every part of a backtest is given."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from ..operators.settings import ScoringSettings
+from ..operators.ticks import Alert
+from ..state.arrays import Array
+from ..state.ledger import Ledger
+from .reruns import Look, looks_at
+
+Section: TypeAlias = dict[str, Any]
+"""A part of backtest.json, in plain JSON values."""
+
+LOOKS = 20
+
+
+class TooLittle(Exception):
+    """The log cannot support a section. The message is a sentence, for the report, saying what is missing."""
+
+
+@dataclass(frozen=True)
+class Study:
+    ledger: Ledger
+    scoring: ScoringSettings
+    horizon_ns: int
+    cuts_ns: Array
+    """Where the replay's ticks end."""
+    summary: dict[str, Any]
+    users: pl.DataFrame
+    alerts: list[Alert]
+    forecasts: pl.DataFrame
+    """With what came of each."""
+
+    @cached_property
+    def looks(self) -> list[Look]:
+        """The scores as they stood at equal shares of the links. The last is the end of the log."""
+        return looks_at(self.ledger, self.scoring, np.unique(self.times_at(np.arange(1, LOOKS + 1) / LOOKS)))
+
+    @cached_property
+    def early(self) -> Array:
+        """For each link, whether it is early."""
+        return self.ledger.place <= self.scoring.early_count
+
+    @cached_property
+    def discovery(self) -> Array:
+        """For each link, whether it is a discovery at the end of the log."""
+        is_popular = self.ledger.degree > self.looks[-1].totals.cutoff
+        discovery: Array = self.early & is_popular[self.ledger.item]
+        return discovery
+
+    @property
+    def matured_ns(self) -> int:
+        """The last time that has a whole horizon after it."""
+        return int(self.ledger.time_ns[-1]) - self.horizon_ns
+
+    def times_at(self, shares: Array) -> Array:
+        """When each of these shares of the links had been made."""
+        times_ns: Array = self.ledger.time_ns[np.ceil(shares * len(self.ledger)).astype(np.int64) - 1]
+        return times_ns
+
+    def look_at(self, share: float) -> Look:
+        """The first look that has seen this share of the links."""
+        return next(look for look in self.looks if look.totals.links >= share * len(self.ledger))
+
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.scoring.seed)
+
+    def need_discoveries(self) -> None:
+        if not self.summary["discoveries"]:
+            raise TooLittle(
+                f"No item is popular, so nobody has a discovery. An item must stand clear in the top "
+                f"{100 * self.scoring.popular_fraction:g}% by links, and the log has {len(self.ledger.items):,} items. "
+                "Use a longer log or a larger --popular-fraction."
+            )
