@@ -1,20 +1,31 @@
-"""Reads an engine's state as plain JSON values. Call it only between ticks, and with every shard in this process."""
+"""Reads an engine's state. Call it only between ticks, and with every shard in this process.
+
+The dataflow may be waiting meanwhile, so what can be done later, such as writing out times, is left to the caller.
+"""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..state.arrays import Array
 from ..state.bootstrap import Degrees
+from ..state.surprisal import surprisals
 from ..state.texts import Texts
 from ..state.users import Sieve
 from .engine import Engine
 from .rule import adjusted_surprisals
 from .scores import Scores
-from .steps.alerts import evidence_of
+from .shard import Find, ItemShard
 from .steps.users import UsersStep
-from .units import rfc3339
+
+
+class UserLink(NamedTuple):
+    time_ns: int
+    item: str
+    degree: int
+    place: int | None
+    """Among the item's early adopters, from 1."""
 
 
 class Inspector:
@@ -31,44 +42,29 @@ class Inspector:
         return {row["user"]: row for row in self._rows(Scores.join(parts))}
 
     def top_users(self, limit: int) -> list[dict[str, Any]]:
-        """The rows of users.jsonl for the users of highest surprisal, among those who have a discovery."""
-        parts = [self._scores(shard, self._leaders(shard, limit)) for shard in self._engine.user_shards]
-        scores = Scores.join(parts)
-        ranked = sorted(zip(-scores.surprisal, scores.user.to_list(), strict=True))[:limit]
+        """The first rows of users.jsonl, leaving out users who have no discovery."""
+        scores = Scores.join([self._scores(shard, self._leaders(shard, limit)) for shard in self._engine.user_shards])
+        ranked = sorted(zip((-scores.surprisal).tolist(), scores.user.to_list(), strict=True))[:limit]
         rows = self.scores([user for _, user in ranked])
         return [rows[user] for _, user in ranked]
 
-    def user(self, user: str) -> dict[str, Any] | None:
-        """A user's row, with an alert's `evidence` naming every discovery."""
-        row = self.scores([user]).get(user)
-        if row is None:
-            return None
+    def discoveries(self, user: str) -> list[Find]:
         wanted = Texts.of([user])
-        finds = [find for shard in self._engine.item_shards for find in shard.discoveries_of(shard.known(wanted)[1])]
-        return row | {"evidence": evidence_of(row["links"], row["early_links"], finds, self._engine.totals, None)}
+        return [find for shard in self._engine.item_shards for find in shard.discoveries_of(shard.known(wanted)[1])]
 
-    def link_times_ns(self, user: str) -> Array:
-        """When each of a user's links was made, in order."""
-        wanted, shards = Texts.of([user]), self._engine.item_shards
-        times = [shard.log.links.time_ns[shard.log.of_users(shard.known(wanted)[1])] for shard in shards]
-        return np.sort(np.concatenate(times))
+    def latest_links(self, user: str, limit: int) -> list[UserLink]:
+        """Of the `limit` links of this user that each shard got last, the `limit` newest, newest first."""
+        links = [link for shard in self._engine.item_shards for link in _latest_links(shard, user, limit)]
+        return sorted(links, reverse=True)[:limit]
 
-    def item(self, item: str) -> dict[str, Any] | None:
+    def early_adopters(self, item: str) -> list[Find]:
+        """First to last. Empty for an item that has no links."""
         for shard in self._engine.item_shards:
-            number, adopters = shard.items.number(item), shard.adopters
-            if number is not None and number < len(adopters.degree) and adopters.degree[number]:
-                early = adopters.early[number]
-                finds = sorted(shard.describe_early(early[early > 0]), key=lambda find: find.place)
-                return {
-                    "item": item,
-                    "degree": finds[0].degree,
-                    "popular": finds[0].degree > shard.cutoff,
-                    "cutoff": shard.cutoff,
-                    "early_adopters": [
-                        {"user": find.user, "place": find.place, "timestamp": rfc3339(find.time_ns)} for find in finds
-                    ],
-                }
-        return None
+            number = shard.items.number(item)
+            if number is not None and number < len(shard.adopters.early):
+                early = shard.adopters.early[number]
+                return sorted(shard.describe_early(early[early > 0]), key=lambda find: find.place)
+        return []
 
     def degrees(self) -> Degrees:
         """The histogram of user degrees, which is all that a bootstrap needs."""
@@ -78,31 +74,53 @@ class Inspector:
         return Scores.of(numbers, shard.directory.names, shard.counts, self._engine.totals.p)
 
     def _leaders(self, shard: UsersStep, limit: int) -> Array:
-        """Lowers a bar until enough users pass it, so that few surprisals are ever computed."""
-        totals = self._engine.totals
-        for bar in np.arange(totals.threshold, 0, -2.0):
-            users = Sieve(float(bar), totals.p).sift(shard.counts)
-            if np.count_nonzero(self._scores(shard, users).surprisal > bar) >= limit:
-                return users
-        return np.flatnonzero(shard.counts.discoveries)
+        """The best `limit` and those who tie with them. Lowers a bar, so that few surprisals are ever computed."""
+        totals, counts = self._engine.totals, shard.counts
+        everyone = np.flatnonzero(counts.discoveries != 0)
+        for bar in [*np.arange(totals.threshold, 0, -2.0).tolist(), None]:
+            users = everyone if bar is None else Sieve(bar, totals.p).sift(counts, everyone)
+            values = surprisals(counts.links[users], counts.discoveries[users], totals.p)
+            if np.count_nonzero(values > (bar or 0)) >= limit:
+                leaders: Array = users[values >= np.partition(values, -limit)[-limit]]
+                return leaders
+        return everyone
 
     def _rows(self, scores: Scores) -> list[dict[str, Any]]:
         engine, eras = self._engine, self._engine.rates.eras
         is_discoverer = scores.surprisal > engine.totals.threshold
-        tally = np.zeros((len(scores), len(eras.rates)), np.int64)
-        for shard in engine.item_shards if is_discoverer.any() else ():
-            tally += shard.links_by_era(scores.user, is_discoverer, eras)
-        adjusted = adjusted_surprisals(scores, tally, eras)
+        adjusted = scores.surprisal
+        if is_discoverer.any():
+            tally = np.sum([shard.links_by_era(scores.user, is_discoverer, eras) for shard in engine.item_shards], 0)
+            adjusted = adjusted_surprisals(scores, tally, eras)
+        columns = scores.links, scores.early_links, scores.discoveries, scores.surprisal, is_discoverer, adjusted
         return [
             {
                 "user": user,
-                "links": int(scores.links[row]),
-                "early_links": int(scores.early_links[row]),
-                "discoveries": int(scores.discoveries[row]),
-                "surprisal": float(scores.surprisal[row]),
-                "discoverer": bool(is_discoverer[row]),
+                "links": links,
+                "early_links": early_links,
+                "discoveries": discoveries,
+                "surprisal": surprisal,
+                "discoverer": discoverer,
                 "alerting": user in engine.verdicts.alerting,
-                "adjusted_surprisal": float(adjusted[row]) if is_discoverer[row] else None,
+                "adjusted_surprisal": own if discoverer else None,
             }
-            for row, user in enumerate(scores.user.to_list())
+            for user, links, early_links, discoveries, surprisal, discoverer, own in zip(
+                scores.user.to_list(), *(column.tolist() for column in columns), strict=True
+            )
         ]
+
+
+def _latest_links(shard: ItemShard, user: str, limit: int) -> list[UserLink]:
+    # Only the head of the chain is walked, as one user may hold millions of links.
+    heads, previous, chain = shard.known(Texts.of([user]))[1], shard.log.links.previous.data, []
+    link = int(shard.log.links.latest[heads[0]]) if len(heads) else 0
+    while link and len(chain) < limit:
+        chain.append(link)
+        link = previous[link]
+    links = np.array(chain, np.int64)
+    rows, places = (
+        shard.log.rows(links),
+        {find.item: find.place for find in shard.describe_early(shard.early_among(links))},
+    )
+    items, degrees = shard.items.texts(rows.item).to_list(), shard.adopters.degree[rows.item].tolist()
+    return list(map(UserLink, rows.time_ns.tolist(), items, degrees, map(places.get, items)))

@@ -1,0 +1,127 @@
+"""The JSON API. Ids travel in the query or the body, since a path cannot hold one such as `..`."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import orjson
+from fastapi import APIRouter, Header, HTTPException, Query, Response
+from fastapi.sse import EventSourceResponse
+from pydantic import BaseModel, ConfigDict, Field
+from typing_extensions import TypedDict
+
+from ..queries.answers import Alert, Item, Kind, Matches, Perceptive, Ranking, Rising, ScoreList, Status, User
+from ..stream.reading.limits import ID_BYTES
+from .alert_stream import AlertStream
+from .desk import Desk
+
+MOST_ROWS = 1000
+
+Id = Annotated[str, Query(min_length=1, max_length=ID_BYTES, description="The id, percent-encoded.")]
+Limit = Annotated[int, Query(ge=1, le=MOST_ROWS, description="The most rows to give.")]
+SearchText = Annotated[str, Query(min_length=1, max_length=ID_BYTES, description="Part of an id.")]
+
+
+class Problem(TypedDict):
+    detail: str
+
+
+class FeedStatus(TypedDict):
+    """`lag` counts records. `problems` are why the engine is not ready."""
+
+    phase: str
+    problems: list[str]
+    lag: int
+    events_per_second: float
+    rejected: int
+
+
+class LiveStatus(Status):
+    """`serves_state` is false when the engine runs in several processes: then only status and alerts are served."""
+
+    feed: FeedStatus
+    serves_state: bool
+
+
+class Alerts(TypedDict):
+    """Newest first."""
+
+    alerts: list[Alert]
+
+
+class UserList(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    users: Annotated[list[Annotated[str, Field(max_length=ID_BYTES)] | int], Field(max_length=MOST_ROWS)]
+
+
+def api_routes(desk: Desk, stream: AlertStream) -> APIRouter:
+    refusals: dict[int | str, dict[str, Any]] = {"4XX": {"model": Problem, "description": "Refused, with the cause."}}
+    routes, accounts = APIRouter(prefix="/api", responses=refusals), desk.accounts
+
+    async def answer(question: Callable[[], object], needs_state: bool = True) -> Response:
+        body = await desk.ask(lambda: orjson.dumps(question()), needs_state=needs_state)
+        return Response(body, media_type="application/json", headers={"Cache-Control": "no-store"})
+
+    @routes.get("/status", response_model=LiveStatus)
+    def status() -> Response:
+        """Totals, thresholds, and how the feed is doing. It does not wait for a tick to end."""
+        whole = {**accounts.status(), "feed": desk.health.summary(), "serves_state": desk.is_whole}
+        return Response(orjson.dumps(whole), media_type="application/json", headers={"Cache-Control": "no-store"})
+
+    @routes.get("/users", response_model=Ranking)
+    async def top_users(limit: Limit = 20) -> Response:
+        """The users of highest surprisal."""
+        return await answer(lambda: accounts.top_users(limit))
+
+    @routes.get("/user", response_model=User)
+    async def user(
+        id: Id, links: Annotated[int, Query(ge=0, le=MOST_ROWS, description="How many latest links to give.")] = 0
+    ) -> Response:
+        """One user: scores, features, each discovery and their alerts. 404 if they have no links."""
+        return await answer(lambda: found(accounts.user(id, links), "user"))
+
+    @routes.post("/scores", response_model=ScoreList)
+    async def scores(wanted: UserList) -> Response:
+        """The scores of a list of users. It changes nothing."""
+        return await answer(lambda: accounts.scores([str(user) for user in wanted.users]))
+
+    @routes.get("/item", response_model=Item)
+    async def item(id: Id) -> Response:
+        """One item: its degree, its early adopters and its forecast. 404 if it has no links."""
+        return await answer(lambda: found(accounts.item(id), "item"))
+
+    @routes.get("/rising", response_model=Rising)
+    async def rising(limit: Limit = 20) -> Response:
+        """The items most likely to take off. Needs `--rising`."""
+        return await answer(lambda: accounts.rising(limit))
+
+    @routes.get("/perceptive", response_model=Perceptive)
+    async def perceptive(limit: Limit = 20) -> Response:
+        """The most perceptive users, and the likeliest winners of awards. Needs `--awards`."""
+        return await answer(lambda: accounts.perceptive(limit))
+
+    @routes.get("/search", response_model=Matches)
+    async def search(q: SearchText, limit: Limit = 20) -> Response:
+        """Users and items whose ids hold some text."""
+        return await answer(lambda: accounts.search(q, limit))
+
+    @routes.get("/alerts", response_model=Alerts)
+    async def alerts(limit: Limit = 100, kind: Kind | None = None) -> Response:
+        """The latest alerts, including those of earlier runs."""
+        return await answer(lambda: {"alerts": accounts.alerts(limit, kind)}, needs_state=False)
+
+    @routes.get("/alerts/stream", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}})
+    async def alert_stream(
+        last_event_id: Annotated[str | None, Header(description="Start after the alert with this id.")] = None,
+    ) -> Response:
+        """New alerts as server-sent events, each with the alert as its data and the alert's id as its id."""
+        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+        return EventSourceResponse(stream.listen(last_event_id), headers=headers)
+
+    return routes
+
+
+def found(account: Any, role: str) -> Any:
+    if account is None:
+        raise HTTPException(404, f"no {role} with this id has any links")
+    return account

@@ -1,0 +1,44 @@
+"""Puts the routes together."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.types import ASGIApp
+
+from .alert_stream import AlertStream
+from .api import api_routes
+from .desk import Desk
+from .guard import MOST_BODY_BYTES, Guard
+from .probes import probe_routes
+from .settings import HttpSettings
+
+
+def application(settings: HttpSettings, desk: Desk, stream: AlertStream) -> ASGIApp:
+    app = FastAPI(
+        title="firstlight",
+        summary="A read-only view of a running engine.",
+        version=version("firstlight"),
+        docs_url=None,  # both viewers load their scripts from the internet
+        redoc_url=None,
+        max_body_size=MOST_BODY_BYTES,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers={RequestValidationError: _invalid},
+    )
+    app.include_router(api_routes(desk, stream))
+    app.include_router(probe_routes(desk.health))
+    if settings.http_token:
+        description = app.openapi()
+        description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        description["security"] = [{"token": []}]
+    return Guard(app, settings)
+
+
+async def _invalid(_request: Request, error: RequestValidationError) -> Response:
+    """Names the first fault. FastAPI's own answer would echo the input, however large."""
+    fault = error.errors()[0]
+    place = ".".join(str(step)[:40] for step in fault["loc"]).encode(errors="replace").decode()
+    cause = "send JSON, with Content-Type: application/json" if isinstance(error.body, bytes) else fault["msg"]
+    return JSONResponse({"detail": f"{place}: {cause}"}, 422)

@@ -1,0 +1,87 @@
+"""Serves HTTP on a thread beside the dataflow."""
+
+import logging
+import os
+import socket
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+
+import uvicorn
+
+from ..operators.engine import Engine
+from ..operators.ticks import Alert, Outcome
+from ..queries.accounts import Accounts
+from ..settings import Settings
+from ..state.errors import FirstlightError
+from ..stream.feed import Feed
+from .alert_stream import AlertStream
+from .application import application
+from .desk import Desk, Health
+from .guard import MOST_URL_BYTES
+from .settings import HttpSettings
+from .turns import Turns, WatchedFeed
+
+_log = logging.getLogger(__name__)
+
+
+class ServedFeed(WatchedFeed):
+    url: str
+
+
+@contextmanager
+def serving(
+    settings: Settings, engine: Engine, feed: Feed, health: Health, sent: Iterable[Alert] = (), whole: bool = True
+) -> Iterator[ServedFeed]:
+    """Gives the feed to run in place of `feed`. `sent` are earlier runs' alerts.
+
+    `whole` says that this process holds every shard.
+    """
+    http, turns = settings[HttpSettings], Turns()
+    accounts = Accounts(engine, sent, turns.at_rest)
+    stream = AlertStream(accounts.history)
+
+    def on_outcome(outcome: Outcome) -> None:
+        accounts.record(outcome)
+        if outcome.alerts:
+            stream.wake()
+
+    with _listening(http) as listener, closing(Desk(accounts, health, whole)) as desk:
+        config = uvicorn.Config(
+            application(http, desk, stream),
+            http="h11",  # httptools sets no limit on the size of headers
+            h11_max_incomplete_event_size=4 * MOST_URL_BYTES,
+            ws="none",
+            log_config=None,
+            log_level="error",
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            timeout_graceful_shutdown=2,
+        )
+        server = uvicorn.Server(config)
+        thread = threading.Thread(target=server.run, args=([listener],), name="firstlight-http", daemon=True)
+        served = ServedFeed(feed, turns, on_outcome)
+        host, port = listener.getsockname()[:2]
+        served.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        thread.start()
+        _log.info("Serving on %s", served.url)
+        try:
+            yield served
+        finally:
+            turns.end_tick()  # one that failed never ended, and requests may be waiting for it
+            stream.close()
+            server.should_exit = True
+            thread.join()
+
+
+def _listening(http: HttpSettings) -> socket.socket:
+    host, port = http.address
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        reason = os.strerror(error.errno) if (error.errno or 0) > 0 else "there is no such host"
+        raise FirstlightError(f"--http cannot listen on {host}:{port}: {reason}") from None
+    # Connections inherit this. Without it a response's body waits 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

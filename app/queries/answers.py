@@ -1,0 +1,166 @@
+"""The shapes of the answers: types for Python callers, and the schemas of the OpenAPI description."""
+
+from typing import Any, Literal, NotRequired, TypeAlias
+
+from typing_extensions import TypedDict  # pydantic cannot read the standard one before Python 3.12
+
+Kind: TypeAlias = Literal["discoverer", "pick", "perceptive", "rising_item"]
+Feature: TypeAlias = dict[str, Any] | None
+"""What an optional feature has to say. None when it is off, or knows nothing of the subject."""
+
+
+class Alert(TypedDict):
+    """A line of alerts.jsonl. Each kind adds its own scores."""
+
+    id: str
+    kind: Kind
+    status: Literal["firing", "resolved"]
+    user: NotRequired[str]
+    item: NotRequired[str]
+    timestamp: str
+    episode: int
+    tick: int
+    surprisal: NotRequired[float]
+    probability: NotRequired[float | None]
+    threshold: NotRequired[float]
+    evidence: NotRequired[dict[str, Any]]
+
+
+class Lines(TypedDict):
+    """The moment that an answer describes, and the lines that scores were held against."""
+
+    as_of: str | None
+    threshold: float
+    alert_threshold: float
+    cutoff: int
+
+
+class Status(Lines):
+    """The totals of summary.json."""
+
+    events: int
+    links: int
+    users: int
+    items: int
+    popular_items: int
+    early_links: int
+    discoveries: int
+    alerting: int
+    p: float
+    perceptive: Feature
+    rising: Feature
+
+
+class Score(TypedDict):
+    """A line of users.jsonl. With awards it has the perceptive columns too."""
+
+    user: str
+    links: int
+    early_links: int
+    discoveries: int
+    surprisal: float
+    discoverer: bool
+    alerting: bool
+    adjusted_surprisal: float | None
+    perceptibility: NotRequired[float | None]
+    dfa: NotRequired[float | None]
+    reputation: NotRequired[float | None]
+    perceptive_probability: NotRequired[float | None]
+
+
+class Ranking(Lines):
+    """Users who have a discovery, highest surprisal first."""
+
+    users: list[Score]
+
+
+class ScoreList(Lines):
+    """The known users in the order asked, and the ids that have no links."""
+
+    users: list[Score]
+    unknown: list[str]
+
+
+class Link(TypedDict):
+    """A link, with the item's degree now. `place` counts early adopters from 1, and is null for a later one."""
+
+    item: str
+    place: int | None
+    degree: int
+    timestamp: str
+
+
+class Evidence(TypedDict):
+    """`items` are the user's discoveries, largest first. `misses` are early links that are not discoveries."""
+
+    expected_discoveries: float
+    early_links: int
+    misses: int
+    hit_rate: float
+    hit_rate_of_everyone: float
+    last_discovery: str | None
+    items: list[Link]
+
+
+class User(Score, Lines):
+    """A user's scores, the evidence for them, their latest links and their alerts, both newest first."""
+
+    verdict: str
+    evidence: Evidence
+    features: dict[str, float | None]
+    perceptive_account: Feature
+    rising_record: Feature
+    latest_links: list[Link]
+    alerts: list[Alert]
+
+
+class Adopter(TypedDict):
+    user: str
+    place: int
+    timestamp: str
+    surprisal: float
+    alerting: bool
+
+
+class Item(Lines):
+    """An item is popular when its degree is above the cutoff."""
+
+    item: str
+    degree: int
+    popular: bool
+    early_adopters: list[Adopter]
+    forecast: Feature
+    award: Feature
+    alerts: list[Alert]
+
+
+class Rising(TypedDict):
+    """Open forecasts, most probable first."""
+
+    enabled: bool
+    items: list[dict[str, Any]]
+
+
+class Perceptive(TypedDict):
+    """The users who were early on most winners, and the items with no award yet that such users like."""
+
+    enabled: bool
+    users: list[dict[str, Any]]
+    items: list[dict[str, Any]]
+
+
+class UserMatch(TypedDict):
+    user: str
+    links: int
+
+
+class ItemMatch(TypedDict):
+    item: str
+    degree: int
+
+
+class Matches(TypedDict):
+    """Ids that hold the text in any case: an exact match, and then those with most links."""
+
+    users: list[UserMatch]
+    items: list[ItemMatch]
