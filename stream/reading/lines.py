@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import mmap
 from collections.abc import Iterator
 from typing import IO
 
@@ -49,20 +50,15 @@ class Block:
         return text.str.strip_chars_end("\r\n").set(text.str.strip_chars(f" \t\r\n\x1a\xa0{blank}") == "", None)
 
 
-def read_blocks(stream: IO[bytes]) -> Iterator[Block]:
-    while True:
-        # Grown in place: joining the rest of the last line to the block would copy all of it.
-        buffer = io.BytesIO(stream.read(BLOCK_BYTES))
-        last_start = buffer.getvalue().rfind(b"\n") + 1
-        size = buffer.seek(0, io.SEEK_END)
-        if size == 0:
-            return
-        if last_start < size:
-            size += buffer.write(stream.readline(limits.RECORD_BYTES + 1 - (size - last_start)))
-        data = buffer.getvalue()
+def read_blocks(stream: io.BufferedReader) -> Iterator[Block]:
+    buffer = mmap.mmap(-1, BLOCK_BYTES)  # used again and again, as fresh memory costs more than the reading
+    while size := stream.readinto(buffer):
+        last_start = buffer.rfind(b"\n", 0, size) + 1
+        rest = stream.readline(limits.RECORD_BYTES + 1 - (size - last_start)) if last_start < size else b""
+        data = b"".join((memoryview(buffer)[:size], rest))
         if data.endswith(b"\n"):
             yield Block(data)
-        elif size - last_start <= limits.RECORD_BYTES:
+        elif len(data) - last_start <= limits.RECORD_BYTES:
             yield Block(data + b"\n")
         else:
             yield Block(data[: last_start + limits.SHOWN_CHARACTERS] + b"\n", cut=True)
