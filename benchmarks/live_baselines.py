@@ -38,7 +38,7 @@ def bytewax(brokers: str, topic: str, records: int) -> float:
 
     times: list[float] = []
     flow = Dataflow("plain")
-    source = KafkaSource([brokers], [topic], tail=False, add_config={"fetch.queue.backoff.ms": "5"})
+    source = KafkaSource([brokers], [topic], tail=False, add_config={"fetch.queue.backoff.ms": "5", "log_level": "0"})
     events = op.map("decode", op.input("read", flow, source), lambda message: orjson.loads(message.value))
     by_item = op.stateful_map("degree", op.key_on("by_item", events, lambda event: event["item"]), count)
     by_user = op.stateful_map("links", op.map("by_user", by_item, lambda pair: (pair[1]["user"], pair[1])), count)

@@ -66,7 +66,7 @@ class Engine:
         self.rates, self.verdicts = RatesStep(), VerdictsStep(scoring, book.alerting_users())
         self._alerts = AlertsStep(scoring, book)
         self._steps: dict[str, Sequence[Callable[..., Post]]] = {
-            "links": [LinksStep(shard, scoring) for shard in items],
+            "links": [LinksStep(shard, scoring, bool(branches)) for shard in items],
             "cutoff": [CutoffStep(scoring)],
             "adopters": [AdoptersStep(shard, shards, bool(branches)) for shard in items],
             "rates": [self.rates],

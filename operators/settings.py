@@ -16,7 +16,7 @@ class ScoringSettings(Struct, frozen=True, kw_only=True):
     min_rating: Annotated[float | None, Meta(description="Only events rated at least this make links.")] = None
     rule: Annotated[Literal["adjusted", "paper"], Meta(description="The rule that raises alerts.")] = "adjusted"
     alert_level: Annotated[
-        float, Meta(ge=0.9, le=0.999999, description="Quantile of the largest chance surprisal that alerts must pass.")
+        float, Meta(ge=0.9, le=0.99999, description="Quantile of the largest chance surprisal that alerts must pass.")
     ] = 0.99
     picks_per_day: Annotated[int, Meta(ge=0, description="Most pick alerts for one user in a day of event time.")] = 5
     since: Annotated[str | None, Meta(description="Leave out events before this date or time.")] = None

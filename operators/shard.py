@@ -27,7 +27,7 @@ class Find(NamedTuple):
 class Folded(NamedTuple):
     """What the links step did this tick, for the later steps of the same shard."""
 
-    events: list[Numbered]
+    events: Numbered
     added: Added
     adoptions: Adoptions
 

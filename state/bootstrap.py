@@ -15,7 +15,7 @@ from .arrays import Array
 from .kernel import kernel, leaf
 from .surprisal import log_binomial
 
-_RARE = 1e-13  # outcomes that a whole group of users reaches less often than this are left out
+_RARE = 1e-11  # outcomes that a whole group of users reaches less often than this are left out
 _ROUNDING = 1e-9  # keeps a surprisal that equals a quantile from passing it
 
 

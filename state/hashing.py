@@ -21,6 +21,11 @@ def text_word(data: Array, start: int, length: int) -> np.uint64:
     if start + 8 <= len(data):
         unused_bits = np.uint64(64 - 8 * min(length, 8))
         return load_word(data, start) << unused_bits >> unused_bits
+    return _last_word(data, start, length)
+
+
+@leaf
+def _last_word(data: Array, start: int, length: int) -> np.uint64:
     word = np.uint64(0)
     for byte in range(length):
         word |= np.uint64(data[start + byte]) << np.uint64(8 * byte)
@@ -30,9 +35,10 @@ def text_word(data: Array, start: int, length: int) -> np.uint64:
 @inline
 def text_hash(data: Array, start: int, length: int) -> np.uint64:
     value = np.uint64(length)
-    for done in range(0, length, 8):
-        value = (value ^ text_word(data, start + done, length - done)) * np.uint64(0x9E3779B97F4A7C15)
+    while length > 0:
+        value = (value ^ text_word(data, start, length)) * np.uint64(0x9E3779B97F4A7C15)
         value ^= value >> np.uint64(29)
+        start, length = start + 8, length - 8
     return value * np.uint64(0xBF58476D1CE4E5B9)
 
 

@@ -7,11 +7,23 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 
 from .arrays import Array
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class _LeafCache(FunctionCache):  # type: ignore[misc]
+    """numba readies its whole compiler, and imports SciPy, before it loads a cached function.
+
+    That is a third of a small replay, and code that allocates nothing needs none of it.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def kernel(function: _Function) -> _Function:
@@ -24,7 +36,10 @@ def leaf(function: _Function) -> _Function:
 
     Counting is atomic, and in a loop that hands arrays to helpers it costs more than the work.
     """
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+    compiled = numba.njit(nogil=True, error_model="numpy", _nrt=False)(function)
+    if not numba.config.DISABLE_JIT:
+        compiled._cache = _LeafCache(function)
+    return cast(_Function, compiled)
 
 
 def inline(function: _Function) -> _Function:

@@ -1,6 +1,5 @@
 """Every distinct (user, item) pair at its earliest time, and the table that recognises a repeat."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +9,9 @@ from .errors import FirstlightError
 from .events import Numbered
 from .kernel import inline, leaf, prefetch
 
-MOST_LINKS = 2**31 - 2
-_AHEAD = 24  # how many events ahead of the work their slot is fetched
+MOST_LINKS = 2_000_000_000
+_BLOCK = 256  # events whose cache misses overlap
+_AHEAD = 24  # how far ahead of the work a slot is fetched when the table is rebuilt
 
 
 class Links(NamedTuple):
@@ -50,28 +50,33 @@ class LinkLog:
 
     def reserve(self, more: int) -> None:
         """Make room for `more` links at once."""
-        end = min(self.end + more, MOST_LINKS + 1)
+        end = self.end + more
+        if end > MOST_LINKS:
+            raise FirstlightError(f"a worker holds at most {MOST_LINKS:,} links; raise --workers")
         *columns, latest = self.links
         self.links = Links._make([*(grown(column, end) for column in columns), latest])
         if 3 * end > 2 * len(self._slots):
-            self._slots = np.zeros(min(max(2 * end, 2 * len(self._slots)), 2**32 - 1), np.uint32)
+            self._slots = np.zeros(min(max(8 * end // 5, 2 * len(self._slots)), 2**32 - 1), np.uint32)
             _index(self._slots, self._number_mask, self.links.user, self.links.item, self.end)
 
-    def add(self, batches: Iterable[Numbered], users: int) -> Added:
+    def spare(self, events: int) -> Numbered:
+        """Room for events to wait in, just where their links will go, so that they take no memory of their own.
+
+        Until the last is added, add no other events, and add these in order. Adding them overwrites them.
+        """
+        self.reserve(events)
+        user, item, time_ns, *_ = self.links
+        return Numbered(user, item, time_ns).take(slice(self.end, self.end + events))
+
+    def add(self, events: Numbered, users: int) -> Added:
         """Fold in one tick's events. Their user numbers are below `users`."""
+        self.reserve(len(events))
+        self.links = links = self.links._replace(latest=grown(self.links.latest, users))
+        moved, scratch = np.empty((len(events), 2), np.int64), np.empty((2, _BLOCK), np.uint64)
+        columns = frozen(events.user, np.uint32), frozen(events.item, np.uint32), frozen(events.time_ns, np.int64)
         first = self.end
-        self.links = self.links._replace(latest=grown(self.links.latest, users))
-        moves = [np.empty((0, 2), np.int64)]
-        for batch in batches:
-            if len(self) + len(batch) > MOST_LINKS:
-                raise FirstlightError(f"a worker holds at most {MOST_LINKS:,} links; raise --workers")
-            self.reserve(len(batch))
-            moved = np.empty((len(batch), 2), np.int64)
-            columns = frozen(batch.user, np.uint32), frozen(batch.item, np.uint32), frozen(batch.time_ns, np.int64)
-            self.end, count = _add(self._slots, self._number_mask, *self.links, first, self.end, *columns, moved)
-            if count:
-                moves.append(moved[:count])
-        link, from_ns = np.concatenate(moves).T
+        self.end, moves = _add(self._slots, self._number_mask, links, first, *columns, scratch, moved)
+        link, from_ns = moved[:moves].T
         if len(link):
             link, first_move = np.unique(link, return_index=True)
             from_ns = from_ns[first_move]
@@ -89,8 +94,8 @@ class LinkLog:
         return found
 
     @property
-    def _number_mask(self) -> int:
-        return (1 << len(self._slots).bit_length()) - 1
+    def _number_mask(self) -> np.uint64:
+        return np.uint64((1 << len(self._slots).bit_length()) - 1)
 
 
 @inline
@@ -99,68 +104,85 @@ def _pair_hash(user: int, item: int) -> np.uint64:
     return (value ^ value >> np.uint64(32)) * np.uint64(0xBF58476D1CE4E5B9)
 
 
-@inline
-def _home(slots: Array, hashed: np.uint64) -> np.int64:
-    return np.int64((hashed >> np.uint64(32)) * np.uint64(len(slots)) >> np.uint64(32))
+# Indexes are unsigned below, as numba checks a signed one for a negative value at every use.
 
 
 @inline
-def _tag(hashed: np.uint64, number_mask: int) -> np.int64:
-    return np.int64(np.uint32(hashed)) & ~number_mask
+def _home(slots: Array, hashed: np.uint64) -> np.uint64:
+    return (hashed >> np.uint64(32)) * np.uint64(len(slots)) >> np.uint64(32)
+
+
+@inline
+def _after(slots: Array, slot: np.uint64) -> np.uint64:
+    return slot + np.uint64(1) if slot < np.uint64(len(slots) - 1) else np.uint64(0)
+
+
+@inline
+def _next_tagged(slots: Array, slot: np.uint64, hashed: np.uint64, number_mask: np.uint64) -> np.uint64:
+    """From `slot` on, the first that is empty or shares this hash's tag."""
+    while slots[slot] and np.uint32(slots[slot] ^ hashed) > number_mask:
+        slot = _after(slots, slot)
+    return slot
 
 
 @leaf
 def _add(
     slots: Array,
-    number_mask: int,
-    link_user: Array,
-    link_item: Array,
-    link_time_ns: Array,
-    previous: Array,
-    latest: Array,
+    number_mask: np.uint64,
+    links: Links,
     first_of_tick: int,
-    end: int,
     users: Array,
     items: Array,
     times_ns: Array,
+    scratch: Array,
     moved: Array,
 ) -> tuple[int, int]:
-    moves = 0
-    for row in range(len(users)):
-        if row + _AHEAD < len(users):
-            prefetch(slots, _home(slots, _pair_hash(users[row + _AHEAD], items[row + _AHEAD])))
-            prefetch(latest, users[row + _AHEAD])
-        user, item, time_ns = users[row], items[row], times_ns[row]
-        hashed = _pair_hash(user, item)
-        slot, tag = _home(slots, hashed), _tag(hashed, number_mask)
-        while slots[slot]:
-            link = slots[slot] ^ tag
-            if link <= number_mask and link_user[link] == user and link_item[link] == item:
-                if time_ns < link_time_ns[link]:
-                    if link < first_of_tick:
-                        moved[moves, 0], moved[moves, 1] = link, link_time_ns[link]
-                        moves += 1
-                    link_time_ns[link] = time_ns
-                break
-            slot = slot + 1 if slot + 1 < len(slots) else np.int64(0)
-        else:
-            slots[slot] = tag | end
-            link_user[end], link_item[end], link_time_ns[end] = user, item, time_ns
-            previous[end], latest[user] = latest[user], end
-            end += 1
+    """Three passes over each block: two that fetch slots and likely repeats, and one that finds them in the cache."""
+    link_user, link_item, link_time_ns, previous, latest = links
+    hashes, nearest = scratch[0], scratch[1]
+    end, moves = first_of_tick, 0
+    for first in range(0, len(users), _BLOCK):
+        block = slice(first, first + _BLOCK)
+        user, item, time_ns = users[block], items[block], times_ns[block]
+        for i in range(len(user)):
+            hashes[i] = _pair_hash(user[i], item[i])
+            prefetch(slots, _home(slots, hashes[i]))
+        for i in range(len(user)):
+            nearest[i] = _next_tagged(slots, _home(slots, hashes[i]), hashes[i], number_mask)
+            link = slots[nearest[i]] & number_mask
+            prefetch(link_user, link)
+            prefetch(link_item, link)
+            prefetch(link_time_ns, link)
+            prefetch(latest, user[i])
+        for i in range(len(user)):
+            slot = nearest[i]
+            link = slots[slot] & number_mask
+            while link and not (link_user[link] == user[i] and link_item[link] == item[i]):
+                slot = _next_tagged(slots, _after(slots, slot), hashes[i], number_mask)
+                link = slots[slot] & number_mask
+            if not link:
+                link, end = np.uint64(end), end + 1
+                slots[slot] = hashes[i] & ~number_mask | link
+                link_user[link], link_item[link], link_time_ns[link] = user[i], item[i], time_ns[i]
+                previous[link], latest[user[i]] = latest[user[i]], link
+            elif time_ns[i] < link_time_ns[link]:
+                if link < np.uint64(first_of_tick):
+                    moved[moves, 0], moved[moves, 1] = link, link_time_ns[link]
+                    moves += 1
+                link_time_ns[link] = time_ns[i]
     return end, moves
 
 
 @leaf
-def _index(slots: Array, number_mask: int, user: Array, item: Array, end: int) -> None:
+def _index(slots: Array, number_mask: np.uint64, user: Array, item: Array, end: int) -> None:
     for link in range(1, end):
         if link + _AHEAD < end:
             prefetch(slots, _home(slots, _pair_hash(user[link + _AHEAD], item[link + _AHEAD])))
         hashed = _pair_hash(user[link], item[link])
         slot = _home(slots, hashed)
         while slots[slot]:
-            slot = slot + 1 if slot + 1 < len(slots) else np.int64(0)
-        slots[slot] = _tag(hashed, number_mask) | link
+            slot = _after(slots, slot)
+        slots[slot] = hashed & ~number_mask | np.uint64(link)
 
 
 @leaf

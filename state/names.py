@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Array, grown
+from .arrays import Array, frozen, grown
 from .hashing import mix, text_hash, text_word
 from .kernel import inline, leaf, prefetch
 from .texts import Texts
@@ -13,9 +13,8 @@ MISSING = 0xFFFFFFFF
 """What `find` gives for an unknown text."""
 
 _BLOCK = 256  # texts whose cache misses overlap
-_PLACE_BITS = np.uint64(36)
 _PLACE_MASK = np.uint64(2**36 - 1)
-_HALF = np.uint64(32)
+_ONE, _HALF = np.uint64(1), np.uint64(32)
 
 
 class Store(NamedTuple):
@@ -42,10 +41,6 @@ class Names:
 
     def intern(self, texts: Texts) -> Array:
         """The uint32 number of each row, adding the texts not seen before."""
-        entries = len(texts.offsets) - 1
-        if texts.codes is not None and len(texts) < entries:
-            return self.intern(_spelled_out(texts))
-        self._make_room(entries, int(texts.offsets[-1] - texts.offsets[0]))
         return self._look_up(texts, add=True)
 
     def find(self, texts: Texts) -> Array:
@@ -71,14 +66,16 @@ class Names:
         return store.words[place + 1 :].view(np.uint8)[:length].tobytes().decode()
 
     def _look_up(self, texts: Texts, add: bool) -> Array:
-        numbers = np.empty(len(texts.offsets) - 1, np.uint32)
-        hashes = np.empty(_BLOCK, np.uint64)
-        count, used_words = _look_up(
-            *self.store, texts.offsets, texts.data, add, self._count, self._used_words, hashes, numbers
-        )
+        starts, ends, codes = texts.offsets[:-1], texts.offsets[1:], texts.codes
+        if codes is not None and len(codes) < len(starts):  # fewer rows than entries, so look the rows up
+            starts, ends, codes = frozen(starts.take(codes), np.int64), frozen(ends.take(codes), np.int64), None
         if add:
-            self._count, self._used_words = count, used_words
-        return numbers if texts.codes is None else numbers.take(texts.codes)
+            self._make_room(len(starts), int(ends.sum() - starts.sum()))
+        numbers, scratch = np.empty(len(starts), np.uint32), np.empty((2, _BLOCK), np.uint64)
+        used = _look_up(*self.store, starts, ends, texts.data, add, self._count, self._used_words, scratch, numbers)
+        if add:
+            self._count, self._used_words = used
+        return numbers if codes is None else numbers.take(codes)
 
     def _make_room(self, entries: int, size_bytes: int) -> None:
         slots, words, places = self.store
@@ -90,31 +87,31 @@ class Names:
         self.store = Store(slots, grown(words, self._used_words + 2 * entries + size_bytes // 8), grown(places, most))
 
 
-def _spelled_out(texts: Texts) -> Texts:
-    """The same rows without codes, so that entries no row uses are left behind."""
-    assert texts.codes is not None
-    starts = texts.offsets[:-1][texts.codes]
-    offsets = np.zeros(len(starts) + 1, np.int64)
-    np.cumsum(texts.offsets[1:][texts.codes] - starts, out=offsets[1:])
-    data = np.empty(offsets[-1], np.uint8)
-    _copy_texts(texts.data, starts, offsets, data)
-    return Texts(offsets, data)
+# Indexes are unsigned below, as numba checks a signed one for a negative value at every use.
 
 
 @inline
-def _home(slots: Array, hashed: np.uint64) -> int:
+def _home(slots: Array, hashed: np.uint64) -> np.uint64:
     # The top bits choose the slot, so a table grows by one pass in order.
-    return np.int64((hashed >> _HALF) * np.uint64(len(slots)) >> _HALF)  # type: ignore[return-value]
+    return (hashed >> _HALF) * np.uint64(len(slots)) >> _HALF
 
 
 @inline
-def _same_text(words: Array, place: int, data: Array, start: int, length: int) -> bool:
-    if words[place] >> _HALF != np.uint64(length):
-        return False
-    for word in range((length + 7) >> 3):
-        if words[place + 1 + word] != text_word(data, start + 8 * word, length - 8 * word):
-            return False
-    return True
+def _next_tagged(slots: Array, slot: np.uint64, hashed: np.uint64) -> np.uint64:
+    """From `slot` on, the first that is empty or shares this hash's tag."""
+    while slots[slot] and (slots[slot] ^ hashed) > _PLACE_MASK:
+        slot = (slot + _ONE) & np.uint64(len(slots) - 1)
+    return slot
+
+
+@inline
+def _same_text(words: Array, place: np.uint64, data: Array, start: int, length: int) -> bool:
+    differences = words[place] >> _HALF ^ np.uint64(length)
+    while length > 0 and not differences:
+        place += _ONE
+        differences = words[place] ^ text_word(data, start, length)
+        start, length = start + 8, length - 8
+    return not differences
 
 
 @leaf
@@ -122,44 +119,43 @@ def _look_up(
     slots: Array,
     words: Array,
     places: Array,
-    offsets: Array,
+    starts: Array,
+    ends: Array,
     data: Array,
     add: bool,
     count: int,
     used_words: int,
-    hashes: Array,
+    scratch: Array,
     numbers: Array,
 ) -> tuple[int, int]:
-    last_slot = len(slots) - 1
+    """Three passes over each block: two that fetch slots and entries, and one that finds them in the cache."""
+    hashes, nearest = scratch[0], scratch[1]
     for first in range(0, len(numbers), _BLOCK):
-        size = min(_BLOCK, len(numbers) - first)
-        for i in range(size):
-            hashes[i] = text_hash(data, offsets[first + i], offsets[first + i + 1] - offsets[first + i])
+        block = slice(first, first + _BLOCK)
+        block_starts, block_ends, block_numbers = starts[block], ends[block], numbers[block]
+        for i in range(len(block_numbers)):
+            hashes[i] = text_hash(data, block_starts[i], block_ends[i] - block_starts[i])
             prefetch(slots, _home(slots, hashes[i]))
-        for i in range(size):
-            prefetch(words, slots[_home(slots, hashes[i])] & _PLACE_MASK)
-        for i in range(size):
-            start = offsets[first + i]
-            length = offsets[first + i + 1] - start
-            tag = hashes[i] >> _PLACE_BITS
-            slot = _home(slots, hashes[i])
-            number = MISSING
-            while slots[slot]:
-                place = np.int64(slots[slot] & _PLACE_MASK)
-                if slots[slot] >> _PLACE_BITS == tag and _same_text(words, place, data, start, length):
-                    number = np.int64(words[place]) & MISSING
-                    break
-                slot = (slot + 1) & last_slot
-            if add and number == MISSING:
-                number = count
-                slots[slot] = tag << _PLACE_BITS | np.uint64(used_words)
-                places[number] = used_words
-                words[used_words] = length << 32 | number
-                for word in range((length + 7) >> 3):
-                    words[used_words + 1 + word] = text_word(data, start + 8 * word, length - 8 * word)
-                used_words += 1 + ((length + 7) >> 3)
-                count += 1
-            numbers[first + i] = number
+        for i in range(len(block_numbers)):
+            nearest[i] = _next_tagged(slots, _home(slots, hashes[i]), hashes[i])
+            place = slots[nearest[i]] & _PLACE_MASK
+            prefetch(words, place)
+            prefetch(words, place + np.uint64(block_ends[i] - block_starts[i] + 7 >> 3))
+        for i in range(len(block_numbers)):
+            start, length, slot = block_starts[i], block_ends[i] - block_starts[i], nearest[i]
+            while slots[slot] and not _same_text(words, slots[slot] & _PLACE_MASK, data, start, length):
+                slot = _next_tagged(slots, (slot + _ONE) & np.uint64(len(slots) - 1), hashes[i])
+            if slots[slot]:
+                block_numbers[i] = words[slots[slot] & _PLACE_MASK]  # the low half
+            elif add:
+                slots[slot] = hashes[i] & ~_PLACE_MASK | np.uint64(used_words)
+                block_numbers[i], places[count], words[used_words] = count, used_words, length << 32 | count
+                count, used_words = count + 1, used_words + 1
+                while length > 0:
+                    words[used_words] = text_word(data, start, length)
+                    start, length, used_words = start + 8, length - 8, used_words + 1
+            else:
+                block_numbers[i] = MISSING
     return count, used_words
 
 
@@ -172,7 +168,7 @@ def _rehash(slots: Array, larger: Array, data: Array, words: Array) -> None:
             hashed = entry if tag_is_enough else text_hash(data, 8 * place + 8, np.int64(words[place] >> _HALF))
             slot = _home(larger, hashed)
             while larger[slot]:
-                slot = (slot + 1) & (len(larger) - 1)
+                slot = (slot + _ONE) & np.uint64(len(larger) - 1)
             larger[slot] = entry
 
 

@@ -38,7 +38,7 @@ class UserNews(NamedTuple):
 class BranchNews(NamedTuple):
     new_users: Introductions | None
     new_items: Introductions | None
-    events: list[Numbered]
+    events: Numbered
     links: Numbered
     moved: Numbered
     gained: Array

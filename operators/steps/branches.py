@@ -59,7 +59,7 @@ class BranchesStep:
         for sender, news in enumerate(shards):
             users.learn(sender, news.new_users)
             items.learn(sender, news.new_items)
-            events += [self._translated(sender, batch) for batch in news.events]
+            events.append(self._translated(sender, news.events))
             new_links.append(self._translated(sender, news.links))
             moved.append(self._translated(sender, news.moved))
             gained.append(users.translate(sender, news.gained))

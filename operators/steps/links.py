@@ -1,5 +1,6 @@
 """Keyed by item: numbers the ids, drops repeats, and keeps item degrees and early-adopter lists."""
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -29,8 +30,8 @@ class Growth(NamedTuple):
 
 
 class LinksStep:
-    def __init__(self, shard: ItemShard, scoring: ScoringSettings) -> None:
-        self._shard, self._scoring = shard, scoring
+    def __init__(self, shard: ItemShard, scoring: ScoringSettings, has_branches: bool) -> None:
+        self._shard, self._scoring, self._has_branches = shard, scoring, has_branches
         self._window_ns = scoring.window_ns
         self._backlog = Backlog()
         # Ignored ids take the lowest numbers, so that one comparison leaves them out.
@@ -40,24 +41,26 @@ class LinksStep:
 
     def __call__(self, beat: Beat, feed: list[Intake]) -> Post:
         shard, (intake,) = self._shard, feed
-        arrived = [self._numbered(intake.events)] if intake.events else []
+        events = self._numbered(intake.events) if intake.events else Numbered.join([])
         if beat.mode is Mode.LOAD:
-            for batch in arrived:
-                self._backlog.add(batch)
+            self._backlog.add(events)
             return {}
         if intake.cuts_ns is not None:
-            self._backlog.deal(intake.cuts_ns)
-            shard.log.reserve(len(self._backlog))
-        if intake.coming_events:
+            self._backlog.deal(intake.cuts_ns, shard.log.spare(len(self._backlog)))
+        if self._backlog:
+            assert not events, "a replay's ticks must all be given before any other events"
+            events = self._backlog.take(beat.now_ns)
+            if self._has_branches:  # they read the events later, when links have been written over them
+                events = copy.deepcopy(events)
+        elif intake.coming_events:
             shard.log.reserve(intake.coming_events)
 
-        events = self._backlog.take(beat.now_ns) + arrived
-        added = shard.log.add(map(self._rated_enough, events), len(shard.users))
+        added = shard.log.add(self._rated_enough(events), len(shard.users))
         adoptions = shard.adopters.add(shard.log.links, added, shard.ids, len(shard.items), shard.cutoff)
         if len(added.moved):
             shard.era_tally.forget(shard.log.links.user[added.moved])
         shard.folded = Folded(events, added, adoptions)
-        return {"cutoff": Growth(sum(map(len, events)), adoptions.degrees)}
+        return {"cutoff": Growth(len(events), adoptions.degrees)}
 
     def _numbered(self, events: Events) -> Numbered:
         user, item = self._shard.users.intern(events.user), self._shard.items.intern(events.item)
