@@ -57,4 +57,10 @@ class Batch:
 
 
 def series(column: Column) -> pl.Series:
-    return column if isinstance(column, pl.Series) else pl.Series(column)
+    if isinstance(column, pl.Series):
+        return column
+    if column.type == pa.uuid():
+        return pl.Series([None if value is None else str(value) for value in column.to_pylist()], dtype=pl.String)
+    if pa.types.is_decimal256(column.type):  # which Polars lacks
+        column = column.cast(pa.decimal128(38, 9))
+    return pl.Series(column)

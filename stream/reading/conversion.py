@@ -48,7 +48,7 @@ def convert(
 
 def _read_ratings(column: pl.Series, faults: Faults | None) -> Array:
     if not column.dtype.is_numeric():
-        column = as_text(column, "rating", Faults(len(column)))
+        column = as_text(column, "rating", Faults(len(column)) if faults is None else faults)
     numbers = column.cast(pl.Float32, strict=False)
     if numbers.null_count() > column.null_count():
         column = column.str.strip_chars().str.replace(",", ".", literal=True).replace("", None)

@@ -12,6 +12,7 @@ from .batch import Batch, Column, Faults, Role
 from .header import Layout, find_layout
 from .lines import Block
 from .mapping import Mapping, Wanted
+from .numbers import SPREADSHEET_ROUNDED
 from .quoting import Mended, mend_quotes
 
 _UNIT_SEPARATOR = "\x1f"  # stands in for `::`, as Polars splits on one byte
@@ -58,6 +59,7 @@ def _batch(block: Block, mended: Mended, layout: Layout, first_line: int) -> Bat
 
     columns: dict[Role, Column] = {}
     padded = b" " in mended.data or b"\r" in mended.data
+    has_exponents = b"+" in mended.data
     for role, place in places.items():
         column = table[str(place)]
         if role in ("user", "item", "type"):
@@ -65,6 +67,9 @@ def _batch(block: Block, mended: Mended, layout: Layout, first_line: int) -> Bat
             if undecodable:
                 damaged = column.str.contains("\ufffd", literal=True).fill_null(False).to_numpy()
                 faults.add(damaged, f"the {role} is not UTF-8 text; give the file's --encoding, such as cp1252")
+            if has_exponents:
+                rounded = column.str.contains(SPREADSHEET_ROUNDED).fill_null(False).to_numpy()
+                faults.add(rounded, f"the {role} has lost digits, as when a spreadsheet saves a long number")
         columns[role] = column
 
     def records(rows: Array) -> pl.Series:

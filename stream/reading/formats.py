@@ -9,7 +9,6 @@ from contextlib import ExitStack, contextmanager
 from itertools import chain
 from typing import Any
 
-import numpy as np
 import polars as pl
 import pyarrow as pa
 
@@ -80,18 +79,16 @@ def _read_text(file: OpenFile, wanted: Wanted, settings: ReadSettings) -> tuple[
     text = as_utf8(file, settings.encoding)
     stream = io.BufferedReader(text)
     if document := _JSON_DOCUMENT.match(text.head):
-        return read_json_document(stream, document[1] is not None, wanted)
+        return read_json_document(stream, document[1] is not None, wanted, settings)
     blocks = read_blocks(stream)
     first = next(blocks, None)
     if first is None or first.data.isspace():
         return {}, iter(())
     if first.cut and len(first.starts) == 2:
         raise FirstlightError(f"line 1: {limits.TOO_LONG}; a log has one record a line")
-    if _JSON_LINE.search(text.head):
-        lines = first.lines(np.arange(min(len(first.starts) - 1, 10 * limits.SAMPLE_RECORDS)))
-        if sample := sample_objects(lines):
-            mapping = find_fields(sample, wanted)
-            return mapping, read_json_lines(chain([first], blocks), mapping, sample)
+    if _JSON_LINE.search(text.head) and (sample := sample_objects(first.data.split(b"\n"), settings)):
+        mapping = find_fields(sample, wanted)
+        return mapping, read_json_lines(chain([first], blocks), mapping, sample)
     if text.head.lstrip().startswith((b"{", b"[[", b"[{")):
         problem = limits.TOO_DEEP if is_too_deep(first.data.partition(b"\n")[0]) else "no line is a whole JSON object"
         raise FirstlightError(problem)

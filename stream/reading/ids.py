@@ -13,6 +13,7 @@ from .batch import Column, Faults, Role, series
 from .numbers import as_integers
 
 _TEXT_TYPES = (pa.string(), pa.large_string())
+_UNUSABLE = "the {} is neither text nor a number"
 _ROUNDED = "the {} is a float too large to be exact; store it as text or an integer"
 
 
@@ -46,7 +47,10 @@ def as_text(column: pl.Series, role: Role, faults: Faults) -> pl.Series:
         return column.cast(pl.String).str.strip_chars_end("0").str.strip_suffix(".")
     if kind.is_numeric() or kind in (pl.Categorical, pl.Enum, pl.Null):
         return column.cast(pl.String)
-    return column_of(column.to_list(), role, faults).cast(pl.String)
+    if kind == pl.Binary:
+        return column_of(column.to_list(), role, faults).cast(pl.String)
+    faults.add(column.is_not_null().to_numpy(), _UNUSABLE.format(role))
+    return pl.Series([None] * len(column), dtype=pl.String)
 
 
 def column_of(values: list[object], role: Role, faults: Faults) -> pl.Series:
@@ -93,7 +97,7 @@ def _spelled(value: object, role: Role) -> str | None:
                 return str(uuid.UUID(bytes=value))
     if role == "time" and hasattr(value, "isoformat"):
         return str(value.isoformat())
-    raise ValueError(f"the {role} is neither text nor a number")
+    raise ValueError(_UNUSABLE.format(role))
 
 
 def _is_ready(column: pa.Array) -> bool:

@@ -12,10 +12,13 @@ from . import limits
 from .batch import Batch, Faults
 from .mapping import Mapping, Wanted
 from .objects import FieldReader, find_fields, sample_objects, within_limits
+from .settings import ReadSettings
 from .tables import BATCH_ROWS
 
 
-def read_json_document(stream: IO[bytes], is_array: bool, wanted: Wanted) -> tuple[Mapping, Iterator[Batch]]:
+def read_json_document(
+    stream: IO[bytes], is_array: bool, wanted: Wanted, settings: ReadSettings
+) -> tuple[Mapping, Iterator[Batch]]:
     """The whole document is held in memory. A record's place is its position, not its line."""
     data = stream.read(limits.DOCUMENT_BYTES + 1)
     if len(data) > limits.DOCUMENT_BYTES:
@@ -31,7 +34,7 @@ def read_json_document(stream: IO[bytes], is_array: bool, wanted: Wanted) -> tup
         raise FirstlightError(f"neither one record a line nor a valid document: {error}") from None
     if not records:
         return {}, iter(())
-    mapping = find_fields(sample_objects(map(bytes, records)), wanted)
+    mapping = find_fields(sample_objects(records, settings), wanted)
     fields = FieldReader(mapping)
 
     def batch(start: int) -> Batch:

@@ -4,7 +4,7 @@ import codecs
 import io
 import mmap
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
@@ -50,7 +50,7 @@ class Block:
         return text.str.strip_chars_end("\r\n").set(text.str.strip_chars(f" \t\r\n\x1a\xa0{blank}") == "", None)
 
 
-def read_blocks(stream: io.BufferedReader) -> Iterator[Block]:
+def read_blocks(stream: "io.BufferedReader[Tap]") -> Iterator[Block]:
     buffer = mmap.mmap(-1, BLOCK_BYTES)  # used again and again, as fresh memory costs more than the reading
     while size := stream.readinto(buffer):
         last_start = buffer.rfind(b"\n", 0, size) + 1
@@ -88,7 +88,7 @@ class _Recoded(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: bytearray) -> int:  # type: ignore[override]
+    def readinto(self, buffer: Any) -> int:
         if count := self._ready.readinto(buffer):
             return count
         # A byte that is not UTF-8 stands for what could not be decoded, so that an id with one is rejected.

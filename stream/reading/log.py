@@ -1,7 +1,6 @@
 """A log, from files or a table, as a stream of events."""
 
 import os
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -90,25 +89,21 @@ class Log:
         return Chunk(events, rejects_of(name, batch, rejected), filtered, read_bytes)
 
     def _refusing_emptiness(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-        reasons: Counter[str] = Counter()
-        example, filtered = {}, 0
+        typical: dict[str, Any] | None = None
+        filtered = 0
         for chunk in chunks:
             yield chunk
             if len(chunk.events):
                 yield from chunks
                 return
             filtered += chunk.filtered
-            for reject in () if chunk.rejects is None else chunk.rejects.iter_rows(named=True):
-                reasons[reject["reason"]] += 1
-                example.setdefault(reject["reason"], reject)
-        if filtered:
-            raise FirstlightError(f"{self._name} has no usable events of type {' or '.join(self._settings.event_type)}")
-        if not reasons:
-            raise FirstlightError(f"{self._name} has no events")
-        first = example[reasons.most_common(1)[0][0]]
-        raise FirstlightError(
-            f"{self._name} has no usable events; line {first['line']}, {first['record'][:80]!r}: {first['reason']}"
-        )
+            if typical is None and chunk.rejects is not None:
+                commonest = chunk.rejects["reason"].mode().implode()
+                typical = chunk.rejects.filter(pl.col("reason").is_in(commonest)).row(0, named=True)
+        kind = f" of type {' or '.join(self._settings.event_types)}" if filtered else ""
+        if typical is None:
+            raise FirstlightError(f"{self._name} has no events{kind}")
+        raise FirstlightError(f"{self._name} has no usable events{kind}; {describe_reject(typical)}")
 
 
 def open_log(source: Any, settings: ReadSettings, *, ratings: bool, now_ns: int, keep_ratings: bool = False) -> Log:
@@ -117,6 +112,10 @@ def open_log(source: Any, settings: ReadSettings, *, ratings: bool, now_ns: int,
     With `ratings` the log must have them. With only `keep_ratings` they are read if they are there.
     """
     return Log(source, settings, ratings, keep_ratings, now_ns)
+
+
+def describe_reject(reject: dict[str, Any]) -> str:
+    return f"line {reject['line']}, {reject['record'][:80]!r}: {reject['reason']}"
 
 
 def rejects_of(source: str, batch: Batch, rows: Array) -> pl.DataFrame | None:

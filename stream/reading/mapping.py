@@ -48,7 +48,7 @@ class UnclearError(FirstlightError):
 
 
 class MissingColumnError(UnclearError):
-    pass
+    """No name fits a role that must be filled."""
 
 
 @dataclass(frozen=True)
@@ -65,23 +65,26 @@ class Wanted:
             given["rating"] = settings.rating
         if settings.event_type:
             given["type"] = settings.event_field
-        return cls(given, () if ratings or settings.rating else ("rating",))
+        optional: list[Role] = [] if ratings or settings.rating else ["rating"]
+        return cls(given, optional)
 
     def count_in(self, names: Sequence[str]) -> int:
         """How many of the roles these names could fill."""
         return sum(bool(self.candidates(role, names)) for role in self.given)
 
-    def find_in(self, names: Sequence[str]) -> Mapping:
+    def find_in(self, *choices: Sequence[str]) -> Mapping:
+        """Each role is looked for in the first list of names that has any candidate for it."""
+        names = choices[-1]
         mapping: Mapping = {}
         for role, given in self.given.items():
-            found = self.candidates(role, names)
+            found = next(filter(None, (self.candidates(role, each) for each in choices)), [])
             if len(found) == 1:
                 mapping[role] = found[0]
             elif len(found) > 1 and not (role == "rating" and role in self.optional):
                 if len(set(found)) == 1:
                     raise FirstlightError(f"{len(found)} columns are named {found[0]!r}; rename all but one")
-                choices = " or ".join(map(repr, found))
-                raise FirstlightError(f"the {role} could be {choices}; choose with {_FLAGS[role]}")
+                either = " or ".join(map(repr, found))
+                raise FirstlightError(f"the {role} could be {either}; choose with {_FLAGS[role]}")
             elif role not in self.optional:
                 if given:
                     raise MissingColumnError(f"{_FLAGS[role]}: there is no {given!r} among {_listed(names)}")

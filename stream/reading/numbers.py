@@ -5,6 +5,9 @@ import polars as pl
 
 from ...state.arrays import Array
 
+SPREADSHEET_ROUNDED = r"^\d(?:[.,]\d{1,5})?E\+[1-9]\d$"
+"""How a spreadsheet saves a number of twelve digits or more."""
+
 
 def as_integers(column: pl.Series) -> pl.Series | None:
     """As Int64, if the column is of a numeric type and all its values are whole and exact. NaN becomes null."""

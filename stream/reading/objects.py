@@ -1,20 +1,24 @@
 """The mapped fields of JSON objects, and of records decoded to dictionaries."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from itertools import islice
+from itertools import chain, islice
 from operator import attrgetter
 from typing import Any
 
 import msgspec
 
+from ...state.errors import FirstlightError
 from . import limits
 from .batch import Column, Faults, Role
 from .ids import column_of
-from .mapping import Mapping, UnclearError, Wanted
+from .mapping import Mapping, Wanted
 from .nesting import SHORTEST_TOO_DEEP, is_too_deep
+from .settings import ReadSettings
 
+_UNNAMEABLE = re.compile(r'["\\\x00-\x1f]')  # msgspec takes no key with one of these
 _UNREADABLE = (msgspec.MsgspecError, RecursionError, ValueError, ArithmeticError)
 
 
@@ -32,22 +36,29 @@ def within_limits(values: list[Any], faults: Faults) -> list[Any]:
     return kept
 
 
-def sample_objects(values: Iterable[bytes | dict[str, Any]]) -> list[dict[str, Any]]:
-    """The first values that are objects."""
-    return list(islice(filter(None, map(_object, values)), limits.SAMPLE_RECORDS))
+def sample_objects(values: Sequence[Any], settings: ReadSettings | None = None) -> list[dict[str, Any]]:
+    """Some of the values that are objects, evenly spread. If any are of the event types to keep, only those."""
+    step = len(values) // limits.SAMPLE_RECORDS + 1
+    spread = (values[row] for start in range(step) for row in range(start, len(values), step))
+    objects = filter(None, map(_object, spread))
+    sample = list(islice(objects, limits.SAMPLE_RECORDS))
+    if not (sample and settings and settings.event_type):
+        return sample
+    field = find_fields(sample, Wanted({"type": settings.event_field}))["type"]
+    kept = (record for record in chain(sample, objects) if is_of_type(record, field, settings))
+    return list(islice(kept, limits.SAMPLE_RECORDS)) or sample
+
+
+def is_of_type(record: dict[str, Any], field: str, settings: ReadSettings) -> bool:
+    return str(_inside(record, field)) in settings.event_types
 
 
 def find_fields(sample: Sequence[dict[str, Any]], wanted: Wanted) -> Mapping:
-    """Goes by the fields that most records have, so that an odd record cannot decide or confuse the mapping."""
-    counts = Counter(path for record in sample for path in _paths(record, limits.FIELD_DEPTH))
-    common = [path for path, count in counts.items() if 2 * count > len(sample)]
-    try:
-        mapping = wanted.find_in(common)
-    except UnclearError:
-        return wanted.find_in(list(counts))
-    if len(mapping) < len(wanted.given):  # an optional field may well be rare
-        return Wanted({role: mapping.get(role) for role in wanted.given}, wanted.optional).find_in(list(counts))
-    return mapping
+    """Goes first by the fields that most records fill, so that an odd record cannot confuse the mapping."""
+    fields = [field for record in sample for field in _fields(record, limits.FIELD_DEPTH)]
+    filled = Counter(path for path, value in fields if value is not None)
+    common = [path for path, count in filled.items() if 2 * count > len(sample)]
+    return wanted.find_in(common, list(filled), list(dict.fromkeys(path for path, _ in fields)))
 
 
 class FieldReader:
@@ -57,6 +68,8 @@ class FieldReader:
         self.mapping = mapping
         self._keys = list(dict.fromkeys(key for path in mapping.values() for key in _first_keys(path)))
         fields = [(f"f{number}", Any, msgspec.field(default=None, name=key)) for number, key in enumerate(self._keys)]
+        if any(map(_UNNAMEABLE.search, self._keys)):
+            raise FirstlightError("a field's name cannot hold a quote, a backslash or a control character")
         self._record = msgspec.defstruct("Record", fields, gc=False)
         self._decode = msgspec.json.Decoder(self._record, float_hook=Decimal).decode
 
@@ -109,12 +122,14 @@ def _object(value: bytes | dict[str, Any]) -> dict[str, Any] | None:
         return None
 
 
-def _paths(record: dict[str, Any], depth: int) -> Iterator[str]:
+def _fields(record: dict[str, Any], depth: int) -> Iterator[tuple[str, Any]]:
     for key, value in record.items():
-        if isinstance(value, dict):
-            yield from (f"{key}.{path}" for path in (_paths(value, depth - 1) if depth > 1 else ()))
-        elif not isinstance(value, list):
-            yield key
+        if _UNNAMEABLE.search(key) or isinstance(value, list):
+            continue
+        if not isinstance(value, dict):
+            yield key, value
+        elif depth > 1:
+            yield from ((f"{key}.{path}", inner) for path, inner in _fields(value, depth - 1))
 
 
 def _reason(error: Exception, value: bytes) -> str:

@@ -32,9 +32,7 @@ def protobuf_decoder(files: list[tuple[str, str]]) -> Callable[[bytes], dict[str
 
     def decode(payload: bytes) -> dict[str, Any]:
         # The payload starts with the path to its message type within the file; a single zero is the first.
-        indexes, body = (0,), payload[1:]
-        if payload[0]:
-            indexes, body = _indexes(payload)
+        indexes, body = _indexes(payload) if payload[0] else ((0,), payload[1:])
         if indexes not in classes:
             classes[indexes] = class_at(indexes)
         return _as_dict(classes[indexes].FromString(body))
@@ -54,7 +52,7 @@ def _add_built_ins(pool: Any, names: set[str]) -> None:
         for folder, package in _BUILT_IN.items():
             if name.startswith(folder):
                 module = package + name.removeprefix(folder).removesuffix(".proto").replace("/", ".") + "_pb2"
-                file = importlib.import_module(module.replace("confluent.type.", "confluent.types.")).DESCRIPTOR
+                file = importlib.import_module(module).DESCRIPTOR
                 _add_built_ins(pool, {imported.name for imported in file.dependencies})
                 pool.AddSerializedFile(file.serialized_pb)
 

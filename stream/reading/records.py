@@ -11,10 +11,12 @@ from ...state.arrays import Array
 from ...state.errors import FirstlightError
 from ...state.events import Events
 from ...state.texts import Texts
-from .batch import Faults
+from .batch import Column, Faults, Role
 from .conversion import convert
+from .json_columns import ColumnReader
+from .lines import Block
 from .mapping import Mapping, UnclearError, Wanted, describe
-from .objects import FieldReader, find_fields, sample_objects, within_limits
+from .objects import FieldReader, find_fields, is_of_type, sample_objects, within_limits
 from .settings import ReadSettings, RecordSettings
 from .times import Convention, TimeReader
 
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 RECORD_TIME = "@record"
 """As `--time`, Kafka's own timestamp, which is also used when values have no time."""
 
+_MANY = 2000  # values, from which decoding them as columns pays
 _PATIENCE = 20  # records that may be rejected for showing no mapping or unit, before that is taken for a wrong setting
 
 
@@ -52,19 +55,19 @@ class RecordDecoder:
     ) -> None:
         self._settings, self._ratings = read_settings, ratings
         remembered = remembered or {}
-        wanted = Wanted.for_events(read_settings, ratings=ratings, keep_ratings=True)
-        self._wanted = Wanted(wanted.given, (*wanted.optional, *(() if read_settings.time else ("time",))))
+        self._given = Wanted.for_events(read_settings, ratings=ratings, keep_ratings=True).given
         # A setting outranks what was remembered.
         self._mapping: Mapping = {
             role: name
             for role, name in remembered.get("fields", {}).items()
-            if role in wanted.given and (wanted.given[role] or name).casefold() == name.casefold()
+            if role in self._given and (self._given[role] or name).casefold() == name.casefold()
         }
         if read_settings.time == RECORD_TIME:
             self._mapping["time"] = RECORD_TIME
         known = Convention(**remembered.get("times", {})) if "time" in self._mapping else None
         self._times = TimeReader(read_settings, known)
-        self._fields: FieldReader | None = None
+        self._fields = FieldReader({})
+        self._columns: ColumnReader | None = None
         self._unclear = 0
         self._registry = _open_registry(record_settings) if record_settings.schema_registry else None
 
@@ -73,7 +76,7 @@ class RecordDecoder:
         """The fields and the kind of times found so far."""
         field = self._mapping.get("time", RECORD_TIME)
         time = "Kafka's timestamp" if field == RECORD_TIME else f"{field} ({self._times.describe()})"
-        return describe(self._mapping | {"time": time}) if self._fields else "not known yet"
+        return describe(self._mapping | {"time": time}) if self._is_settled else "not known yet"
 
     def remembered(self) -> dict[str, Any]:
         """Plain JSON for a later decoder of the same source."""
@@ -86,8 +89,8 @@ class RecordDecoder:
         faults = Faults(len(values))
         records = within_limits(self._registry.unwrap(values, faults) if self._registry else values, faults)
         try:
-            fields = self._field_reader(records, record_times_ms is not None)
-            columns = fields.columns(records, faults)
+            mapping = self._mapping | self._find_fields(records, record_times_ms is not None)
+            columns = self._read_fields(mapping, records, faults)
             if "time" not in columns:
                 times_ms = [None] * len(values) if record_times_ms is None else record_times_ms
                 columns["time"] = pl.Series(times_ms, dtype=pl.Int64).cast(pl.Datetime("ms"))
@@ -96,25 +99,48 @@ class RecordDecoder:
             )
         except UnclearError as error:
             return self._all_rejected(records, faults, error)
+        if len(events):
+            self._mapping = mapping
         rejects = list(zip(rejected.tolist(), faults.reasons(rejected), strict=True)) if len(rejected) else []
         return Decoded(events, np.arange(len(values)) if kept is None else kept, rejects, filtered)
 
-    def _field_reader(self, records: list[Any], has_record_times: bool) -> FieldReader:
-        open_roles = {role: name for role, name in self._wanted.given.items() if role not in self._mapping}
-        if self._fields and not open_roles:
-            return self._fields
-        optional = [role for role in self._wanted.optional if role != "time" or has_record_times]
-        wanted, found = Wanted(open_roles, optional), {}
-        if self._fields is None:
-            found = find_fields(sample_objects(records), wanted)
-        else:
+    @property
+    def _is_settled(self) -> bool:
+        return self._mapping.keys() >= self._given.keys() - {"time", "rating"}
+
+    def _find_fields(self, records: list[Any], has_record_times: bool) -> Mapping:
+        """The fields for the roles that are still open."""
+        settings = self._settings
+        unknown = {role: name for role, name in self._given.items() if role not in self._mapping}
+        if self._is_settled:
             # A few records of each batch are enough to notice a time or rating that the first ones lacked.
             with suppress(FirstlightError):
-                found = find_fields(sample_objects(records[:: len(records) // 8 + 1]), wanted)
-        if found or self._fields is None:
-            self._mapping |= found
-            self._fields = FieldReader({role: name for role, name in self._mapping.items() if name != RECORD_TIME})
-        return self._fields
+                sample = sample_objects(records[:: len(records) // 4 + 1]) if unknown else []
+                return find_fields(sample, Wanted(unknown, unknown.keys()))
+            return {}
+        optional: list[Role] = ["time"] if has_record_times and not settings.time else []
+        if settings.rating or not self._ratings:
+            optional.append("rating")
+        sample = sample_objects(records, settings)
+        if settings.event_type:
+            field = find_fields(sample, Wanted({"type": settings.event_field}))
+            if not any(is_of_type(record, field["type"], settings) for record in sample):
+                return field  # records of other types say nothing about the rest
+        return find_fields(sample, Wanted(unknown, optional))
+
+    def _read_fields(self, mapping: Mapping, records: list[Any], faults: Faults) -> dict[Role, Column]:
+        # Until a role's field is seen, its plain name is read, so that a rare rating is not missed.
+        fields: Mapping = {role: name or role for role, name in self._given.items() if name or role != "time"}
+        fields = {role: name for role, name in (fields | mapping).items() if name != RECORD_TIME}
+        if fields != self._fields.mapping:
+            self._fields, self._columns = FieldReader(fields), None
+        if len(records) >= _MANY and (self._registry is None or set(map(type, records)) == {bytes}):
+            self._columns = self._columns or ColumnReader(fields, sample_objects(records))
+            block = Block(b"\n".join([*records, b""]))
+            if len(block.starts) - 1 == len(records) and (columns := self._columns.columns(block, faults)):
+                return columns
+            self._columns = None  # the types may have changed for good
+        return self._fields.columns(records, faults)
 
     def _all_rejected(self, records: list[Any], faults: Faults, error: UnclearError) -> Decoded:
         FieldReader({}).columns(records, faults)  # values that are not objects have a reason of their own

@@ -60,25 +60,29 @@ class Registry:
     def _decoder(self, schema_id: int) -> Decode | None:
         if schema_id >= 2**31:
             return None
-        schema = self._fetch(self._client.get_schema, schema_id, None, "serialized")
+        schema = self._fetch(self._client.get_schema, schema_id)
         if schema is None:
             return None
         if schema.schema_type == "JSON":
             return bytes
-        references = list(self._references(schema))
+        form = "serialized" if schema.schema_type == "PROTOBUF" else None
+        if form:
+            self._client.clear_caches()  # which would give the text of the .proto file again, not its descriptor
+            schema = self._fetch(self._client.get_schema, schema_id, None, form)
+        references = list(self._references(schema, form))
         try:
-            if schema.schema_type == "PROTOBUF":
+            if form:
                 return protobuf_decoder([*references, (f"schema-{schema_id}.proto", schema.schema_str)])
             return _avro_decoder([*dict(references).values(), schema.schema_str])
         except Exception as error:
             raise FirstlightError(f"cannot use schema {schema_id} from the registry: {error}") from None
 
-    def _references(self, schema: Schema) -> Iterator[tuple[str, str]]:
+    def _references(self, schema: Schema, form: str | None) -> Iterator[tuple[str, str]]:
         """The name and text of each schema that this one needs, those it depends on first."""
         for reference in schema.references or ():
-            found = self._fetch(self._client.get_version, reference.subject, reference.version, True, "serialized")
+            found = self._fetch(self._client.get_version, reference.subject, reference.version, True, form)
             if found is not None:
-                yield from self._references(found.schema)
+                yield from self._references(found.schema, form)
                 yield str(reference.name), found.schema.schema_str
 
     def _fetch(self, request: Callable[..., Any], *arguments: Any) -> Any:

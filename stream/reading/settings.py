@@ -35,7 +35,7 @@ class ReadSettings(Struct, frozen=True, kw_only=True):
     ] = None
     check_times: Annotated[
         bool | None,
-        Meta(description="Reject times before March 1973 or over a day ahead. On, except for plain steps."),
+        Meta(description="Reject times before 1981 or over a day ahead. On, except for plain steps."),
     ] = None
     encoding: Annotated[
         str | None, Meta(description="Encoding of text files that are not UTF-8, such as cp1252.", extra=_NAME)

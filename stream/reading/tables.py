@@ -23,7 +23,9 @@ def read_parquet(source: Any, wanted: Wanted) -> tuple[Mapping, int, Iterator[Ba
     file = parquet.ParquetFile(source)
     mapping = wanted.find_in(list(_paths(file.schema_arrow)))
     repetitive = _repetitive_columns(file.metadata, [mapping[role] for role in ("user", "item") if role in mapping])
-    file = parquet.ParquetFile(source, metadata=file.metadata, read_dictionary=repetitive)
+    file = parquet.ParquetFile(
+        source, metadata=file.metadata, read_dictionary=repetitive, pre_buffer=False, coerce_int96_timestamp_unit="us"
+    )
     parts = file.iter_batches(BATCH_ROWS, columns=list(set(mapping.values())), use_threads=False)
     return mapping, file.metadata.num_rows, _batches(parts, mapping)
 
@@ -41,7 +43,7 @@ def read_table(table: Any, wanted: Wanted) -> tuple[Mapping, Iterator[Batch]]:
     if isinstance(table, pl.LazyFrame):
         table = table.collect()
     if isinstance(table, pl.DataFrame):
-        table = table.to_arrow(compat_level=pl.CompatLevel.newest())
+        table = table.select(pl.exclude(pl.Object)).to_arrow(compat_level=pl.CompatLevel.newest())
     elif hasattr(table, "iloc") and hasattr(table, "columns"):
         return _read_pandas(table, wanted)
     if not hasattr(table, "__arrow_c_stream__"):

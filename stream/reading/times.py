@@ -12,13 +12,14 @@ from .batch import Faults
 from .dates import ORDERS, UNREAD, filled, find_order, find_patterns, needs_order, parse_dates
 from .ids import as_text
 from .mapping import UnclearError
-from .numbers import as_integers, whole_and_billionths
+from .numbers import SPREADSHEET_ROUNDED, as_integers, whole_and_billionths
 from .settings import ReadSettings
 
 UNIT_NS = {"s": SECOND_NS, "ms": 10**6, "us": 10**3, "ns": 1, "m": 60 * SECOND_NS, "h": 3600 * SECOND_NS, "d": DAY_NS}
-FLOOR_NS = 10**8 * SECOND_NS
-"""March 1973. Any time up to the year 5000 falls below it when read in too small a unit."""
+FLOOR_NS = 4018 * DAY_NS
+"""1981. Below it fall the usual placeholders, any time read in too small a unit, and one missing its last digit."""
 
+_NINE_DIGITS_NS = 10**8 * SECOND_NS
 _UNIX_UNITS = ("s", "ms", "us", "ns")
 _COMPACT_DATES = {8: "%Y%m%d", 14: "%Y%m%d%H%M%S"}
 _FORMS = "Unix time, ISO 8601 such as 2024-03-01T12:00:00Z, or a date with its year; for others give --time-format"
@@ -100,7 +101,7 @@ class TimeReader:
         if earliest < FLOOR_NS:
             faults.add(time_ns == 0, "the time is zero, a placeholder")
             doubt = "a placeholder or the wrong unit? (--no-check-times keeps it)"
-            faults.add(time_ns < FLOOR_NS, f"the time is before March 1973{reading}: {doubt}")
+            faults.add(time_ns < FLOOR_NS, f"the time is before 1981{reading}: {doubt}")
         if latest > now_ns + DAY_NS:
             faults.add(time_ns > now_ns + DAY_NS, f"the time is more than a day in the future{reading}")
 
@@ -139,7 +140,7 @@ class TimeReader:
 
     def _fractions(self, unread: _Unread) -> Array:
         text = unread.values
-        if text.dtype == pl.String and text.count() and text.head(100).str.contains(r"^\d[.,]\d{1,5}E\+\d\d$").all():
+        if text.dtype == pl.String and text.count() and text.head(100).str.contains(SPREADSHEET_ROUNDED).all():
             self._ask(f"times such as {text[0]} have lost digits, as when a spreadsheet saves them", len(text), unread)
             return np.full(len(text), UNREAD)
         whole, billionths = whole_and_billionths(text)
@@ -173,7 +174,7 @@ class TimeReader:
             if np.mean((dates != UNREAD) & (dates <= latest_ns)) > 0.9:
                 return pattern
         votes = {
-            unit: np.count_nonzero((numbers >= FLOOR_NS // UNIT_NS[unit]) & (numbers <= latest_ns // UNIT_NS[unit]))
+            unit: np.sum((numbers >= _NINE_DIGITS_NS // UNIT_NS[unit]) & (numbers <= latest_ns // UNIT_NS[unit]))
             for unit in _UNIX_UNITS
         }
         unit = max(votes, key=votes.__getitem__)

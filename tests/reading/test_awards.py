@@ -2,7 +2,7 @@ import pytest
 
 from firstlight.state.errors import FirstlightError
 from firstlight.state.events import EARLIEST_NS
-from firstlight.stream.reading.awards import read_awards
+from firstlight.stream.reading.awards import AwardDecoder, read_awards
 from firstlight.stream.reading.settings import ReadSettings
 from tests.reading.support import SECOND, utc
 
@@ -37,3 +37,11 @@ def test_awards_may_be_undated_old_or_still_to_come(saved, text, settings, times
 def test_no_award_or_date_is_dropped_quietly(saved, text, message):
     with pytest.raises(FirstlightError, match=message):
         read_awards(saved(text), ReadSettings())
+
+
+def test_values_may_differ_in_their_fields():
+    values = [b'{"item": "007"}', b"junk", b'{"movie_id": 7, "date": "1929-05-16"}', b'{"item": 1, "date": "soon"}']
+    parts, rejects = AwardDecoder(ReadSettings()).decode(values)
+    awards = [award for part in parts for award in zip(part.item.to_list(), part.time_ns, strict=True)]
+    assert awards == [("007", EARLIEST_NS), ("7", utc(1929, 5, 16))]
+    assert [row for row, _ in rejects] == [1, 3]

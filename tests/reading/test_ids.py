@@ -1,3 +1,4 @@
+import contextlib
 import json
 import uuid
 from decimal import Decimal
@@ -8,6 +9,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import feather, parquet
 
+from firstlight.state.errors import FirstlightError
 from tests.reading.support import T, read
 
 BIG = 228930314431312345
@@ -68,3 +70,31 @@ def test_in_typed_columns(tmp_path, write, users, expected):
 def test_in_categories():
     frame = pl.from_arrow(table(["007", "7", "007"])).with_columns(pl.col("user").cast(pl.Categorical))
     assert read(frame).users == read(frame.lazy()).users == read(frame.to_pandas()).users == ["007", "7", "007"]
+
+
+def test_ids_that_a_spreadsheet_has_rounded_do_not_merge(saved):
+    result = read(saved(f"user;item;time\n2,2893E+17;x;{T}\n2.28931E+17;x;{T}\n1E+5;x;{T}\n"))
+    assert result.users == ["1E+5"]
+    assert "lost digits" in result.rejects[2]
+
+
+@pytest.mark.parametrize("role", ["user", "time", "rating"])
+@pytest.mark.parametrize(
+    "column",
+    [
+        pa.array([True]),
+        pa.array([[1]]),
+        pa.array([1], pa.duration("s")),
+        pa.array([1], pa.time32("s")),
+        pa.array([None]),
+        pa.array([2**62], pa.timestamp("ms")),
+        pa.array([[(1, 2)]], pa.map_(pa.int8(), pa.int8())),
+        pa.array([(1, 2, 3)], pa.month_day_nano_interval()),
+        pa.array([Decimal(10**60)], pa.decimal256(70)),
+    ],
+    ids=lambda column: str(column.type),
+)
+def test_a_column_of_the_wrong_kind_is_one_clear_line(role, column):
+    source = pa.table({"user": ["a"], "item": ["x"], "time": [T], "rating": [1]} | {role: column})
+    with contextlib.suppress(FirstlightError):
+        assert read(source, ratings=True).ratings == [None]

@@ -74,7 +74,7 @@ def test_brackets_in_text_are_not_nesting(saved):
     [('"007"', "007"), ("4.5", "4.5"), ("42.0", "42"), ('"42.0"', "42.0"), ("9007199254740993", "9007199254740993")],
 )
 def test_the_types_of_the_first_records_do_not_bend_later_ones(saved, first, written, expected):
-    start = json_lines([{"user": first, "item": "x", "ts": T}] * (limits.SAMPLE_RECORDS + 1))
+    start = json_lines([{"user": first, "item": "x", "ts": T}] * (limits.SAMPLE_RECORDS + 1))  # the last is not sampled
     assert read(saved(start + f'{{"user": {written}, "item": "x", "ts": {T}}}')).users[-1] == expected
     assert read(saved(start + f'{{"user": 1, "item": "x", "ts": {T}.123456789}}')).times[-1] == T * SECOND + 123456789
 

@@ -51,7 +51,7 @@ def test_other_event_types_are_left_out_and_not_judged(saved, types):
     path = saved(f"user,item,ts,event_type\na,x,{T},purchase\nb,x,{T},view\nc,,,login\nd,x,{T},star\ne,x,{T},\n\n")
     result = read(path, event_type=types)
     assert (result.users, result.filtered, result.rejects) == (["a", "d"], 2, {6: "no event type"})
-    with pytest.raises(FirstlightError, match="no usable events of type buy"):
+    with pytest.raises(FirstlightError, match="events of type buy"):
         read(path, event_type=("buy",))
 
 

@@ -103,3 +103,30 @@ def test_a_late_doubt_about_an_optional_field_does_not_stop_the_run():
     decoding = decoder()
     decoding.decode([value(ts=...)], NOW_NS, [T * 1000])
     assert len(decoding.decode([value(date=T)], NOW_NS, [T * 1000]).events) == 1
+
+
+def test_a_long_run_of_other_types_or_empty_fields_at_the_start_is_no_wrong_setting():
+    decoding = decoder(event_type=("buy",))
+    assert decoding.decode([b'{"type": "ping"}'] * 50, NOW_NS).filtered == 50
+    assert len(decoding.decode([value(type="buy", user=None)] * 50, NOW_NS).rejects) == 50
+    decoded = decoding.decode([b'{"type": "ping"}'] * 5000 + [value(type="buy", user={"id": 7})], NOW_NS)
+    assert (decoded.events.user.to_list(), decoded.filtered) == (["7"], 5000)
+
+
+def test_needed_ratings_must_be_seen_or_named():
+    with pytest.raises(FirstlightError, match="--rating"):
+        decoder(ratings=True).decode([value()] * 20, NOW_NS)
+    decoding = decoder(ratings=True, rating="grade")
+    assert len(decoding.decode([value()] * 20, NOW_NS).events) == 20
+    assert decoding.decode([value(), value(grade=2), *[value()] * 99], NOW_NS).events.rating[1] == 2
+
+
+@pytest.mark.parametrize("odd", [b"", b"junk", b'{"user":"007","item":"x","ts":%d}' % T, value(user=7), b"{}{}"])
+def test_a_large_batch_gives_what_small_ones_do(odd):
+    values = [b'{"user":%d,"item":"x","ts":%d,"rating":4.5}' % (user, T + user) for user in range(3000)]
+    values[1501] = odd
+    whole, decoding = decoder().decode(values, NOW_NS), decoder()
+    parts = [decoding.decode(values[start : start + 1000], NOW_NS) for start in (0, 1000, 2000)]
+    assert triples(whole.events) == [event for part in parts for event in triples(part.events)]
+    assert whole.rejects == [(row + 1000, reason) for row, reason in parts[1].rejects]
+    assert whole.events.rating[-1] == 4.5

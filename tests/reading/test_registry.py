@@ -62,7 +62,8 @@ class Handler(BaseHTTPRequestHandler):
             return self.answer(self.server.failure, {"error_code": self.server.failure, "message": "no"})
         for schema in self.server.schemas:
             if path in (f"/schemas/ids/{schema['id']}", f"/subjects/{schema['subject']}/versions/1"):
-                return self.answer(200, schema)
+                as_source = schema.get("schemaType") == "PROTOBUF" and "format=serialized" not in self.path
+                return self.answer(200, schema | {"schema": 'syntax = "proto3";'} if as_source else schema)
         return self.answer(404, {"error_code": 40403, "message": "Schema not found"})
 
     def answer(self, status, body):

@@ -101,6 +101,7 @@ def test_the_order_is_shown_by_other_dates_or_given():
         (T, 0, "placeholder"),
         (T, -1, "placeholder"),
         (T, 81, "wrong unit"),
+        (T, T // 10, "before 1981"),
         (T, T * 1000, "wrong unit"),
         (T * 1000, T, "wrong unit"),
         (T, NOW_NS // SECOND + 86_401, "in the future"),
