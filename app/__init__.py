@@ -6,14 +6,37 @@ from typing import TYPE_CHECKING, Any
 from .state.errors import FirstlightError
 
 if TYPE_CHECKING:
+    from .backtesting.run import Backtest, backtest
+    from .embedding.detector import Detector
+    from .embedding.operator import detect
+    from .perceptive.call import evaluate_perceptive
     from .replaying import replay
     from .result import Result
     from .simulation import simulate
 
-# Loaded on first use, so that `import firstlight` and `--help` stay quick.
-_MODULE_OF = {"Result": "result", "replay": "replaying", "simulate": "simulation"}
+__all__ = [
+    "Backtest",
+    "Detector",
+    "FirstlightError",
+    "Result",
+    "backtest",
+    "detect",
+    "evaluate_perceptive",
+    "replay",
+    "simulate",
+]
 
-__all__ = ["FirstlightError", "Result", "replay", "simulate"]
+# Loaded on first use, so that `import firstlight` and `--help` stay quick.
+_MODULE_OF = {
+    "Backtest": "backtesting.run",
+    "Detector": "embedding.detector",
+    "Result": "result",
+    "backtest": "backtesting.run",
+    "detect": "embedding.operator",
+    "evaluate_perceptive": "perceptive.call",
+    "replay": "replaying",
+    "simulate": "simulation",
+}
 
 
 def __getattr__(name: str) -> Any:

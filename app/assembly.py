@@ -5,13 +5,15 @@ from __future__ import annotations
 import functools
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from .operators.perceptive.settings import PerceptiveSettings
 from .operators.rising.settings import RisingSettings
 from .operators.settings import ScoringSettings
 from .settings import Settings
+from .stream.kafka.settings import KafkaSettings
+from .stream.reading.settings import ReadSettings
 from .stream.settings import WorkerSettings
 
 if TYPE_CHECKING:
@@ -48,7 +50,7 @@ def build_engine(
     if settings[PerceptiveSettings].enabled:
         from .operators.perceptive.branch import PerceptiveBranch
 
-        branches.append(PerceptiveBranch(settings[PerceptiveSettings], scoring))
+        branches.append(PerceptiveBranch(settings[PerceptiveSettings], scoring, live=live))
     if settings[RisingSettings].rising:
         from .operators.rising.branch import RisingBranch
 
@@ -57,16 +59,16 @@ def build_engine(
 
 
 @contextmanager
-def awards_of(settings: Settings) -> Iterator[Callable[[], Awards | None]]:
-    """Something to call once a tick for `Tick.awards`."""
-    if settings[PerceptiveSettings].awards is None:
+def awards_of(settings: Settings, follow: bool = False) -> Iterator[Callable[[], Awards | None]]:
+    """Something to call once a tick for `Tick.awards`. With `follow` it keeps reading a topic of awards."""
+    if not settings[PerceptiveSettings].enabled:
         yield lambda: None
         return
-    from .stream.reading.awards import read_awards
-    from .stream.reading.settings import ReadSettings
+    from .stream.awards import awards_source
 
-    unread = [read_awards(settings[PerceptiveSettings].awards, settings[ReadSettings])]
-    yield lambda: unread.pop() if unread else None
+    kafka = settings[KafkaSettings] if KafkaSettings in settings else None
+    with closing(awards_source(settings[PerceptiveSettings], settings[ReadSettings], kafka, follow=follow)) as source:
+        yield source.poll
 
 
 def serve_as_worker(settings: Settings) -> bool:

@@ -117,10 +117,10 @@ def _cells(row: dict[str, Any], summary: dict[str, Any]) -> list[str]:
     adjusted = row["adjusted_surprisal"]
     counts = (f"{row[name]:,}" for name in ("links", "early_links", "discoveries"))
     scores = f"{row['surprisal']:.1f}", "" if adjusted is None else f"{adjusted:.1f}"
-    return [row["user"], *counts, *scores, _verdict(row, summary)]
+    return [row["user"], *counts, *scores, verdict(row, summary)]
 
 
-def _verdict(row: dict[str, Any], summary: dict[str, Any]) -> str:
+def verdict(row: dict[str, Any], summary: dict[str, Any]) -> str:
     if row["alerting"]:
         return "alerting"
     if not row["discoverer"]:

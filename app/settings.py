@@ -31,6 +31,9 @@ class Settings:
     def __getitem__(self, section: type[Section]) -> Section:
         return cast(Section, self._sections[section])
 
+    def __contains__(self, section: type[msgspec.Struct]) -> bool:
+        return section in self._sections
+
     def of(self, *sections: type[msgspec.Struct]) -> dict[str, Any]:
         """The values of these sections as plain JSON. Leave out any section that holds secrets."""
         return {name: value for section in sections for name, value in msgspec.to_builtins(self[section]).items()}

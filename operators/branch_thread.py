@@ -10,6 +10,7 @@ import numpy as np
 
 from ..state.events import Numbered
 from .branch import Branch, BranchTables, BranchTick, Finding, UserChanges
+from .post import Beat
 from .ticks import Alert
 
 _MOST_EVENTS_BEHIND = 4_000_000  # past this the dataflow waits for the branch, which bounds its memory
@@ -29,17 +30,17 @@ class BranchThread:
         self._waiting_events = 0
         self._running: deque[tuple[int, int, Future[list[Finding]]]] = deque()  # tick number, events, job
 
-    def advance(self, number: int, tick: BranchTick, at_once: bool) -> list[tuple[int, Finding]]:
+    def advance(self, beat: Beat, tick: BranchTick) -> list[tuple[int, Finding]]:
         """Hand over a tick. Returns the findings that are ready, each with the number of its tick."""
         self._waiting.append(tick)
         self._waiting_events += len(tick.events)
         behind = self._waiting_events + sum(events for _, events, _ in self._running)
         findings = self._collect(wait=not self._live or behind > _MOST_EVENTS_BEHIND)
-        if at_once or tick.last or not self._running:
+        if beat.save or beat.settle or not self._running:
             job = self._thread.submit(self._work, self._waiting)
-            self._running.append((number, self._waiting_events, job))
+            self._running.append((beat.number, self._waiting_events, job))
             self._waiting, self._waiting_events = [], 0
-        return findings + self._collect(wait=True) if tick.last else findings
+        return findings + self._collect(wait=True) if beat.settle else findings
 
     def save(self) -> Future[bytes]:
         return self._thread.submit(self.branch.save)

@@ -92,7 +92,9 @@ class Engine:
     def admit(self, tick: Tick) -> tuple[Beat, Post]:
         """Number a tick, and route its events by item."""
         self._ticks += tick.mode is not Mode.LOAD
-        beat = Beat(self._ticks, tick.now_ns, tick.mode, tick.save, tick.last, self._fingerprint)
+        beat = Beat(
+            self._ticks, tick.now_ns, tick.mode, tick.save, tick.settle or tick.last, tick.last, self._fingerprint
+        )
         shares = [tick.events] * self.shards
         if tick.events and self.shards > 1:
             owners = shard_of(tick.events.item, self.shards)

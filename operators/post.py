@@ -12,6 +12,7 @@ class Beat(NamedTuple):
     now_ns: int
     mode: Mode
     save: bool
+    settle: bool
     last: bool
     fingerprint: int
     """Of the settings, which all processes must share."""

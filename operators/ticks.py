@@ -41,8 +41,10 @@ class Tick:
     """Not in a `LOAD` tick."""
     save: bool = False
     """Ask the side branches for their models. They come in this tick's outcome or a later one's."""
+    settle: bool = False
+    """Wait for the side branches, so that this tick's outcome has their alerts."""
     last: bool = False
-    """Refresh everything, wait for the side branches, and put the tables in the outcome."""
+    """Settle, refresh everything, and put the tables in the outcome."""
 
 
 @dataclass(frozen=True, slots=True)

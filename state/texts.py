@@ -38,7 +38,7 @@ class Texts:
         """From a string, large string or dictionary array without nulls. Shares its memory."""
         if pa.types.is_dictionary(column.type):
             entries = cls.from_arrow(column.dictionary)
-            return cls(entries.offsets, entries.data, column.indices.to_numpy())
+            return cls(entries.offsets, entries.data, np.from_dlpack(column.indices))  # to_numpy loads pandas
         if len(column) == 0:
             return cls.of([])
         width = {pa.string(): np.int32, pa.large_string(): np.int64}[column.type]

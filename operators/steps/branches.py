@@ -44,11 +44,11 @@ class BranchesStep:
         findings = []
         if self._threads:
             tick = self._gather(beat, adopters, verdicts[0], feed[0])
-            findings = [found for thread in self._threads for found in thread.advance(beat.number, tick, beat.save)]
+            findings = [found for thread in self._threads for found in thread.advance(beat, tick)]
         if beat.save:
             self._saving.append({thread.branch.name: thread.save() for thread in self._threads})
         models = None
-        if self._saving and (beat.last or all(job.done() for job in self._saving[0].values())):
+        if self._saving and (beat.settle or all(job.done() for job in self._saving[0].values())):
             models = {name: job.result() for name, job in self._saving.popleft().items()}
         tables = [thread.tables() for thread in self._threads] if beat.last else []
         return {"alerts": BranchOutput(findings, models, tables)}
