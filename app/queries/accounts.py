@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from typing import Any, cast
 
-from ..console import _verdict as verdict
+from ..console import verdict
 from ..operators import ticks
 from ..operators.engine import Engine
 from ..operators.inspection import Inspector
