@@ -1,20 +1,23 @@
 """`firstlight.evaluate_perceptive`."""
 
 import os
+from collections.abc import Iterable
 from contextlib import closing
 from typing import Any
 
 import numpy as np
 
+from .. import sections
+from ..assembly import awards_of
+from ..console import Progress, no_progress
 from ..operators.perceptive.settings import PerceptiveSettings
 from ..operators.settings import ScoringSettings
 from ..replaying import Reading
 from ..settings import Settings
-from ..state.events import Numbered
+from ..state.errors import FirstlightError
+from ..state.events import Events, Numbered
 from ..state.names import Names
 from ..state.texts import Texts
-from ..stream.reading.awards import read_awards
-from ..stream.reading.settings import ReadSettings
 from .evaluation import evaluate
 
 
@@ -23,15 +26,23 @@ def evaluate_perceptive(source: Any, awards: str | os.PathLike[str], **settings:
 
     `source` and `settings` are as for `replay`. Raises `FirstlightError` for anything that the caller can put right.
     """
-    validated = Settings([ReadSettings, ScoringSettings, PerceptiveSettings], settings | {"awards": awards})
-    scoring, rewarded = validated[ScoringSettings], read_awards(awards, validated[ReadSettings])
-    users, items = Names(), Names()
+    validated = Settings(sections.REPLAY, settings | {"awards": awards})
     with closing(Reading(source, validated)) as reading:
-        events = Numbered.join(
-            [Numbered(users.intern(each.user), items.intern(each.item), each.time_ns, each.rating) for each in reading]
-        )
+        return evaluate_batches(reading, validated)
+
+
+def evaluate_batches(batches: Iterable[Events], settings: Settings, progress: Progress = no_progress) -> dict[str, Any]:
+    """The same, for events that have been read already."""
+    with awards_of(settings) as poll:
+        awards = poll()
+    if awards is None:
+        raise FirstlightError("there are no awards to evaluate by; give them with --awards")
+    scoring, users, items = settings[ScoringSettings], Names(), Names()
+    events = Numbered.join(
+        [Numbered(users.intern(each.user), items.intern(each.item), each.time_ns, each.rating) for each in batches]
+    )
     since_ns, until_ns = scoring.window_ns
     wanted = (events.time_ns >= since_ns) & (events.time_ns < until_ns)
-    wanted &= ~np.isin(events.user, users.find(Texts.of(scoring.ignore_user)), kind="sort")
-    wanted &= ~np.isin(events.item, items.find(Texts.of(scoring.ignore_item)), kind="sort")
-    return evaluate(events.take(wanted), users, items, rewarded, validated[PerceptiveSettings], scoring)
+    wanted &= ~np.isin(events.user, users.find(Texts.of(scoring.ignore_user)))
+    wanted &= ~np.isin(events.item, items.find(Texts.of(scoring.ignore_item)))
+    return evaluate(events.take(wanted), users, items, awards, settings[PerceptiveSettings], scoring, progress)

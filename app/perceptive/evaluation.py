@@ -23,7 +23,6 @@ from .trials import Look, Trial
 SHARES = (0.05, 0.1, 0.2, 0.3, 0.5)
 
 _LOOKS = 10
-_LOOK_ROUNDS = 10  # of reputation
 _LATER_STEPS = 10  # over the last tenth of the log's time
 _BATCH_EVENTS = 500_000
 
@@ -62,12 +61,12 @@ def evaluate(
         if now_ns in later_ns:
             later_degree.note((now_ns - later_ns[0]) / DAY_NS)
         if now_ns in looks_ns:
-            earlier, look = look, _look(board, FINAL_ROUNDS if now_ns == last_ns else _LOOK_ROUNDS, seed)
+            earlier, look = look, _look(board, seed)
             for trial in over_time:
                 if earlier:
                     trial.test(earlier, look)
                 if now_ns != last_ns:
-                    trial.train(look)
+                    trial.train(look, look.roll.among(look.judged).learned_from)
             progress("Evaluating perceptive users", looks_ns.index(now_ns), _LOOKS + len(shares))
     assert look is not None
     scale.check_whole_log()
@@ -76,7 +75,7 @@ def evaluate(
 
     split = [Trial(share, sample, seed) for share in shares]
     for done, trial in enumerate(split, start=_LOOKS + 1):
-        trial.train(look)
+        trial.train(look, look.roll.learned_from)
         trial.test(look, look)
         progress("Evaluating perceptive users", done, _LOOKS + len(shares))
     later = later_degree.result()
@@ -100,8 +99,7 @@ def _stretches(events: Numbered, order: Array, stops_ns: list[int]) -> Iterator[
         yield stop_ns, map(events.take, np.array_split(rows, len(rows) // _BATCH_EVENTS + 1))
 
 
-def _look(board: Scoreboard, rounds: int, seed: int) -> Look:
-    board.behaviour.sweep(rounds)
-    return Look(
-        Roll.call(board.ratings, seed), board.behaviour.features.copy(), board.perceptibility.hits.counts.copy()
-    )
+def _look(board: Scoreboard, seed: int) -> Look:
+    board.behaviour.sweep(FINAL_ROUNDS)
+    hits, judged = board.perceptibility.hits.counts.copy(), board.perceptibility.judged()
+    return Look(Roll.call(board.ratings, seed), board.behaviour.features.copy(), hits, judged)

@@ -26,6 +26,7 @@ class Look(NamedTuple):
     roll: Roll
     features: Array
     hits: Array
+    judged: Array
 
     def is_high(self, share: float) -> Array:
         return self.hits > cutoff(self.hits[np.concatenate(self.roll)], share)
@@ -42,8 +43,7 @@ class Trial:
         self._least_degree: float | None = None
         self._grades: dict[tuple[str, str], Grade] = defaultdict(Grade)
 
-    def train(self, look: Look) -> None:
-        users = look.roll.learned_from
+    def train(self, look: Look, users: Array) -> None:
         high = look.is_high(self.share)[users]
         if high.any() and not high.all():
             for learner in self._learners.values():

@@ -87,11 +87,11 @@ def evidence(board: Scoreboard, user: int) -> dict[str, Any]:
 
 
 def item_account(board: Scoreboard, item: int) -> dict[str, Any]:
-    scores = board.review.item_scores
+    items = np.array([item])
     return {
         "ratings": int(board.ratings.by_item.length[item]),
-        "score": _number(scores[item]) if item < len(scores) else None,
-        "rewarded": bool(board.perceptibility.is_rewarded(np.array([item]))[0]),
+        "score": _number(board.review.scores_of(items)[0]),
+        "rewarded": bool(board.perceptibility.is_rewarded(items)[0]),
         "awarded": _award_date(board, item),
     }
 
@@ -112,7 +112,7 @@ def user_table(board: Scoreboard, users: Array) -> pl.DataFrame:
 
 def likely_winners(board: Scoreboard, items: Array) -> pl.DataFrame:
     """Those of these items that have a score and no award, best first."""
-    scores = board.review.item_scores[items]
+    scores = board.review.scores_of(items)
     hopeful = (scores > 0) & ~board.perceptibility.is_rewarded(items)
     items = items[hopeful]
     columns = {

@@ -64,11 +64,10 @@ class Alerts:
     def _adopt_inherited(self, now_ns: int) -> Iterator[Finding]:
         while self._inherited:
             text, basis = self._inherited.popitem()
-            user = self._board.rater(text)
-            if user is None:
+            numbers = self._board.raters([text])
+            self._open[numbers] = _BASES.index(basis)
+            if not len(numbers):
                 yield _finding("resolved", text, now_ns, {"basis": basis})
-            else:
-                self._open[user] = _BASES.index(basis)
 
     def _announce(self, user: int, was: int, now: int, now_ns: int) -> Iterator[Finding]:
         board, text = self._board, self._board.users.text(user)

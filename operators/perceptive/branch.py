@@ -1,9 +1,8 @@
 """Perceptive users as a side branch of the dataflow."""
 
 import threading
+from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from ..branch import BranchTables, BranchTick, Finding
 from ..settings import ScoringSettings
@@ -40,7 +39,7 @@ class PerceptiveBranch:
 
     def advance(self, tick: BranchTick) -> list[Finding]:
         board, announcing = self._board, tick.mode is Mode.SCORE
-        batch = self._scale.admit(tick.events)
+        batch = self._scale.admit(tick.events, stored=tick.mode is Mode.RESTORE)
         if tick.last:
             self._scale.check_whole_log()
         self._awards_unreported |= tick.awards is not None
@@ -82,14 +81,15 @@ class PerceptiveBranch:
     def describe_user(self, user: str) -> dict[str, Any] | None:
         """Scored afresh, unless the branch is busy: then as last scored, with `fresh` false and no evidence."""
         board = self._board
-        number = board.rater(user)
-        if number is None:
+        numbers = board.raters([user])
+        if not len(numbers):
             return None
+        number = int(numbers[0])
         features, probability, evidence = board.behaviour.features[number], board.probabilities[number], None
         if self._changing.acquire(timeout=_REQUEST_WAIT_S):
             try:
                 if board.is_current:
-                    rows = board.behaviour.describe(np.array([number]))
+                    rows = board.behaviour.describe(numbers)
                     features, probability = rows[0], board.learner.probabilities(rows)[0]
                     evidence = accounts.evidence(board, number)
             finally:
@@ -97,9 +97,14 @@ class PerceptiveBranch:
         account = accounts.user_account(board, number, features, probability)
         return account | {"alert": self._alerts.basis(number), "fresh": evidence is not None, "evidence": evidence}
 
+    def describe_users(self, users: Sequence[str]) -> dict[str, dict[str, Any]]:
+        """The columns of users.jsonl, as last scored, for those of these users who have a rating."""
+        table = accounts.user_table(self._board, self._board.raters(users))
+        return {row.pop("user"): row for row in table.to_dicts()}
+
     def describe_item(self, item: str) -> dict[str, Any] | None:
-        number = self._board.rated_item(item)
-        return None if number is None else accounts.item_account(self._board, number)
+        numbers = self._board.rated_items([item])
+        return accounts.item_account(self._board, int(numbers[0])) if len(numbers) else None
 
     def _status(self) -> dict[str, Any]:
         return accounts.measures(self._board) | {

@@ -37,6 +37,8 @@ class Learner:
     def __init__(self, model: ModelName, features: FeatureSet, sample: int, seed: int) -> None:
         self.feature_names = PAPER_FEATURES if features == "paper" else FEATURES
         self.lessons = 0
+        self.taught_at = (0, 0)
+        """For its teacher: how many ratings and hits there were at the last lesson."""
         self.boundary = np.inf
         """A score this high says yes. It flags as many of the users learned from as were high."""
         self.exam: Exam | None = None

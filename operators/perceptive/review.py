@@ -18,8 +18,8 @@ MOST_LEADERS = 1000
 class Review:
     """Never changed once made, so any thread may read it. Thresholds and the cutoff are counts of hits."""
 
-    ratings: int = 0
-    turnover: int = 0
+    size: tuple[int, int] = (0, 0)
+    """How many ratings and hits there were."""
     threshold: float = 0.0
     alert_threshold: float = 0.0
     cutoff: float = 0
@@ -31,6 +31,12 @@ class Review:
     likely_winners: Array = field(default_factory=lambda: np.zeros(0, np.int64))
     """These two are in no set order."""
 
+    def scores_of(self, items: Array) -> Array:
+        """NaN also for an item that is newer than the review."""
+        known, scores = items < len(self.item_scores), np.full(len(items), np.nan)
+        scores[known] = self.item_scores[items[known]]
+        return scores
+
     @classmethod
     def of(cls, ratings: Ratings, perceptibility: Perceptibility, share: float, level: float) -> Review:
         users, items = ratings.users(), ratings.items()
@@ -41,8 +47,7 @@ class Review:
         scores[items] = perceptibility.item_scores(items)
         hopefuls = items[~perceptibility.is_rewarded(items)]
         return cls(
-            ratings=ratings.count,
-            turnover=perceptibility.hits.turnover,
+            size=(ratings.count, perceptibility.hits.total),
             threshold=mean,
             alert_threshold=max(mean, float(quantile)),
             cutoff=high_above,

@@ -24,6 +24,9 @@ class Roll(NamedTuple):
         users, held_out = users[np.argsort(draws)], np.count_nonzero(draws < np.uint64(HELD_OUT_SHARE * 2**64))
         return cls(users[held_out:], users[:held_out])
 
+    def among(self, wanted: Array) -> "Roll":
+        return Roll(*(users[wanted[users]] for users in self))
+
 
 class Panel(NamedTuple):
     """Users to test on. Each stands for `weights` users like them."""

@@ -9,7 +9,7 @@ from ...state.events import Numbered
 from ...state.perceptive.histories import Rated
 
 _NO_RATINGS = "awards need ratings, and no event has one; name their column with --rating, or leave out the awards"
-_STRAYS, _STRAY_SHARE = 20, 0.01
+_STRAYS, _STRAY_SHARE = 20, 0.1
 
 log = logging.getLogger("firstlight")
 
@@ -27,12 +27,12 @@ class Scale:
         self._warned: set[str] = set()
         self.unrated = self.too_high = 0
 
-    def admit(self, events: Numbered) -> Rated:
-        """The events with a rating on the scale."""
+    def admit(self, events: Numbered, stored: bool = False) -> Rated:
+        """The events with a rating on the scale. Those `stored` by an earlier run are treated as a live feed is."""
         batch = Rated(events.user, events.item, events.time_ns, events.ratings())
         usable = np.isfinite(batch.rating) & (batch.rating <= self._top)
         if not usable.all():
-            self._count_strays(batch)
+            self._count_strays(batch, lenient=self._live or stored)
             batch = batch.take(usable)
         if len(batch.rating):
             self._rated += len(batch.rating)
@@ -52,13 +52,13 @@ class Scale:
                 f"the highest is {self._highest:g}",
             )
 
-    def _count_strays(self, batch: Rated) -> None:
+    def _count_strays(self, batch: Rated, lenient: bool) -> None:
         too_high = batch.rating[batch.rating > self._top]
         self.unrated += int(np.isnan(batch.rating).sum())
         self.too_high += len(too_high)
         if len(too_high):
             problem = f"a rating of {too_high.max():g} is above {self._top:g}; set --max-rating to the top of the scale"
-            if not self._live or self.too_high > max(_STRAYS, _STRAY_SHARE * (self._rated + len(batch.rating))):
+            if not lenient or self.too_high > max(_STRAYS, _STRAY_SHARE * (self._rated + len(batch.rating))):
                 raise FirstlightError(problem)
             self._warn_once("high", f"{problem} (such ratings are left out of perceptibility)")
 

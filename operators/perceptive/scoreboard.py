@@ -1,6 +1,6 @@
 """Everything known about perceptive users, and when each part of it is brought up to date."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -9,20 +9,21 @@ from ...state.arrays import Array, grown
 from ...state.events import Awards
 from ...state.names import Names
 from ...state.perceptive.behaviour import Behaviour
-from ...state.perceptive.histories import Rated
+from ...state.perceptive.histories import Rated, Runs
 from ...state.perceptive.perceptibility import Perceptibility
 from ...state.perceptive.ratings import Change, Ratings
+from ...state.texts import Texts
 from ..settings import ScoringSettings
 from .learner import Learner
 from .review import Review
 from .sampling import Roll
 from .settings import PerceptiveSettings
 
-FINAL_ROUNDS = 100
-"""Of reputation, when it must be steady."""
+FINAL_ROUNDS = 20
+"""The most rounds of reputation. Real ratings settle in fewer; pure noise hardly settles at all."""
 
-_ROUNDS = 3  # on the way, each sweep carries on from the last
-_REVIEW_GROWTH, _LESSON_GROWTH, _SWEEP_GROWTH = 0.01, 0.1, 0.5
+_ROUNDS = 2  # on the way, each sweep carries on from the last
+_REVIEW_GROWTH, _LESSON_GROWTH, _SWEEP_GROWTH = 0.01, 0.25, 0.5
 
 
 class Scoreboard:
@@ -45,7 +46,6 @@ class Scoreboard:
         """By user, as last scored, with NaN for never."""
         self.is_current = False
         """False from a batch that was only folded in until the next sweep."""
-        self._taught = self.review  # as of the last lesson
         self._swept_ratings = self._rewarded_count = 0
 
     def fold(self, batch: Rated, awards: Awards | None, now_ns: int, users: Names, items: Names) -> Change:
@@ -73,11 +73,11 @@ class Scoreboard:
         awarded = self.perceptibility.rewarded_count > self._rewarded_count
         self._rewarded_count = self.perceptibility.rewarded_count
         reviewing = sweeping or awarded or hits.peak > self.review.alert_threshold
-        if reviewing := reviewing or self._has_grown(self.review, _REVIEW_GROWTH):
+        if reviewing := reviewing or self._has_grown(self.review.size, _REVIEW_GROWTH):
             self.renew_review()
 
-        growth = _REVIEW_GROWTH if awarded or final else _LESSON_GROWTH
-        if may_learn and reviewing and self._has_grown(self._taught, growth):
+        growth = _LESSON_GROWTH / 5 if awarded or final else _LESSON_GROWTH
+        if may_learn and reviewing and self._has_grown(self.learner.taught_at, growth):
             was_trusted = self.learner.is_trusted
             self._teach()
             newly_trusted = self.learner.is_trusted and not was_trusted
@@ -91,28 +91,32 @@ class Scoreboard:
         self.review = Review.of(self.ratings, self.perceptibility, share, level)
         self.perceptibility.hits.peak = 0
 
-    def rater(self, user: str) -> int | None:
-        """The number of a user who has a rating. Safe on any thread."""
-        number = self.users.number(user)
-        known = number is not None and number < len(self.probabilities) and self.ratings.by_user.length[number]
-        return number if known else None
+    def raters(self, users: Iterable[str]) -> Array:
+        """The numbers of those of these users who have a rating. Safe on any thread."""
+        return _rated(self.users, users, len(self.probabilities), self.ratings.by_user)
 
-    def rated_item(self, item: str) -> int | None:
-        number, sized = self.items.number(item), self.perceptibility.awarded_ns
-        known = number is not None and number < len(sized) and self.ratings.by_item.length[number]
-        return number if known else None
+    def rated_items(self, items: Iterable[str]) -> Array:
+        return _rated(self.items, items, len(self.perceptibility.awarded_ns), self.ratings.by_item)
 
     def as_share(self, hits: Any) -> Any:
         """From counts of hits to perceptibility, which is zero while nothing has been rewarded."""
         return hits / max(self.perceptibility.rewarded_count, 1)
 
-    def _has_grown(self, since: Review, growth: float) -> bool:
-        hits = self.perceptibility.hits
-        return self.ratings.count > since.ratings * (1 + growth) or hits.turnover - since.turnover > growth * hits.total
+    def _has_grown(self, since: tuple[int, int], growth: float) -> bool:
+        now = self.ratings.count, self.perceptibility.hits.total
+        return any(abs(count - before) > growth * before for count, before in zip(now, since, strict=True))
 
     def _teach(self) -> None:
-        self._taught = self.review
+        self.learner.taught_at = self.review.size
         high = self.perceptibility.hits.counts > self.review.cutoff
-        learned_from, held_out = Roll.call(self.ratings, self._scoring.seed)
+        learned_from, held_out = Roll.call(self.ratings, self._scoring.seed).among(self.perceptibility.judged())
         if self.learner.study(learned_from, high[learned_from], self.behaviour.describe):
             self.learner.sit_exam(held_out, high[held_out], self.behaviour.describe)
+
+
+def _rated(names: Names, ids: Iterable[str], room: int, runs: Runs) -> Array:
+    """`room` is the length of the array that `fold` grows last, so the numbers fit all the others."""
+    numbers = names.find(Texts.of(ids)).astype(np.int64)
+    numbers = numbers[numbers < room]
+    rated: Array = numbers[runs.length[numbers] > 0]
+    return rated

@@ -30,7 +30,7 @@ class PerceptiveSettings(Struct, frozen=True, kw_only=True):
     perceptive_features: Annotated[FeatureSet, Meta(description="All features, or only the paper's three.")] = "all"
     perceptive_confidence: Annotated[
         float, Meta(gt=0, le=1, description="Probability at which a predicted perceptive alert fires.")
-    ] = 0.8
+    ] = 0.7
     perceptive_sample: Annotated[
         int, Meta(ge=100, le=1_000_000, description="Most users the classifier learns from, or is tested on, at once.")
     ] = 4000

@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array, grown
-from ..kernel import inline, leaf
+from ..kernel import inline, leaf, prefetch
 from ..names import Store, lot
+
+_AHEAD = 8  # runs whose cache misses overlap
 
 
 class Rated(NamedTuple):
@@ -67,34 +69,41 @@ class Histories:
     def group(self, batch: Rated) -> Groups:
         owner = batch.user if self._by_user else batch.item
         owners, bounds, rows = (np.empty(len(owner) + 1, np.int64) for _ in range(3))
-        count = _group(owner, self._tally, owners, bounds, rows)
-        return Groups(owners[:count], bounds[: count + 1], rows[:-1])
+        owners = np.sort(owners[: _count(owner, self._tally, owners)])  # so that runs are visited in memory's order
+        groups = Groups(owners, bounds[: len(owners) + 1], rows[:-1])
+        _deal(owner, self._tally, groups)
+        return groups
 
     def insert(self, batch: Rated, ids: Ids) -> Array:
-        """Add ratings that are in order and not yet here. Returns their owners."""
+        """Add ratings that are in time order and not yet here. Returns their owners."""
         groups = self.group(batch)
-        lengths = self.runs.length[groups.owners] + np.diff(groups.bounds)
-        full = lengths > self._room[groups.owners]
-        if full.any():
-            self._enlarge(groups.owners[full], lengths[full])
+        _order_ties(groups, batch, ids, np.empty(len(batch.user), np.uint64))
+        self._enlarge(groups.owners, self.runs.length[groups.owners] + np.diff(groups.bounds))
         _merge(self.runs, groups, batch, ids, self._by_user)
         return groups.owners
 
     def remove(self, batch: Rated, ids: Ids) -> None:
         _remove(self.runs, self.group(batch), batch, ids, self._by_user)
 
-    def _enlarge(self, owners: Array, lengths: Array) -> None:
+    def _enlarge(self, growing: Array, lengths: Array) -> None:
+        """Give these owners room for these lengths. When the columns are full, all runs move to new ones."""
+        full = lengths > self._room[growing]
+        if not full.any():
+            return
         old = new = self.runs
-        room = _with_spare(lengths)
+        owners, room = growing[full], _with_spare(lengths[full])
         if self._used + room.sum() > len(old.other):
             wanted = old.length.copy()
-            wanted[owners] = lengths
+            wanted[growing] = lengths
             owners = np.flatnonzero(wanted)
             room = _with_spare(wanted[owners])
             new = Runs(old.start, old.length, *_columns(2 * room.sum()))
             self._used = 0
         ends = self._used + np.cumsum(room)
-        _move(old, new, owners, ends - room)
+        places = old.start[owners], ends - room, old.length[owners]
+        for old_column, new_column in zip(old[2:], new[2:], strict=True):
+            _move(old_column, new_column, *places)
+        new.start[owners] = ends - room
         self.runs, self._room[owners], self._used = new, room, int(ends[-1])
 
 
@@ -112,14 +121,9 @@ def span(runs: Runs, owner: int) -> tuple[int, int]:
 
 
 @inline
-def _copy(source: Runs, entry: int, target: Runs, place: int) -> None:
-    # Unsigned, so that numba need not allow for negative indices.
-    old, new = np.uint64(entry), np.uint64(place)
-    target.other[new], target.time_ns[new], target.rating[new] = (
-        source.other[old],
-        source.time_ns[old],
-        source.rating[old],
-    )
+def _copy(runs: Runs, entry: int, place: int) -> None:
+    runs.other[place], runs.time_ns[place] = runs.other[entry], runs.time_ns[entry]
+    runs.rating[place] = runs.rating[entry]
 
 
 @inline
@@ -140,31 +144,66 @@ def _place(runs: Runs, low: int, high: int, batch: Rated, row: int, ids: Ids, by
 
 
 @leaf
-def _group(owner: Array, tally: Array, owners: Array, bounds: Array, rows: Array) -> int:
+def _count(owner: Array, tally: Array, owners: Array) -> int:
     count = 0
     for each in owner:
         owners[count] = each
         count += tally[each] == 0
         tally[each] += 1
-    bounds[0] = 0
-    for group in range(count):
-        bounds[group + 1] = bounds[group] + tally[owners[group]]
-        tally[owners[group]] = bounds[group]
-    for row in range(len(owner)):
-        rows[tally[owner[row]]] = row
-        tally[owner[row]] += 1
-    for group in range(count):
-        tally[owners[group]] = 0
     return count
 
 
 @leaf
-def _move(old: Runs, new: Runs, owners: Array, starts: Array) -> None:
-    for index, owner in enumerate(owners):
-        source, target = old.start[owner], starts[index]
-        for offset in range(old.length[owner]):
-            _copy(old, source + offset, new, target + offset)
-        new.start[owner] = target
+def _deal(owner: Array, tally: Array, groups: Groups) -> None:
+    groups.bounds[0] = 0
+    for group, each in enumerate(groups.owners):
+        groups.bounds[group + 1] = groups.bounds[group] + tally[each]
+        tally[each] = groups.bounds[group]
+    for row, each in enumerate(owner):
+        groups.rows[tally[each]] = row
+        tally[each] += 1
+    for each in groups.owners:
+        tally[each] = 0
+
+
+@inline
+def _shell_sort(keys: Array, rows: Array) -> None:
+    gap = 1
+    while 3 * gap + 1 < len(keys):
+        gap = 3 * gap + 1
+    while gap:
+        for index in range(gap, len(keys)):
+            key, row, place = keys[index], rows[index], index
+            while place >= gap and keys[place - gap] > key:
+                keys[place], rows[place] = keys[place - gap], rows[place - gap]
+                place -= gap
+            keys[place], rows[place] = key, row
+        gap //= 3
+
+
+@leaf
+def _order_ties(groups: Groups, batch: Rated, ids: Ids, lots: Array) -> None:
+    """Put each owner's rows that share a time in the order of their lots."""
+    rows = groups.rows
+    for group in range(len(groups.owners)):
+        first, end = groups.bounds[group], groups.bounds[group + 1]
+        while first < end - 1:
+            after = first + 1
+            while after < end and batch.time_ns[rows[after]] == batch.time_ns[rows[first]]:
+                after += 1
+            if after - first > 1:
+                for index in range(first, after):
+                    lots[index] = lot(ids.users, batch.user[rows[index]], ids.items, batch.item[rows[index]])
+                _shell_sort(lots[first:after], rows[first:after])
+            first = after
+
+
+@leaf
+def _move(old: Array, new: Array, old_starts: Array, new_starts: Array, lengths: Array) -> None:
+    for run, length in enumerate(lengths):
+        source, target = old[old_starts[run] :], new[new_starts[run] :]
+        for offset in range(length):
+            target[offset] = source[offset]
 
 
 @leaf
@@ -172,13 +211,17 @@ def _merge(runs: Runs, groups: Groups, batch: Rated, ids: Ids, by_user: bool) ->
     """From the back, so that ratings which come in order move nothing."""
     other = batch.item if by_user else batch.user
     for group, owner in enumerate(groups.owners):
+        _, coming = span(runs, groups.owners[min(group + _AHEAD, len(groups.owners) - 1)])
+        prefetch(runs.other, coming)
+        prefetch(runs.time_ns, coming - 1)
+        prefetch(runs.rating, coming)
         start, unmoved = span(runs, owner)
         first, count = groups.bounds[group], groups.bounds[group + 1] - groups.bounds[group]
         for earlier in range(count - 1, -1, -1):
             row = groups.rows[first + earlier]
             place = _place(runs, start, unmoved, batch, row, ids, by_user)
             for entry in range(unmoved - 1, place - 1, -1):
-                _copy(runs, entry, runs, entry + earlier + 1)
+                _copy(runs, entry, entry + earlier + 1)
             unmoved = place
             runs.other[place + earlier] = other[row]
             runs.time_ns[place + earlier] = batch.time_ns[row]
@@ -201,6 +244,6 @@ def _remove(runs: Runs, groups: Groups, batch: Rated, ids: Ids, by_user: bool) -
             gap = min(gap, place)
         for entry in range(gap, end):
             if not np.isnan(runs.rating[entry]):
-                _copy(runs, entry, runs, gap)
+                _copy(runs, entry, gap)
                 gap += 1
         runs.length[owner] = gap - start

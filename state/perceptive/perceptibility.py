@@ -22,8 +22,6 @@ class Tally:
         self.counts = np.zeros(0, np.int64)
         self.until_ns = np.zeros(0, np.int64)
         self.total = 0
-        self.turnover = 0
-        """How often any count has gone up or down."""
         self.peak = 0
         """The highest count that anyone has risen to since this was last set to 0."""
 
@@ -39,9 +37,8 @@ class Tally:
         ratings = self._ratings
         self._note(*_move(ratings.by_item, items, until_ns, ratings.top_rating, self.until_ns, self.counts))
 
-    def _note(self, net: int, turnover: int, peak: int) -> None:
+    def _note(self, net: int, peak: int) -> None:
         self.total += net
-        self.turnover += turnover
         self.peak = max(self.peak, peak)
 
 
@@ -58,9 +55,11 @@ class Perceptibility:
         self.awarded_ns = np.zeros(0, np.int64)
         """By item, the date of an award that has taken effect, or `LATEST_NS`."""
         self.rewarded_count = 0
+        self._now_ns = EARLIEST_NS
 
     def follow(self, change: Change, awards: Awards | None, now_ns: int, items: Names) -> None:
         """Call after each `Ratings.add`, with its result."""
+        self._now_ns = now_ns
         self.awarded_ns = grown(self.awarded_ns, len(self._ratings.by_item.length), LATEST_NS)
         for tally in self.hits, self.before_award:
             tally.make_room()
@@ -83,6 +82,23 @@ class Perceptibility:
         rewarded: Array = self.awarded_ns[items] != LATEST_NS
         return rewarded
 
+    def judged(self) -> Array:
+        """By user, whether half of their ratings are old enough for awards to have followed.
+
+        Until then a low count of hits says nothing, and would teach a classifier to distrust the very users it
+        is there to find. Old enough is the median wait from a rewarded item's first rating to its award.
+        """
+        by_user, by_item = self._ratings.by_user, self._ratings.by_item
+        judged: Array = by_user.length > 0
+        if self.rewarded_count:
+            rewarded = np.flatnonzero(self.awarded_ns != LATEST_NS)
+            wait_ns = np.median(self.awarded_ns[rewarded] - by_item.time_ns[by_item.start[rewarded]].astype(float))
+            if wait_ns > 0:
+                judged[judged] = (
+                    by_user.time_ns[(by_user.start + by_user.length // 2)[judged]] <= self._now_ns - wait_ns
+                )
+        return judged
+
     def item_scores(self, items: Array) -> Array:
         """The mean perceptibility of each item's first top-raters, or NaN if it has too few of them."""
         sums = np.empty(len(items))
@@ -100,14 +116,14 @@ def cutoff(values: Array, share: float) -> float:
 
 
 @leaf
-def _count(batch: Rated, step: int, top_rating: float, until_ns: Array, counts: Array) -> tuple[int, int, int]:
-    turnover = peak = 0
+def _count(batch: Rated, step: int, top_rating: float, until_ns: Array, counts: Array) -> tuple[int, int]:
+    net = peak = 0
     for row, user in enumerate(batch.user):
         if batch.time_ns[row] <= until_ns[batch.item[row]] and batch.rating[row] == top_rating:
             counts[user] += step
-            turnover += 1
+            net += step
             peak = max(peak, step * counts[user])
-    return step * turnover, turnover, peak
+    return net, peak
 
 
 @inline
@@ -122,8 +138,8 @@ def _first_after(runs: Runs, item: int, time_ns: int) -> int:
 @leaf
 def _move(
     runs: Runs, items: Array, new_until_ns: Array, top_rating: float, until_ns: Array, counts: Array
-) -> tuple[int, int, int]:
-    net = turnover = peak = 0
+) -> tuple[int, int]:
+    net = peak = 0
     for index, item in enumerate(items):
         old, new = _first_after(runs, item, until_ns[item]), _first_after(runs, item, new_until_ns[index])
         until_ns[item] = new_until_ns[index]
@@ -132,9 +148,8 @@ def _move(
             if runs.rating[entry] == top_rating:
                 counts[runs.other[entry]] += step
                 net += step
-                turnover += 1
                 peak = max(peak, step * counts[runs.other[entry]])
-    return net, turnover, peak
+    return net, peak
 
 
 @leaf

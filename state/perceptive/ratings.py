@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array, grown
-from ..kernel import leaf
-from ..names import Names, lot
+from ..kernel import leaf, prefetch
+from ..names import Names, Store, lot
 from .histories import Groups, Histories, Ids, Rated, Runs, span
 
 _PARTS = 10**9  # theta is taken in billionths, so that a rating exactly on the line is early
@@ -55,7 +55,9 @@ class Ratings:
         """Take in ratings in any order, with any repeats. None may be NaN."""
         self._make_room(len(users), len(items))
         ids = Ids(users.store, items.store)
-        added, replaced = self._settle_repeats(batch.take(_order(batch, ids)))
+        if (batch.time_ns[1:] < batch.time_ns[:-1]).any():
+            batch = batch.take(np.argsort(batch.time_ns))
+        added, replaced = self._settle_repeats(batch)
         new_users = np.unique(added.user[self.by_user.length[added.user] == 0])
         new_items = np.unique(added.item[self.by_item.length[added.item] == 0]).astype(np.int64)
         if len(replaced.user):
@@ -66,7 +68,7 @@ class Ratings:
         self.count += len(added.user) - len(replaced.user)
         self.user_count += len(new_users)
         self.item_count += len(new_items)
-        self.user_lots[new_users] = _lots(new_users, new_users, Ids(ids.users, ids.users))
+        _draw_user_lots(ids.users, new_users, self.user_lots)
         _draw_early_lines(self.by_item, change.items, self._theta_parts, self.early_until_ns)
         return change
 
@@ -94,29 +96,10 @@ class Ratings:
         return batch.take(np.flatnonzero(counts)), replaced
 
 
-def _order(batch: Rated, ids: Ids) -> Array:
-    """By time, and then by lot."""
-    order = np.argsort(batch.time_ns)
-    times_ns = batch.time_ns[order]
-    follows_tie = np.zeros(len(order) + 1, np.bool_)
-    follows_tie[1:-1] = times_ns[1:] == times_ns[:-1]
-    tied = np.flatnonzero(follows_tie[:-1] | follows_tie[1:])
-    rows = order[tied]
-    rows = rows[np.argsort(_lots(batch.user[rows], batch.item[rows], ids))]
-    order[tied] = rows[np.argsort(batch.time_ns[rows], kind="stable")]
-    return order
-
-
-def _lots(user: Array, item: Array, ids: Ids) -> Array:
-    lots = np.empty(len(user), np.uint64)
-    _draw_lots(user, item, ids, lots)
-    return lots
-
-
 @leaf
-def _draw_lots(user: Array, item: Array, ids: Ids, lots: Array) -> None:
-    for row in range(len(lots)):
-        lots[row] = lot(ids.users, user[row], ids.items, item[row])
+def _draw_user_lots(names: Store, users: Array, lots: Array) -> None:
+    for user in users:
+        lots[user] = lot(names, user, names, user)
 
 
 @leaf
@@ -124,6 +107,7 @@ def _settle_repeats(
     runs: Runs, groups: Groups, batch: Rated, row_of_item: Array, counts: Array, replaces: Array
 ) -> None:
     for group, user in enumerate(groups.owners):
+        prefetch(runs.other, runs.start[groups.owners[min(group + 4, len(groups.owners) - 1)]])
         rows = groups.rows[groups.bounds[group] : groups.bounds[group + 1]]
         for row in rows:
             rival = row_of_item[batch.item[row]] - 1
