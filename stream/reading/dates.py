@@ -9,6 +9,7 @@ import polars as pl
 from ...state.arrays import Array
 from ...state.errors import FirstlightError
 from ...state.events import DAY_NS, EARLIEST_NS, LATEST_NS
+from .numbers import filled
 
 UNREAD = EARLIEST_NS
 """Stands for a time that could not be read."""
@@ -93,13 +94,9 @@ def parse_dates(text: pl.Series, patterns: list[str], order: str | None = None) 
     return time_ns
 
 
-def filled(numbers: pl.Series) -> Array:
-    return (numbers.fill_null(UNREAD) if numbers.null_count() else numbers).to_numpy()
-
-
 def _parsed(text: pl.Series, pattern: str) -> Array:
     def in_unit(unit: Literal["us", "ns"]) -> Array:
-        return filled(text.str.to_datetime(pattern, time_unit=unit, strict=False, cache=False).to_physical())
+        return filled(text.str.to_datetime(pattern, time_unit=unit, strict=False, cache=False).to_physical(), UNREAD)
 
     try:
         # In nanoseconds, a placeholder such as 9999-12-31 would wrap around to some other year.

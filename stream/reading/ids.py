@@ -10,7 +10,7 @@ import pyarrow as pa
 from ...state.texts import Texts
 from . import limits
 from .batch import Column, Faults, Role, series
-from .numbers import as_integers
+from .numbers import BILLIONTHS, as_integers
 
 _TEXT_TYPES = (pa.string(), pa.large_string())
 _UNUSABLE = "the {} is neither text nor a number"
@@ -63,8 +63,10 @@ def column_of(values: list[object], role: Role, faults: Faults) -> pl.Series:
         if not column.null_count() or column.null_count() == values.count(None):
             return column
     if role == "rating" or (role == "time" and kinds <= {str, int, float, Decimal}):
-        # Both are parsed from this text, which is also when any nonsense is found.
-        return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
+        # What is not a number stays text, for the readers of times and ratings to judge.
+        text = pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
+        numbers = text if str in kinds else text.cast(BILLIONTHS, strict=False)
+        return numbers if numbers.null_count() == text.null_count() else text
     texts: list[str | None] = []
     for row, value in enumerate(values):
         try:

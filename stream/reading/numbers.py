@@ -5,6 +5,7 @@ import polars as pl
 
 from ...state.arrays import Array
 
+BILLIONTHS = pl.Decimal(38, 9)
 SPREADSHEET_ROUNDED = r"^\d(?:[.,]\d{1,5})?E\+[1-9]\d$"
 """How a spreadsheet saves a number of twelve digits or more."""
 
@@ -22,11 +23,13 @@ def as_integers(column: pl.Series) -> pl.Series | None:
 
 
 def whole_and_billionths(column: pl.Series) -> tuple[pl.Series, Array]:
-    """The whole part, null where there is no number, and the fraction. Text may have a decimal comma."""
-    if column.dtype == pl.String:
-        column = column.str.replace(",", ".", literal=True)
-    billionths = pl.first().cast(pl.Decimal(38, 9), strict=False).to_physical()
-    parts = column.to_frame().select(
-        whole=(billionths // 10**9).cast(pl.Int64, strict=False), fraction=(billionths % 10**9).cast(pl.Int64)
-    )
-    return parts["whole"], parts["fraction"].fill_null(0).to_numpy()
+    """A near whole number, null where there is no number, and what to add to it. Text may have a decimal comma."""
+    exact = column.cast(BILLIONTHS, strict=False)
+    if column.dtype == pl.String and exact.null_count() > column.null_count():
+        exact = column.str.replace(",", ".", literal=True).cast(BILLIONTHS, strict=False)
+    whole = exact.cast(pl.Int64, strict=False)
+    return whole, filled((exact - whole.cast(BILLIONTHS)).to_physical().cast(pl.Int64), 0)
+
+
+def filled(numbers: pl.Series, filler: int) -> Array:
+    return (numbers.fill_null(filler) if numbers.null_count() else numbers).to_numpy()

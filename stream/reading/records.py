@@ -115,7 +115,7 @@ class RecordDecoder:
         if self._is_settled:
             # A few records of each batch are enough to notice a time or rating that the first ones lacked.
             with suppress(FirstlightError):
-                sample = sample_objects(records[:: len(records) // 4 + 1]) if unknown else []
+                sample = sample_objects(records[:: max(64, len(records) // 4)]) if unknown else []
                 return find_fields(sample, Wanted(unknown, unknown.keys()))
             return {}
         optional: list[Role] = ["time"] if has_record_times and not settings.time else []

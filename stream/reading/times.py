@@ -9,10 +9,10 @@ from ...state.arrays import Array
 from ...state.errors import FirstlightError
 from ...state.events import DAY_NS, LATEST_NS, SECOND_NS
 from .batch import Faults
-from .dates import ORDERS, UNREAD, filled, find_order, find_patterns, needs_order, parse_dates
+from .dates import ORDERS, UNREAD, find_order, find_patterns, needs_order, parse_dates
 from .ids import as_text
 from .mapping import UnclearError
-from .numbers import SPREADSHEET_ROUNDED, as_integers, whole_and_billionths
+from .numbers import SPREADSHEET_ROUNDED, as_integers, filled, whole_and_billionths
 from .settings import ReadSettings
 
 UNIT_NS = {"s": SECOND_NS, "ms": 10**6, "us": 10**3, "ns": 1, "m": 60 * SECOND_NS, "h": 3600 * SECOND_NS, "d": DAY_NS}
@@ -156,7 +156,7 @@ class TimeReader:
             return parse_dates(whole.cast(pl.String), [known.unit])
         if known.unit:
             return _scaled(whole, known.unit, unread)
-        numbers = filled(whole)
+        numbers = filled(whole, UNREAD)
         reason = "the time is not a Unix time of the past: a placeholder or the wrong unit? (see --time-unit)"
         unread.faults.add(unread.rows[(numbers != UNREAD) & (numbers != 0)], reason)
         return np.where(numbers == 0, 0, UNREAD)
@@ -207,7 +207,7 @@ class TimeReader:
 
 
 def _scaled(whole: pl.Series, unit: str, unread: _Unread) -> Array:
-    numbers, most = filled(whole), LATEST_NS // UNIT_NS[unit] - 1
+    numbers, most = filled(whole, UNREAD), LATEST_NS // UNIT_NS[unit] - 1
     time_ns: Array = numbers * UNIT_NS[unit]
     if len(numbers) and not -most <= numbers.min() <= numbers.max() <= most:
         beyond = (numbers < -most) | (numbers > most)
