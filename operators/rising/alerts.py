@@ -22,11 +22,13 @@ class RisingAlerts:
         self._closing: list[tuple[int, str, float]] = []  # a heap of the open alerts: end of horizon, item, probability
         self.ever: set[str] = set()
         self.open: set[str] = set()
-        latest = {alert["item"]: alert for alert in sent if alert["kind"] == "rising_item"}
-        for item, alert in latest.items():
-            self.ever.add(item)
+        own = [alert for alert in sent if alert["kind"] == "rising_item"]
+        for alert in own:
             if alert["status"] == "firing":
-                self._open(item, from_rfc3339(alert["timestamp"]), from_rfc3339(alert["closes"]), alert["probability"])
+                times_ns = from_rfc3339(alert["timestamp"]), from_rfc3339(alert["closes"])
+                self._open(alert["item"], *times_ns, alert["probability"])
+        self.open -= {alert["item"] for alert in own if alert["status"] == "resolved"}
+        self._closing = sorted(entry for entry in self._closing if entry[1] in self.open)
 
     def skip_to(self, row: int) -> None:
         """Forecasts before this one will not alert."""

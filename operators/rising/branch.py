@@ -1,5 +1,6 @@
 """The side branch that forecasts rising items."""
 
+import logging
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -20,6 +21,8 @@ from .alerts import RisingAlerts
 from .model import RisingModel
 from .settings import RisingSettings
 from .views import Views, as_written
+
+_log = logging.getLogger(__name__)
 
 
 class RisingBranch:
@@ -121,8 +124,11 @@ class RisingBranch:
         yield len(self._ledger)
 
     def _forecast_through(self, now_ns: int) -> None:
+        missed_before = self._ledger.missed
         for first in self._fold_through(now_ns):
             self._learn_and_predict(first)
+        if self._ledger.missed and not missed_before:
+            _log.warning("An item's links came more than --horizon late, so it has no forecast (said only once)")
 
     def _learn_and_predict(self, waiting: int) -> None:
         """Each lesson is learned between the forecasts made before its last horizon passed and those made after."""

@@ -7,6 +7,7 @@
 """
 
 import math
+from typing import cast
 
 import msgspec
 import numpy as np
@@ -25,8 +26,8 @@ _RANK_POWER = 5  # the regression's target is the rank to this power, since it i
 _RIDGE = 200.0
 _MOST_MEMORY = 10_000  # outcomes
 _FIRST_TRUST, _FIRST_TRUST_WEIGHT = 0.3, 0.5
-_SCORE_SCALE = 0.2
-_CALIBRATION_RATE, _CALIBRATION_MEMORY = 12.0, 3000
+_SCORE_SCALE, _SCORE_GAIN = 0.2, 1.5
+_CALIBRATION_RATE, _CALIBRATION_MEMORY, _LONGEST_STEP = 25.0, 3000, 5.0
 
 
 class ModelState(msgspec.Struct, kw_only=True):
@@ -39,7 +40,7 @@ class ModelState(msgspec.Struct, kw_only=True):
     """The faded sum of correction times miss."""
     boldness: float = 0.0
     """The faded sum of the correction squared."""
-    slope: float = 2.2
+    slope: float = 1.5
     intercept: float = -2.5
 
 
@@ -72,15 +73,15 @@ class RisingModel:
         return min(max(earned, 0.0), 1.0)
 
     def predict(self, features: Array) -> Array:
-        scores = pl.DataFrame({"score": self._scores(features, self._corrections(features))})
+        scores = pl.DataFrame({"score": self._scores(features, self._regression.predict_rows(features))})
+        probabilities = cast(pl.DataFrame, self._calibration.predict_proba_many(scores))["True"]
         # Rounded, since the last bits of a matrix product depend on how many rows it has.
-        probabilities: Array = self._calibration.predict_proba_many(scores)["True"].to_numpy().round(6)
-        return probabilities
+        return probabilities.to_numpy().round(6)
 
     def learn(self, features: Array, gained: Array) -> None:
         """From items that were forecast one after another. They are ranked against each other."""
         low, high = rank_spans(gained, np.sort(gained))
-        corrections = self._corrections(features)
+        corrections = self._regression.predict_rows(features)
         self.outcomes += len(gained)
         self._calibrate(self._scores(features, corrections), share_in_top(low, high))
 
@@ -94,7 +95,7 @@ class RisingModel:
         self._agreement = kept**2 * self._agreement + float(corrections @ misses)
         self._boldness = kept**2 * self._boldness + float(corrections @ corrections)
         self._regression.fade(kept)
-        self._regression.learn_many(_frame(centred), pl.Series(misses))
+        self._regression.learn_many(pl.Series(centred).arr.to_struct(FEATURES).struct.unnest(), pl.Series(misses))
 
     def state(self) -> ModelState:
         precision, natural_mean = self._regression.posterior()
@@ -108,22 +109,14 @@ class RisingModel:
             intercept=float(self._calibration.intercept),
         )
 
-    def _corrections(self, features: Array) -> Array:
-        corrections: Array = self._regression.predict_many(_frame(features)).to_numpy()
-        return corrections
-
     def _scores(self, features: Array, corrections: Array) -> Array:
         # Odds grow more slowly than the guess does, far from the usual.
-        scores: Array = np.arcsinh((features @ _SPEED_WEIGHTS + self.trust * corrections) / _SCORE_SCALE)
+        scores: Array = _SCORE_GAIN * np.arcsinh((features @ _SPEED_WEIGHTS + self.trust * corrections) / _SCORE_SCALE)
         return scores
 
     def _calibrate(self, scores: Array, in_top: Array) -> None:
         # An item tied at the edge of the top tenth is partly in it, so each comes twice: as a hit and as a miss.
-        step = (
-            _CALIBRATION_RATE
-            * len(scores)
-            / min(self.outcomes + _LEAST_OUTCOMES, max(_CALIBRATION_MEMORY, 4 * len(scores)))
-        )
+        step = min(_CALIBRATION_RATE * len(scores) / min(self.outcomes, _CALIBRATION_MEMORY), _LONGEST_STEP)
         self._calibration.learn_many(
             pl.DataFrame({"score": np.tile(scores, 2)}),
             pl.Series(np.repeat([1.0, 0.0], len(scores))),
@@ -153,6 +146,12 @@ class _FadingRegression(linear_model.BayesianLinearRegression):
         self._ss_inv_arr[:] = np.linalg.inv(self._ss_arr)
         self._m_dirty = True
 
+    def predict_rows(self, features: Array) -> Array:
+        """`predict_many` without a data frame, which takes longer to make than a live tick may last."""
+        self._ensure_m()
+        predictions: Array = features @ self._m_arr
+        return predictions
+
     def posterior(self) -> tuple[Array, Array]:
         return self._ss_arr, self._eta_arr
 
@@ -160,7 +159,3 @@ class _FadingRegression(linear_model.BayesianLinearRegression):
         """Takes effect at the next `learn_many`."""
         self._ss_arr[:] = kept * self._ss_arr + (1 - kept) * _RIDGE * np.eye(len(FEATURES))
         self._eta_arr *= kept
-
-
-def _frame(features: Array) -> pl.DataFrame:
-    return pl.from_numpy(features, list(FEATURES), orient="row")

@@ -49,6 +49,14 @@ def close(records: Records, through_ns: int) -> None:
     _close(records, through_ns)
 
 
+@leaf
+def rescore(users: Array, numbers: Array, links: Array, discoveries: Array) -> None:
+    for row in range(len(numbers)):
+        user = users[numbers[row]]
+        user.scored_links += links[row]
+        user.discoveries += discoveries[row]
+
+
 @inline
 def _fetch(records: Records, user: int, item: int) -> None:
     prefetch(records.users, user)

@@ -5,7 +5,7 @@ import numpy as np
 from ..arrays import Array, frozen, grown
 from ..events import EARLIEST_NS, Numbered
 from .features import FEATURES, MEASURES
-from .fold import close, fold
+from .fold import close, fold, rescore
 from .layout import ADOPTION, EVIDENCE, FORECAST, ITEM, PROGRESS, TASTES, USER, VARIANCE, Records
 
 
@@ -84,8 +84,7 @@ class Ledger:
 
     def rescore(self, user: Array, links: Array, discoveries: Array) -> None:
         """Add a finished tick's changes to the counts that surprisal is computed from."""
-        np.add.at(self.records.users["scored_links"], user, links.astype(np.int32, copy=False))
-        np.add.at(self.records.users["discoveries"], user, discoveries.astype(np.int32, copy=False))
+        rescore(self.records.users, frozen(user, np.uint32), frozen(links, np.int32), frozen(discoveries, np.int32))
 
     def set_discovery_rate(self, p: float) -> None:
         """With NaN, forecasts go without surprisal."""

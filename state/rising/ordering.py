@@ -58,7 +58,8 @@ def lots(users: Names, user: Array, items: Names, item: Array) -> Array:
 
 
 def _pairs(links: Numbered) -> Array:
-    return links.user.astype(np.uint64) << 32 | links.item
+    pairs: Array = links.user.astype(np.uint64) << 32 | links.item
+    return pairs
 
 
 def _by_time(links: Numbered) -> Numbered:
