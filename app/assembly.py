@@ -66,7 +66,7 @@ def awards_of(settings: Settings, follow: bool = False) -> Iterator[Callable[[],
         return
     from .stream.awards import awards_source
 
-    kafka = settings[KafkaSettings] if KafkaSettings in settings else None
+    kafka = settings.get(KafkaSettings)
     with closing(awards_source(settings[PerceptiveSettings], settings[ReadSettings], kafka, follow=follow)) as source:
         yield source.poll
 

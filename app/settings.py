@@ -31,8 +31,8 @@ class Settings:
     def __getitem__(self, section: type[Section]) -> Section:
         return cast(Section, self._sections[section])
 
-    def __contains__(self, section: type[msgspec.Struct]) -> bool:
-        return section in self._sections
+    def get(self, section: type[Section]) -> Section | None:
+        return cast(Section | None, self._sections.get(section))
 
     def of(self, *sections: type[msgspec.Struct]) -> dict[str, Any]:
         """The values of these sections as plain JSON. Leave out any section that holds secrets."""
@@ -73,6 +73,9 @@ def _plain(value: Any) -> Any:
 
 def _validated(section: type[Section], values: Mapping[str, Any]) -> Section:
     own = {name: values[name] for name in section.__struct_fields__ if name in values}
+    for name, value in own.items():
+        if isinstance(value, str) and _default(section, name) == ():  # one, where several may be given
+            own[name] = [value]
     try:
         return msgspec.convert(own, section, strict=False)
     except msgspec.ValidationError as error:
@@ -80,3 +83,7 @@ def _validated(section: type[Section], values: Mapping[str, Any]) -> Section:
         name = re.split(r"\W", place)[0]
         problem = problem.replace("`", "")
         raise FirstlightError(f"{flag(name)}: {problem[0].lower()}{problem[1:]}" if name else problem) from None
+
+
+def _default(section: type[msgspec.Struct], name: str) -> Any:
+    return next(field.default for field in msgspec.structs.fields(section) if field.name == name)

@@ -13,7 +13,9 @@ class ScoringSettings(Struct, frozen=True, kw_only=True):
 
     popular_fraction: Annotated[float, Meta(gt=0, lt=1, description="Share of items that count as popular.")] = 0.01
     early_count: Annotated[int, Meta(ge=1, le=1000, description="How many of an item's first links are early.")] = 5
-    min_rating: Annotated[float | None, Meta(description="Only events rated at least this make links.")] = None
+    min_rating: Annotated[
+        Annotated[float, Meta(ge=-1e9, le=1e9)] | None, Meta(description="Only events rated at least this make links.")
+    ] = None
     rule: Annotated[Literal["adjusted", "paper"], Meta(description="The rule that raises alerts.")] = "adjusted"
     alert_level: Annotated[
         float, Meta(ge=0.9, le=0.99999, description="Quantile of the largest chance surprisal that alerts must pass.")

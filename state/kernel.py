@@ -48,7 +48,8 @@ def inline(function: _Function) -> _Function:
     return cast(_Function, numba.njit(**options)(function))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def address_of(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """For an intrinsic whose first two arguments are an array and an index."""
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     index = context.cast(builder, arguments[1], signature.args[1], numba.intp)
     return builder.gep(array.data, [index])
@@ -56,7 +57,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 def _prefetch(_typing: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+        address = builder.bitcast(address_of(context, builder, signature, arguments), cgutils.voidptr_t)
         int32 = ir.IntType(32)
         shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
         instruction = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
@@ -68,7 +69,7 @@ def _prefetch(_typing: Any, array: Any, index: Any) -> Any:
 
 def _load_word(_typing: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments)
+        address = address_of(context, builder, signature, arguments)
         return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
 
     return numba.uint64(array, index), emit

@@ -6,12 +6,13 @@ import numpy as np
 
 from .arrays import Array, frozen, grown
 from .errors import FirstlightError
-from .events import Numbered
+from .events import EARLIEST_NS, Numbered
 from .kernel import inline, leaf, prefetch
+from .probing import empty_table, home, insert, search
 
 MOST_LINKS = 2_000_000_000
-_BLOCK = 256  # events whose cache misses overlap
-_AHEAD = 24  # how far ahead of the work a slot is fetched when the table is rebuilt
+_AHEAD = 16  # events between the fetch of some memory and its use
+_RING = np.uint64(2 * _AHEAD)
 
 
 class Links(NamedTuple):
@@ -40,10 +41,10 @@ class LinkLog:
     def __init__(self) -> None:
         kinds = (np.uint32, np.uint32, np.int64, np.uint32, np.uint32)
         self.links = Links(*(np.zeros(1, kind) for kind in kinds))
+        self.links.time_ns[0] = EARLIEST_NS  # so that no event is earlier than no link
         self.end = 1
         """The number that the next link gets."""
-        # Open addressing. A slot is a link's number in the low bits, and bits of its hash in what is left.
-        self._slots = np.zeros(1024, np.uint32)
+        self._slots = empty_table(1024, np.uint32)  # of link numbers
 
     def __len__(self) -> int:
         return self.end - 1
@@ -56,7 +57,7 @@ class LinkLog:
         *columns, latest = self.links
         self.links = Links._make([*(grown(column, end) for column in columns), latest])
         if 3 * end > 2 * len(self._slots):
-            self._slots = np.zeros(min(max(8 * end // 5, 2 * len(self._slots)), 2**32 - 1), np.uint32)
+            self._slots = empty_table(min(max(8 * end // 5, 2 * len(self._slots)), 2**32 - 64), np.uint32)
             _index(self._slots, self._number_mask, self.links.user, self.links.item, self.end)
 
     def spare(self, events: int) -> Numbered:
@@ -72,7 +73,7 @@ class LinkLog:
         """Fold in one tick's events. Their user numbers are below `users`."""
         self.reserve(len(events))
         self.links = links = self.links._replace(latest=grown(self.links.latest, users))
-        moved, scratch = np.empty((len(events), 2), np.int64), np.empty((2, _BLOCK), np.uint64)
+        moved, scratch = np.empty((len(events), 2), np.int64), np.empty(_RING, np.uint64)
         columns = frozen(events.user, np.uint32), frozen(events.item, np.uint32), frozen(events.time_ns, np.int64)
         first = self.end
         self.end, moves = _add(self._slots, self._number_mask, links, first, *columns, scratch, moved)
@@ -104,27 +105,6 @@ def _pair_hash(user: int, item: int) -> np.uint64:
     return (value ^ value >> np.uint64(32)) * np.uint64(0xBF58476D1CE4E5B9)
 
 
-# Indexes are unsigned below, as numba checks a signed one for a negative value at every use.
-
-
-@inline
-def _home(slots: Array, hashed: np.uint64) -> np.uint64:
-    return (hashed >> np.uint64(32)) * np.uint64(len(slots)) >> np.uint64(32)
-
-
-@inline
-def _after(slots: Array, slot: np.uint64) -> np.uint64:
-    return slot + np.uint64(1) if slot < np.uint64(len(slots) - 1) else np.uint64(0)
-
-
-@inline
-def _next_tagged(slots: Array, slot: np.uint64, hashed: np.uint64, number_mask: np.uint64) -> np.uint64:
-    """From `slot` on, the first that is empty or shares this hash's tag."""
-    while slots[slot] and np.uint32(slots[slot] ^ hashed) > number_mask:
-        slot = _after(slots, slot)
-    return slot
-
-
 @leaf
 def _add(
     slots: Array,
@@ -134,55 +114,53 @@ def _add(
     users: Array,
     items: Array,
     times_ns: Array,
-    scratch: Array,
+    nearest: Array,
     moved: Array,
 ) -> tuple[int, int]:
-    """Three passes over each block: two that fetch slots and likely repeats, and one that finds them in the cache."""
+    """Three events are under way at each turn: one's slots are fetched, one's likely repeat, and one is decided."""
     link_user, link_item, link_time_ns, previous, latest = links
-    hashes, nearest = scratch[0], scratch[1]
-    end, moves = first_of_tick, 0
-    for first in range(0, len(users), _BLOCK):
-        block = slice(first, first + _BLOCK)
-        user, item, time_ns = users[block], items[block], times_ns[block]
-        for i in range(len(user)):
-            hashes[i] = _pair_hash(user[i], item[i])
-            prefetch(slots, _home(slots, hashes[i]))
-        for i in range(len(user)):
-            nearest[i] = _next_tagged(slots, _home(slots, hashes[i]), hashes[i], number_mask)
-            link = slots[nearest[i]] & number_mask
+    end, moves = np.uint64(first_of_tick), 0
+    for turn in range(len(users) + 2 * _AHEAD):
+        if turn < len(users):
+            prefetch(slots, home(slots, _pair_hash(users[turn], items[turn])))
+
+        if _AHEAD <= turn < len(users) + _AHEAD:
+            row = np.uint64(turn - _AHEAD)
+            hashed = _pair_hash(users[row], items[row])
+            nearest[row % _RING] = search(slots, home(slots, hashed), hashed, number_mask)
+            link = slots[nearest[row % _RING]] & number_mask
             prefetch(link_user, link)
             prefetch(link_item, link)
             prefetch(link_time_ns, link)
-            prefetch(latest, user[i])
-        for i in range(len(user)):
-            slot = nearest[i]
-            link = slots[slot] & number_mask
-            while link and not (link_user[link] == user[i] and link_item[link] == item[i]):
-                slot = _next_tagged(slots, _after(slots, slot), hashes[i], number_mask)
+            prefetch(latest, users[row])
+
+        if turn >= 2 * _AHEAD:
+            row = np.uint64(turn - 2 * _AHEAD)
+            user, item, time_ns, slot = users[row], items[row], times_ns[row], nearest[row % _RING]
+            hashed, link = _pair_hash(user, item), slots[slot] & number_mask
+            while min(link, np.uint64(link_user[link] ^ user | link_item[link] ^ item)):  # another pair's link
+                slot = search(slots, slot + np.uint64(1), hashed, number_mask)
                 link = slots[slot] & number_mask
-            if not link:
-                link, end = np.uint64(end), end + 1
-                slots[slot] = hashes[i] & ~number_mask | link
-                link_user[link], link_item[link], link_time_ns[link] = user[i], item[i], time_ns[i]
-                previous[link], latest[user[i]] = latest[user[i]], link
-            elif time_ns[i] < link_time_ns[link]:
+            if time_ns < link_time_ns[link]:
                 if link < np.uint64(first_of_tick):
                     moved[moves, 0], moved[moves, 1] = link, link_time_ns[link]
                     moves += 1
-                link_time_ns[link] = time_ns[i]
-    return end, moves
+                link_time_ns[link] = time_ns
+            # Written whether or not it is new, and kept only if it is: repeats come too irregularly for a branch.
+            is_new = np.uint64(link == 0)
+            link_user[end], link_item[end], link_time_ns[end], previous[end] = user, item, time_ns, latest[user]
+            slots[slot] = hashed & ~number_mask | link + is_new * end
+            latest[user] = max(np.uint64(latest[user]), is_new * end)
+            end += is_new
+    return np.int64(end), moves
 
 
 @leaf
 def _index(slots: Array, number_mask: np.uint64, user: Array, item: Array, end: int) -> None:
     for link in range(1, end):
         if link + _AHEAD < end:
-            prefetch(slots, _home(slots, _pair_hash(user[link + _AHEAD], item[link + _AHEAD])))
-        hashed = _pair_hash(user[link], item[link])
-        slot = _home(slots, hashed)
-        while slots[slot]:
-            slot = _after(slots, slot)
-        slots[slot] = hashed & ~number_mask | np.uint64(link)
+            prefetch(slots, home(slots, _pair_hash(user[link + _AHEAD], item[link + _AHEAD])))
+        insert(slots, _pair_hash(user[link], item[link]), number_mask, np.uint64(link))
 
 
 @leaf

@@ -5,10 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import Array, frozen, grown
+from .errors import FirstlightError
 from .hashing import mix, text_hash, text_word
 from .kernel import inline, leaf, prefetch
+from .probing import empty_table, home, insert, search
 from .texts import Texts
 
+MOST_NAMES = 1_500_000_000
 MISSING = 0xFFFFFFFF
 """What `find` gives for an unknown text."""
 
@@ -20,7 +23,7 @@ _ONE, _HALF = np.uint64(1), np.uint64(32)
 class Store(NamedTuple):
     """The arrays of a `Names`, for kernels."""
 
-    slots: Array  # open addressing; a slot is 0, or 28 bits of hash above the place of an entry in `words`
+    slots: Array  # a table of the places of entries in `words`
     words: Array  # entries: a word of length and number, then the text padded with zeros to whole words
     places: Array  # by number, where the entry starts
 
@@ -32,7 +35,7 @@ class Names:
     """
 
     def __init__(self) -> None:
-        self.store = Store(np.zeros(1024, np.uint64), np.zeros(1024, np.uint64), np.zeros(256, np.int64))
+        self.store = Store(empty_table(1024, np.uint64), np.zeros(1024, np.uint64), np.zeros(256, np.int64))
         self._count = 0
         self._used_words = 1  # place 0 marks an empty slot
 
@@ -80,28 +83,13 @@ class Names:
     def _make_room(self, entries: int, size_bytes: int) -> None:
         slots, words, places = self.store
         most = self._count + entries
-        if 3 * most > 2 * len(slots):
-            larger = np.zeros(1 << (3 * most).bit_length(), np.uint64)
-            _rehash(slots, larger, words.view(np.uint8), words)
+        if most > MOST_NAMES:
+            raise FirstlightError(f"a worker holds at most {MOST_NAMES:,} users, and as many items; raise --workers")
+        if 4 * most > 3 * len(slots):
+            larger = empty_table(min(1 << (2 * most).bit_length(), 2**31), np.uint64)
+            _rehash(slots, larger)
             slots = larger
         self.store = Store(slots, grown(words, self._used_words + 2 * entries + size_bytes // 8), grown(places, most))
-
-
-# Indexes are unsigned below, as numba checks a signed one for a negative value at every use.
-
-
-@inline
-def _home(slots: Array, hashed: np.uint64) -> np.uint64:
-    # The top bits choose the slot, so a table grows by one pass in order.
-    return (hashed >> _HALF) * np.uint64(len(slots)) >> _HALF
-
-
-@inline
-def _next_tagged(slots: Array, slot: np.uint64, hashed: np.uint64) -> np.uint64:
-    """From `slot` on, the first that is empty or shares this hash's tag."""
-    while slots[slot] and (slots[slot] ^ hashed) > _PLACE_MASK:
-        slot = (slot + _ONE) & np.uint64(len(slots) - 1)
-    return slot
 
 
 @inline
@@ -135,16 +123,16 @@ def _look_up(
         block_starts, block_ends, block_numbers = starts[block], ends[block], numbers[block]
         for i in range(len(block_numbers)):
             hashes[i] = text_hash(data, block_starts[i], block_ends[i] - block_starts[i])
-            prefetch(slots, _home(slots, hashes[i]))
+            prefetch(slots, home(slots, hashes[i]))
         for i in range(len(block_numbers)):
-            nearest[i] = _next_tagged(slots, _home(slots, hashes[i]), hashes[i])
+            nearest[i] = search(slots, home(slots, hashes[i]), hashes[i], _PLACE_MASK)
             place = slots[nearest[i]] & _PLACE_MASK
             prefetch(words, place)
             prefetch(words, place + np.uint64(block_ends[i] - block_starts[i] + 7 >> 3))
         for i in range(len(block_numbers)):
             start, length, slot = block_starts[i], block_ends[i] - block_starts[i], nearest[i]
             while slots[slot] and not _same_text(words, slots[slot] & _PLACE_MASK, data, start, length):
-                slot = _next_tagged(slots, (slot + _ONE) & np.uint64(len(slots) - 1), hashes[i])
+                slot = search(slots, slot + _ONE, hashes[i], _PLACE_MASK)
             if slots[slot]:
                 block_numbers[i] = words[slots[slot] & _PLACE_MASK]  # the low half
             elif add:
@@ -160,16 +148,10 @@ def _look_up(
 
 
 @leaf
-def _rehash(slots: Array, larger: Array, data: Array, words: Array) -> None:
-    tag_is_enough = len(larger) <= 1 << 28
+def _rehash(slots: Array, larger: Array) -> None:
     for entry in slots:
-        if entry:
-            place = np.int64(entry & _PLACE_MASK)
-            hashed = entry if tag_is_enough else text_hash(data, 8 * place + 8, np.int64(words[place] >> _HALF))
-            slot = _home(larger, hashed)
-            while larger[slot]:
-                slot = (slot + _ONE) & np.uint64(len(larger) - 1)
-            larger[slot] = entry
+        if entry:  # its 28 bits of hash are enough to choose among the groups
+            insert(larger, entry, _PLACE_MASK, entry & _PLACE_MASK)
 
 
 @leaf

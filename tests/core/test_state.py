@@ -1,0 +1,89 @@
+"""The tables, at sizes that make them grow."""
+
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from firstlight.state import backlog
+from firstlight.state.eras import Timeline
+from firstlight.state.events import DAY_NS, SECOND_NS, Numbered
+from firstlight.state.links import LinkLog
+from firstlight.state.names import MISSING, Names
+from firstlight.state.texts import Texts
+
+
+@given(st.lists(st.lists(st.text(max_size=20), max_size=30), max_size=5))
+def test_names_number_any_text_in_order_of_first_sight(batches):
+    names, twin = Names(), {}
+    for batch in batches:
+        assert names.find(Texts.of(batch)).tolist() == [twin.get(text, MISSING) for text in batch]
+        assert names.intern(Texts.of(batch)).tolist() == [twin.setdefault(text, len(twin)) for text in batch]
+    assert names.texts(np.arange(len(names))).to_list() == [names.text(n) for n in range(len(names))] == list(twin)
+
+
+def test_names_survive_growth_and_take_dictionary_codes():
+    rng, names = np.random.default_rng(0), Names()
+    texts = Texts.of(f"id-{number}" * (1 + number % 3) for number in range(50_000))
+    for size in (10, 3000, 20_000, 120_000):
+        rows = texts.take(rng.integers(0, 50_000, size))
+        assert names.texts(names.intern(rows)).to_list() == pickle.loads(pickle.dumps(rows)).to_list()
+    assert len(set(names.texts(np.arange(len(names))).to_list())) == len(names)
+
+
+def test_link_log_survives_growth():
+    rng, log, twin = np.random.default_rng(0), LinkLog(), {}
+    for size in (5, 900, 4000, 100, 60_000):
+        columns = (
+            rng.integers(0, 300, size, np.uint32),
+            rng.integers(0, 200, size, np.uint32),
+            rng.integers(-99, 99, size),
+        )
+        before = dict(twin)
+        for user, item, time in zip(*(column.tolist() for column in columns), strict=True):
+            twin[user, item] = min(time, twin.get((user, item), time))
+        added = log.add(Numbered(*columns), 300)
+        rows, moved = log.rows(slice(1, log.end)), log.rows(added.moved)
+        assert len(rows) == len(twin)
+        assert dict(zip(zip(rows.user, rows.item, strict=True), rows.time_ns, strict=True)) == twin
+        were = dict(zip(zip(moved.user, moved.item, strict=True), added.moved_from_ns, strict=True))
+        assert were == {pair: time for pair, time in before.items() if twin[pair] < time}
+    assert sorted(log.links.item[log.of_users(np.array([7]))]) == sorted(item for user, item in twin if user == 7)
+
+
+@pytest.mark.parametrize("arrange", [np.sort, np.array])
+def test_backlog_gives_each_tick_its_own_events(arrange, monkeypatch):
+    monkeypatch.setattr(backlog, "_SLAB_EVENTS", 1500)
+    times = arrange(np.random.default_rng(0).integers(0, 100, 5000))
+    rows = np.arange(5000, dtype=np.uint32)
+    held, events, cuts = backlog.Backlog(), Numbered(rows, rows + 1, times, rows.astype(np.float32)), [3, 4, 50, 99]
+    for start in range(0, 5000, 700):
+        held.add(events.take(slice(start, start + 700)))
+    held.deal(np.array(cuts), LinkLog().spare(len(held)))
+    for after, cut in zip([-1, *cuts], cuts, strict=False):
+        tick = held.take(cut)
+        assert tick.user.tolist() == np.flatnonzero((after < times) & (times <= cut)).tolist()
+        assert (tick.item == tick.user + 1).all() and (tick.rating == tick.user).all()
+        assert (tick.time_ns == times[tick.user]).all()
+    assert not held
+
+
+def test_eras_keep_their_resolution_despite_a_stray_time():
+    times = 20_000 * DAY_NS + np.arange(100_000) * SECOND_NS // 100
+    timeline = Timeline()
+    timeline.add_links(np.append(times, -9000 * DAY_NS), +1)
+    timeline.add_discoveries(np.append(times[:50_000:10], times[50_000::100]), +1)
+    rates = timeline.eras().rates
+    assert len(rates) == 20
+    assert rates[:18] == pytest.approx(0.1, rel=0.01)
+    assert rates[-1] == pytest.approx(0.01, rel=0.01)
+
+
+def test_eras_never_split_a_timestamp_or_come_up_empty():
+    timeline = Timeline()
+    timeline.add_links(np.repeat([10, 20, 30, 40], 1000), +1)
+    timeline.add_discoveries(np.repeat([10, 20, 30], [90, 8, 2]), +1)
+    eras = timeline.eras()
+    assert (eras.starts_ns.tolist(), eras.rates.tolist()) == ([20], [90 / 1000, 10 / 3000])

@@ -1,0 +1,83 @@
+"""The definitions, written out slowly and with nothing of the package's, to hold the engine against."""
+
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import reduce
+
+WORD = 2**64
+
+
+def lot(user, item):
+    def fnv(text):
+        return reduce(lambda state, byte: (state ^ byte) * 1099511628211 % WORD, text.encode(), 14695981039346656037)
+
+    def scramble(word):
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+            word = (word ^ word >> shift) * factor % WORD
+        return word
+
+    return scramble(fnv(user) ^ scramble(fnv(item)))
+
+
+def surprisal(links, discoveries, p):
+    """In whole numbers, so nothing is rounded before the logarithm."""
+    hit, whole = Fraction(p).as_integer_ratio()
+    ways = sum(math.comb(links, n) * hit**n * (whole - hit) ** (links - n) for n in range(discoveries, links + 1))
+    return links * math.log(whole) - math.log(ways)
+
+
+@dataclass
+class Scored:
+    adopters: dict
+    """By item: (time, user) of each link, first to last."""
+    popular: set
+    links: Counter
+    early: Counter
+    discoveries: Counter
+
+    @property
+    def p(self):
+        return Fraction(self.discoveries.total(), max(self.links.total(), 1))
+
+    def counts(self):
+        return {user: (links, self.early[user], self.discoveries[user]) for user, links in self.links.items()}
+
+
+def score(events, popular_fraction=0.01, early_count=5):
+    """`events` are (user, item, time)."""
+    earliest = {}
+    for user, item, time in sorted(events, key=lambda event: event[2], reverse=True):
+        earliest[user, item] = time
+    adopters = defaultdict(list)
+    for (user, item), time in sorted(earliest.items(), key=lambda link: (link[1], lot(*link[0]))):
+        adopters[item].append((time, user))
+    degrees = sorted(map(len, adopters.values()), reverse=True)
+    cutoff = degrees[int(Fraction(str(popular_fraction)) * len(degrees))] if degrees else 0
+    popular = {item for item, links in adopters.items() if len(links) > cutoff}
+    return Scored(
+        adopters,
+        popular,
+        links=Counter(user for user, _ in earliest),
+        early=Counter(user for links in adopters.values() for _, user in links[:early_count]),
+        discoveries=Counter(user for item in popular for _, user in adopters[item][:early_count]),
+    )
+
+
+def adjusted_surprisal(scored, user, early_count=5):
+    found = sorted(time for item in scored.popular for time, _ in scored.adopters[item][:early_count])
+    wanted = min(20, len(found) // 5)
+    ends = []  # of eras, each the time of a discovery
+    for era in range(1, wanted):
+        end = found[math.ceil(len(found) * era / wanted) - 1]
+        if sum(time <= end and (not ends or time > ends[-1]) for time in found) >= 5 <= sum(t > end for t in found):
+            ends.append(end)
+
+    def era_of(time):
+        return sum(time > end for end in ends)
+
+    links = [link for links in scored.adopters.values() for link in links]
+    found_in, linked_in = Counter(map(era_of, found)), Counter(era_of(time) for time, _ in links)
+    rates = [found_in[era_of(time)] / linked_in[era_of(time)] for time, adopter in links if adopter == user]
+    return surprisal(len(rates), scored.discoveries[user], sum(rates) / len(rates))
