@@ -12,6 +12,8 @@ from .backtesting.console import print_verdicts
 from .backtesting.run import Backtest, run_backtest
 from .backtesting.settings import BacktestSettings
 from .console import print_table, showing_progress
+from .http.settings import HttpSettings
+from .output import check_output
 from .settings import Settings
 from .simulation import Simulation, grow
 from .simulation_settings import GrowthSettings
@@ -30,7 +32,16 @@ def simulated(seed: int) -> Simulation:
     return grow(msgspec.structs.replace(MODEL, seed=seed))
 
 
+def run_live_demo(settings: Settings, seed: int) -> None:
+    """`settings` say where to serve."""
+    from .live_demo import play
+
+    values = settings.of(HttpSettings) | {"rising": True, "horizon": HORIZON}
+    play(simulated(seed).log, Settings([*sections.ENGINE, HttpSettings], values))
+
+
 def run_demo(out: Path, seed: int) -> None:
+    check_output(out)
     print(
         f"Simulating a year in which {MODEL.skilled} of {MODEL.users:,} users can tell a good item when they see one,"
         " and the rest follow the crowd.\nThe engine is not told who is who.\n",
@@ -84,15 +95,16 @@ def _print_alerts(tested: Backtest, skilled: set[str]) -> None:
 
 def _print_picks(tested: Backtest, log: pl.DataFrame) -> None:
     picks = [alert for alert in tested.replay.alert_records if alert["kind"] == "pick"]
-    print(f"They went on to make {len(picks):,} picks. The first, with what became of each:")
+    degree = dict(log["item"].value_counts().iter_rows())
+    print(f"They went on to make {len(picks):,} picks of items that were not popular yet. Those that grew most:")
     rows = [
         [
             pick["timestamp"][:10],
             pick["user"],
             pick["item"],
             str(pick["evidence"]["place"]),
-            f"{(log['item'] == pick['item']).sum():,}",
+            f"{degree[pick['item']]:,}",
         ]
-        for pick in picks[:_SHOWN_PICKS]
+        for pick in sorted(picks, key=lambda pick: -degree[pick["item"]])[:_SHOWN_PICKS]
     ]
     print_table(["picked", "user", "item", "adopter number", "links in the end"], rows, range(3, 5))

@@ -1,24 +1,29 @@
 """Puts the sections of backtest.json together."""
 
 from collections.abc import Callable
+from multiprocessing.pool import ThreadPool
 from typing import Any
 
 import polars as pl
 
 from ..console import Progress
 from ..operators.units import rfc3339
+from ..pages.spans import span_in_words
 from . import forecasts, history, picks, population, rivals, robustness, verdicts
 from .settings import BacktestSettings
 from .study import Section, Study, TooLittle
 
 _LEADERS = 15
+_THREADS = 2  # the false alerts take about as long as all the rest
 
 
 def findings_of(study: Study, settings: BacktestSettings, progress: Progress) -> dict[str, Any]:
     """A section that the log cannot support holds only `missing`, a sentence saying why."""
     early = picks.EarlyLinks(study)
     work: dict[str, Callable[[], Section]] = {
+        "false_alerts": lambda: robustness.false_alerts(study, settings.shuffles, progress),
         "population": lambda: population.shuffle_test(study),
+        "stability": lambda: robustness.stability(study),
         "zipf": lambda: population.zipf(study),
         "surprisal_by_degree": lambda: population.surprisal_by_degree(study),
         "leading_user": lambda: history.leading_user(study),
@@ -27,28 +32,33 @@ def findings_of(study: Study, settings: BacktestSettings, progress: Progress) ->
         "young_items": lambda: picks.young_items(study),
         "rankings": lambda: rivals.rankings(study, early),
         "forecasts": lambda: forecasts.grade_forecasts(study),
-        "stability": lambda: robustness.stability(study),
-        "false_alerts": lambda: robustness.false_alerts(study, settings.shuffles, progress),
     }
     found: dict[str, Section] = {}
-    for name, section in work.items():
-        progress("Testing", len(found), len(work))
-        try:
-            found[name] = section()
-        except TooLittle as lack:
-            found[name] = {"missing": str(lack)}
+    # Unlike an executor, this pool does not make Ctrl-C wait for the running sections.
+    with ThreadPool(_THREADS) as pool:
+        for name, section in pool.imap_unordered(_attempt, work.items()):
+            found[name] = section
+            progress("Testing", len(found), len(work))
 
-    horizon = study.summary["settings"]["horizon"]
+    horizon_s = study.horizon_ns / 1e9
     return {
-        "horizon": horizon,
+        "horizon_s": horizon_s,
         "first": rfc3339(study.ledger.time_ns[0]),
         "last": rfc3339(study.ledger.time_ns[-1]),
         "verdicts": {
             "discoverers": verdicts.discoverers(found["population"]),
-            "picks": verdicts.picks(found["picks"], horizon),
+            "picks": verdicts.picks(found["picks"], span_in_words(horizon_s)),
             "forecasts": verdicts.forecasts(found["forecasts"]),
         },
         "summary": study.summary,
         "leaders": study.users.head(_LEADERS).filter(pl.col("discoveries") > 0).to_dicts(),
-        **found,
+        **{name: found[name] for name in work},
     }
+
+
+def _attempt(job: tuple[str, Callable[[], Section]]) -> tuple[str, Section]:
+    name, section = job
+    try:
+        return name, section()
+    except TooLittle as lack:
+        return name, {"missing": str(lack)}

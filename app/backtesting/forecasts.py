@@ -59,7 +59,7 @@ def grade_forecasts(study: Study) -> Section:
     for name, score in scores.items():
         flagged = {depth: _flagged(score, cohort, depth) for depth in _DEPTHS}
         methods[name] = {
-            "average_precision": jackknife(precision[name]),
+            "average_precision": jackknife(precision[name], most=1),
             "precision": [float(np.average(hit, weights=weights)) for weights in flagged.values()],
             "found_ahead": [float(np.mean(flagged[TOP_SHARE][hit] * (lead_s >= lead))) for lead in leads_s],
         }

@@ -21,12 +21,13 @@ class Estimate(TypedDict):
     high: float
 
 
-def jackknife(values: Array) -> Estimate | None:
+def jackknife(values: Array, most: float = math.inf) -> Estimate | None:
     """From a positive statistic at each row of `SHARES`, on a log scale. None if it is not always positive."""
     if not (np.isfinite(values) & (values > 0)).all():
         return None
     spread = math.exp(stdtrit(GROUPS - 1, 0.975) * math.sqrt((GROUPS - 1) * np.log(values[1:]).var()))
-    return {"value": float(values[0]), "low": float(values[0] / spread), "high": float(values[0] * spread)}
+    whole = float(values[0])
+    return {"value": whole, "low": whole / spread, "high": min(whole * spread, most)}
 
 
 def proportion(successes: int, trials: int) -> Estimate:

@@ -13,6 +13,7 @@ LEAST_ITEMS = 20
 HIGH_SURPRISAL = 10
 """The paper's line between low and high."""
 
+_CAP = 0.99
 _MOST_PERIODS = 50
 _LEAST_PEERS = 100  # early links of one place in one period, on average
 _AGES = 10  # steps across the horizon at which young items are measured
@@ -26,7 +27,10 @@ class EarlyLinks:
         links = np.flatnonzero(study.early[: ledger.links_until(study.matured_ns)])
         self.user, self.item, self.time_ns = ledger.user[links], ledger.item[links], ledger.time_ns[links]
         later = ledger.degree_at(self.item, self.time_ns + study.horizon_ns)
-        self._gained = later - ledger.degree_at(self.item, self.time_ns)
+        gained = later - ledger.degree_at(self.item, self.time_ns)
+        # Uncapped, a mean hangs on whether a few huge items are in the sample, and no interval can be trusted.
+        self.most_gain = max(1, int(np.quantile(gained, _CAP))) if len(links) else 1
+        self._gained = np.minimum(gained, self.most_gain)
 
         periods = int(np.clip(len(links) // (places * _LEAST_PEERS), 1, _MOST_PERIODS))
         self._strata = periods * places
@@ -64,7 +68,8 @@ class EarlyLinks:
 
 def later_picks(study: Study, early: EarlyLinks) -> Section:
     """The growth after the early links of users who were discoverers at the look before, and after pick alerts."""
-    study.need_discoveries()
+    if not study.summary["discoveries"]:
+        raise TooLittle("Nobody has a discovery, so there are no users to follow.")
     by_discoverer = np.zeros(len(early.user), np.bool_)
     for look, following in pairwise(study.looks):
         period = slice(*np.searchsorted(early.time_ns, [look.time_ns, following.time_ns], side="right"))
@@ -75,7 +80,11 @@ def later_picks(study: Study, early: EarlyLinks) -> Section:
     items = study.ledger.items.find(Texts.of(pick["item"] for pick in picks))
     alerted = np.isin(early.user, users)
     alerted[alerted] = np.isin(_pairs(early.user[alerted], early.item[alerted]), _pairs(users, items))
-    return {"discoverers": early.growth(by_discoverer), "pick_alerts": early.growth(alerted)}
+    return {
+        "discoverers": early.growth(by_discoverer),
+        "pick_alerts": early.growth(alerted),
+        "most_gain": early.most_gain,
+    }
 
 
 def young_items(study: Study) -> Section:

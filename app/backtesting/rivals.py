@@ -27,7 +27,7 @@ def rankings(study: Study, early: EarlyLinks) -> Section:
     """Each ranking's leaders halfway through the log, judged by their early links from then on."""
     study.need_discoveries()
     half = study.look_at(0.5)
-    top = min(TOP, len(half.users))
+    top = min(TOP, len(half.users), -(-half.totals.users // 20))  # at most a twentieth of the users
     later = early.time_ns > half.time_ns
     if not top or not later.any():
         raise TooLittle("This needs discoveries in the first half of the log, and more than a horizon in the second.")

@@ -7,13 +7,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from ..console import Progress
+from ..operators.rule import RULES
 from ..state.shuffles import blocks_of, shuffled
 from .reruns import Look, ever_alerted, looks_at
 from .rivals import TOP
 from .study import Section, Study, TooLittle
 
 KINDS = ("plain", "timing_kept")
-RULES = ("adjusted", "paper")
 
 _LEAST_USERS = 5
 _BUDGET_LINKS = 8_000_000  # to replay for each kind of shuffle and rule
@@ -65,12 +65,16 @@ def false_alerts(study: Study, shuffles: int | None, progress: Progress) -> Sect
         raise TooLittle("No shuffles were replayed, as --shuffles is 0.")
     bounds = {"plain": np.array([0, len(ledger)]), "timing_kept": blocks_of(ledger.time_ns)}
     alerted: dict[str, dict[str, list[int]]] = {rule: {kind: [] for kind in KINDS} for rule in RULES}
-    for done, kind in enumerate(KINDS * shuffles):
-        progress("Replaying shuffles", done, len(KINDS) * shuffles)
+    for done, kind in enumerate(KINDS * shuffles, start=1):
         users = shuffled(ledger.user, bounds[kind], rng)
         for rule in RULES:
             alerted[rule][kind].append(ever_alerted(ledger, users, replace(study.scoring, rule=rule), cuts_ns))
-    real = {rule: ever_alerted(ledger, ledger.user, replace(study.scoring, rule=rule), cuts_ns) for rule in RULES}
+        progress("Replaying shuffles", done, len(KINDS) * shuffles)
+    real: dict[str, int] = {
+        study.scoring.rule: len({alert["user"] for alert in study.alerts if alert["kind"] == "discoverer"})
+    }
+    for rule in set(RULES) - real.keys():
+        real[rule] = ever_alerted(ledger, ledger.user, replace(study.scoring, rule=rule), cuts_ns)
     return {
         "shuffles": shuffles,
         "ticks": len(cuts_ns),

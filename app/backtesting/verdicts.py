@@ -4,14 +4,17 @@ from typing import Literal, TypedDict
 
 from .intervals import Estimate
 from .picks import LEAST_ITEMS
+from .population import DRAWS
 from .study import Section
 
 SIGNIFICANCE = 0.01
 
+Answer = Literal["yes", "no", "no evidence", "cannot tell"]
+
 
 class Verdict(TypedDict):
     question: str
-    answer: Literal["yes", "no", "no evidence", "cannot tell"]
+    answer: Answer
     reason: str
 
 
@@ -48,16 +51,17 @@ def picks(section: Section, horizon: str) -> Verdict:
     growth = section["discoverers"]
     if growth["ratio"] is None:
         reason = (
-            f"Users already past the threshold were early on {growth['items']:,} items with {horizon} left to grow. "
-            f"It takes {LEAST_ITEMS}, and some growth, to compare."
+            f"Users made too few early picks after passing the threshold. A comparison needs {LEAST_ITEMS} items with "
+            f"{horizon} left to grow, and some growth among them; there are {growth['items']:,}."
         )
         return Verdict(question=question, answer="cannot tell", reason=reason)
     reason = (
         f"Once past the threshold, users were early on {growth['items']:,} more items. Within {horizon} these gained "
         f"{_times(growth['ratio'])} as many links as other users' early picks."
     )
-    # A sample that lacks the rare huge item looks worse than it is, so there is no verdict of "no".
-    return Verdict(question=question, answer="yes" if growth["ratio"]["low"] > 1 else "no evidence", reason=reason)
+    # A small sample that lacks the rare big items looks surely worse when it is not, so the answer is never "no".
+    answer = _is_above_one(growth["ratio"])
+    return Verdict(question=question, answer="no evidence" if answer == "no" else answer, reason=reason)
 
 
 def forecasts(section: Section) -> Verdict:
@@ -70,13 +74,16 @@ def forecasts(section: Section) -> Verdict:
         f"On {section['items']:,} items from the later half of the log, forecasts reached {_times(ratio)} the average "
         "precision of ranking by how fast the first links came."
     )
-    if ratio["high"] < 1:
-        return Verdict(question=question, answer="no", reason=reason)
-    return Verdict(question=question, answer="yes" if ratio["low"] > 1 else "no evidence", reason=reason)
+    return Verdict(question=question, answer=_is_above_one(ratio), reason=reason)
+
+
+def _is_above_one(ratio: Estimate) -> Answer:
+    """By the interval as it is printed, so that a difference too small to show is no finding."""
+    return "yes" if round(ratio["low"], 2) > 1 else "no" if round(ratio["high"], 2) < 1 else "no evidence"
 
 
 def _p(test: Section) -> str:
-    return f"p = {test['p_value']:.3f}"
+    return f"p = {test['p_value']:.3f}" + (" or less" if test["p_value"] == 1 / (1 + DRAWS) else "")
 
 
 def _times(ratio: Estimate) -> str:

@@ -2,18 +2,25 @@ from pathlib import Path
 
 import click
 
+from ..http.settings import HttpSettings
+from ..options import with_settings
+from ..settings import Settings
+
 
 @click.command("demo")
 @click.option(
     "--out", type=Path, metavar="DIR", default="firstlight-demo", show_default=True, help="The output folder."
 )
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", default=0, help="Seeds the simulation.")
-def command(out: Path, seed: int) -> None:
-    """Find the discoverers in a simulated log, and write its report. Needs no service and no download."""
+@click.option("--live", is_flag=True, help="Play the log into the live page, in place of writing a report.")
+@with_settings(HttpSettings)
+def command(out: Path, seed: int, live: bool, settings: Settings) -> None:
+    """Find the discoverers in a simulated log. Needs no service and no download."""
     from ..console import show_warnings
-    from ..demo import run_demo
-    from ..output import check_output
+    from ..demo import run_demo, run_live_demo
 
     show_warnings()
-    check_output(out)
-    run_demo(out, seed)
+    if live:
+        run_live_demo(settings, seed)
+    else:
+        run_demo(out, seed)

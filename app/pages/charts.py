@@ -34,7 +34,7 @@ def leaderboard(users: Sequence[Row], threshold: float, alert_threshold: float) 
     return figure(
         traces,
         axis("Surprisal", rangemode="tozero"),
-        axis(tickvals=list(range(len(users))), ticktext=names, range=span, showgrid=False, ticklabelstandoff=6),
+        axis(tickvals=list(range(len(users))), ticktext=names, range=span, showgrid=False),
         barmode="overlay",
         height=60 + 19 * max(len(users), 4),
     )

@@ -81,7 +81,7 @@ def _importance(rows: Sequence[Row]) -> Figure:
     ranked = sorted(rows, key=lambda row: row["importance"])[-_MOST_FEATURES:]
     names = [row["feature"].replace("_", " ") for row in ranked]
     trace = bars("", [row["importance"] for row in ranked], names, BLUE, orientation="h")
-    return figure([trace], axis("Fall in F", hoverformat=".2f"), axis(ticklabelstandoff=6))
+    return figure([trace], axis("Fall in F", hoverformat=".2f"), axis())
 
 
 def _user_groups(rows: Sequence[Row]) -> Figure:

@@ -28,6 +28,7 @@ from .figures import (
     whiskers,
 )
 from .perceptive_charts import perceptive_charts
+from .spans import unit_for
 
 METHODS = {
     "forecast": ("Forecast", ACCENT),
@@ -35,7 +36,6 @@ METHODS = {
     "record": ("Adopters' record", GREEN),
     "surprisal": ("Adopters' surprisal", PURPLE),
 }
-_UNITS = (("days", 86_400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
 
 
 def charts_of(findings: Row) -> dict[str, Figure]:
@@ -65,15 +65,6 @@ def charts_of(findings: Row) -> dict[str, Figure]:
     return charts
 
 
-def span_in_words(seconds: float) -> str:
-    name, size = _unit(seconds)
-    return f"{seconds / size:,.1f} {name}"
-
-
-def _unit(seconds: float) -> tuple[str, int]:
-    return next((unit for unit in _UNITS if seconds >= 2 * unit[1]), _UNITS[-1])
-
-
 def _columns(estimates: Sequence[Row]) -> tuple[list[float], list[float], list[float]]:
     values, low, high = ([estimate[name] for estimate in estimates] for name in ("value", "low", "high"))
     return values, low, high
@@ -84,17 +75,18 @@ def _level(name: str, x: Sequence[Any], y: float) -> Trace:
 
 
 def _zipf(section: Row, threshold: float) -> Figure:
-    observed, chance = section["surprisal"], section["bootstrap"]
+    # A log axis has no place for zeros, and would give most of its room to what is nearly zero.
+    floor, chance = min(0.5, section["surprisal"][0]), section["bootstrap"]
+    observed = [surprisal for surprisal in section["surprisal"] if surprisal >= floor]
     ranks = range(1, len(observed) + 1)
-    floor = min(observed[-1], threshold) / 2  # a log axis has no place for the bootstrap's zeros
-    low, middle, high = (np.maximum(chance[name], floor).tolist() for name in ("low", "value", "high"))
+    low, middle, high = (np.maximum(chance[name][: len(ranks)], floor).tolist() for name in ("low", "value", "high"))
     traces = [
         band("Chance, 95% of draws", ranks, low, high),
         line("Median draw", ranks, middle, GREY, showlegend=False),
         _level(f"Threshold {threshold:.1f}", ranks, threshold),
         points("This log", ranks, observed, ACCENT, hovertemplate="rank %{x}: %{y:.1f}<extra></extra>"),
     ]
-    return figure(traces, log_axis("Rank of the user"), log_axis("Surprisal"))
+    return figure(traces, log_axis("Rank of the user"), log_axis("Surprisal", dtick="D2"))
 
 
 def _by_degree(section: Row, threshold: float) -> Figure:
@@ -102,7 +94,7 @@ def _by_degree(section: Row, threshold: float) -> Figure:
     traces = []
     for name, color, size, is_discoverer in (
         ("Within chance", GREY, 4, False),
-        ("Past the threshold", ACCENT, 7, True),
+        ("Past the threshold", BLUE, 7, True),
     ):
         kind = [row for row in rows if row["discoverer"] == is_discoverer]
         texts = (describe_user(row) + f"<br>and {row['users'] - 1:,} like them" * (row["users"] > 1) for row in kind)
@@ -111,7 +103,7 @@ def _by_degree(section: Row, threshold: float) -> Figure:
     tallest = 1.1 * max(threshold, *(row["surprisal"] for row in rows))
     links = np.geomspace(1, max(2, tallest / max(slope, 1e-9)), 30)
     traces.append(_level("Threshold", [1, max(2, *(row["links"] for row in rows))], threshold))
-    traces.append(line("Upper bound", links.tolist(), (links * slope).tolist(), BLUE, "dash", hoverinfo="skip"))
+    traces.append(line("Upper bound", links.tolist(), (links * slope).tolist(), ACCENT, "dash", hoverinfo="skip"))
     return figure(traces, log_axis("Links of the user"), axis("Surprisal", range=[0, tallest]))
 
 
@@ -119,7 +111,9 @@ def _discoveries(section: Row) -> Figure:
     until, found, links = section["until"], section["discoveries"], section["links"]
     even = [sum(found) * count / sum(links) for count in links]
     traces = [bars("Discoveries", until, found, ACCENT), line("If every link had the same chance", until, even, BLUE)]
-    return figure(traces, axis(type="date"), axis("Discoveries made in the period", hoverformat=",.0f"))
+    return figure(
+        traces, axis(type="date"), axis("Discoveries made in the period", rangemode="tozero", hoverformat=",.0f")
+    )
 
 
 def _alerts(section: Row) -> Figure:
@@ -142,28 +136,29 @@ def _whole_steps(counts: Sequence[int]) -> dict[str, Any]:
 
 
 def _young_items(section: Row) -> Figure:
-    unit, size = _unit(section["age_s"][-1])
+    unit, size = unit_for(section["age_s"][-1])
     ages, traces = [age / size for age in section["age_s"]], []
     for key, name, color in (("zero", "Zero", GREY), ("low", "Low", BLUE), ("high", "10 or more", ACCENT)):
         if degrees := (group := section["groups"][key])["degree"]:
             values, low, high = _columns(degrees)
             traces.append(band("", ages, np.maximum(low, 1).tolist(), high, color, opacity=0.16))
             traces.append(line(f"{name} ({group['items']:,} items)", ages, values, color))
-    return figure(traces, axis(f"{unit.title()} later"), axis("Mean links of the item", hoverformat=".2f"))
+    return figure(traces, axis(f"{unit.title()}s later"), axis("Mean links of the item", hoverformat=".2f"))
 
 
 def _rankings(section: Row) -> Figure:
-    rows = [row for row in reversed(section["rows"]) if row["ratio"]]
+    names = [row["ranking"] + "<br>(too few picks)" * (row["ratio"] is None) for row in section["rows"]]
+    places = [place for place, row in enumerate(section["rows"]) if row["ratio"]]
+    rows = [section["rows"][place] for place in places]
     values, low, high = _columns([row["ratio"] for row in rows])
-    places = range(len(rows))
-    span = [-0.5, len(rows) - 0.5]
+    span = [len(names) - 0.5, -0.5]
     traces = [
         points("Growth, with its 95% interval", values, places, ACCENT, 10, error_x=whiskers(values, low, high))
         | hover(f"{row['ratio']['value']:.2f} times, on {row['items']:,} items" for row in rows),
         line("No better than others", [1, 1], span, INK, "dot", hoverinfo="skip"),
     ]
-    y = axis(range=span, tickvals=list(places), ticktext=[row["ranking"] for row in rows], ticklabelstandoff=6)
-    return figure(traces, axis("Links gained, over others' picks", rangemode="tozero"), y)
+    y = axis(range=span, tickvals=list(range(len(names))), ticktext=names)
+    return figure(traces, axis("Links gained, over others' picks"), y)
 
 
 def _method_lines(section: Row, x: Sequence[float], key: str) -> list[Trace]:
@@ -176,7 +171,7 @@ def _precision(section: Row) -> Figure:
         *_method_lines(section, depths, "precision"),
         _level("Chance", depths, section["hits"] / section["items"]),
     ]
-    x = log_axis("Share of items flagged", tickformat=".0%", tickvals=depths)
+    x = log_axis("Share of items flagged", tickformat=".0%", tickvals=[0.01, 0.03, 0.1, 0.3, 1])
     return figure(traces, x, share_axis("Flagged items that took off"))
 
 
@@ -193,9 +188,9 @@ def _calibration(section: Row) -> Figure:
 
 
 def _lead(section: Row) -> Figure:
-    unit, size = _unit(section["leads_s"][-1])
+    unit, size = unit_for(section["leads_s"][-1])
     traces = _method_lines(section, [lead / size for lead in section["leads_s"]], "found_ahead")
-    return figure(traces, axis(f"At least this many {unit} ahead"), share_axis("Hits that were flagged"))
+    return figure(traces, axis(f"At least this many {unit}s ahead"), share_axis("Hits that were flagged"))
 
 
 def _stability(section: Row, key: str, form: str, factor: int) -> Figure:

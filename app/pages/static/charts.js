@@ -11,6 +11,7 @@ const firstlightCharts = (() => {
     gridcolor: "--grid",
     linecolor: "--line",
     zeroline: false,
+    ticklabelstandoff: 4,
     // Dragging to zoom would keep a finger from scrolling the page.
     fixedrange: matchMedia("(pointer: coarse)").matches,
     title: { standoff: 8, font: { size: 12 } },

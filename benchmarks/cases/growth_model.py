@@ -1,0 +1,55 @@
+"""The growth model's table: discoverers, and the fitness-driven share of each ranking's top 50."""
+
+from collections.abc import Iterator
+from statistics import fmean
+
+import numpy as np
+import polars as pl
+
+from firstlight import simulate
+from firstlight.backtesting.reruns import ledger_of, looks_at
+from firstlight.backtesting.rivals import TOP, leaders
+from firstlight.operators.settings import ScoringSettings
+from firstlight.state.events import SECOND_NS, Events
+from firstlight.state.texts import Texts
+
+from ..harness import Bench, Figure
+
+FITNESS_USERS = (0, 50, 100, 300, 400, 600, 1000, 2000)
+SEEDS = 10
+
+
+def run(bench: Bench) -> Iterator[Figure]:
+    seeds = max(1, round(SEEDS * min(bench.scale, 1)))
+    models = {f"{count} fitness-driven": {"fitness_users": count} for count in FITNESS_USERS}
+    models["400, no start-up items"] = {"fitness_users": 400, "warm_up": 600}
+    models["400, continuous ability"] = {"fitness_users": 400, "ability": "continuous"}
+    for name, model in models.items():
+        row = mean_row(seeds, **model)
+        detail = f"{row.pop('fitness-driven discoverers'):.1f} of them fitness-driven; means of {seeds} seeds"
+        yield Figure(f"{name}: discoverers", row.pop("discoverers"), "users", detail=detail)
+        others = ", ".join(f"{ranking} {share:.2f}" for ranking, share in row.items() if ranking != "Surprisal")
+        least = 0.9 if model == {"fitness_users": 400} else None
+        yield Figure(f"{name}: share of surprisal's top {TOP}", row["Surprisal"], "", at_least=least, detail=others)
+
+
+def mean_row(seeds: int, **model: object) -> dict[str, float]:
+    rows = [_row(*simulate(**model, seed=seed)) for seed in range(seeds)]
+    return {name: fmean(row[name] for row in rows) for name in rows[0]}
+
+
+def _row(log: pl.DataFrame, types: pl.DataFrame) -> dict[str, float]:
+    events = Events(_texts(log["user"]), _texts(log["item"]), log["timestamp"].to_numpy() * SECOND_NS)
+    ledger = ledger_of([events], ScoringSettings())
+    (look,) = looks_at(ledger, ScoringSettings(), ledger.time_ns[-1:])
+    skilled = ledger.users.find(_texts(types.filter("fitness_driven")["user"]))
+    discoverers = look.users[look.surprisal > look.totals.threshold]
+    return {
+        "discoverers": len(discoverers),
+        "fitness-driven discoverers": np.isin(discoverers, skilled).sum(),
+        **{ranking: np.isin(users, skilled).mean() for ranking, users in leaders(ledger, look, TOP).items()},
+    }
+
+
+def _texts(column: pl.Series) -> Texts:
+    return Texts.from_arrow(column.rechunk().to_arrow())
