@@ -26,10 +26,10 @@ SHAPES = {
 }
 
 
-def generate(shape: Shape, seed: int = 0, planted: int = 0, hog: str | None = None) -> pl.DataFrame:
+def generate(shape: Shape, seed: int = 0, planted: int = 0, finds: int = 10, hog: str | None = None) -> pl.DataFrame:
     """Columns user, item, timestamp (Unix seconds) and rating, in time order.
 
-    Each planted user, `planted-0` and so on, is early on 10 of the largest items and takes 30 other links.
+    Each planted user, `planted-0` and so on, is early on `finds` of the largest items and takes 30 other links.
     With `hog` as "user" or "item", one of those has half of all events.
     """
     rng = np.random.default_rng(seed)
@@ -51,7 +51,7 @@ def generate(shape: Shape, seed: int = 0, planted: int = 0, hog: str | None = No
         degree = np.bincount(item)
         place = pl.DataFrame({"item": item}).select(pl.int_range(pl.len()).over("item")).to_series().to_numpy()
         early_on_large = np.flatnonzero((place < 5) & (degree[item] > np.quantile(degree, 0.993)))
-        for rows, each in ((shape.events, 30), (early_on_large, 10)):
+        for rows, each in ((shape.events, 30), (early_on_large, finds)):
             user[rng.choice(rows, each * planted, replace=False)] = -1 - np.arange(each * planted) % planted
 
     rating = rng.binomial(4, 0.65, shape.events).astype(np.int8) + 1
