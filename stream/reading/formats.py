@@ -86,7 +86,7 @@ def _read_text(file: OpenFile, wanted: Wanted, settings: ReadSettings) -> tuple[
         return {}, iter(())
     if first.cut and len(first.starts) == 2:
         raise FirstlightError(f"line 1: {limits.TOO_LONG}; a log has one record a line")
-    if _JSON_LINE.search(text.head) and (sample := sample_objects(first.data.split(b"\n"), settings)):
+    if _JSON_LINE.search(text.head) and (sample := sample_objects(list(first.each_line()), settings)):
         mapping = find_fields(sample, wanted)
         return mapping, read_json_lines(chain([first], blocks), mapping, sample)
     if text.head.lstrip().startswith((b"{", b"[[", b"[{")):

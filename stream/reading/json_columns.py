@@ -1,23 +1,35 @@
 """Many JSON records as columns, with no Python object per value.
 
-Arrow's Rust reader works without the GIL, but only if each field keeps one type and every record is valid.
-Records that it refuses are decoded one by one instead, which also finds the ones at fault.
+Arrow's Rust reader works without the GIL, but only if every record is valid and each field keeps one type. So odd
+records are set aside for `FieldReader`, which also says what is wrong with them.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 import numpy as np
 import polars as pl
 import pyarrow as pa
 from arro3.io import read_json
 
-from .batch import Column, Faults, Role
+from ...state.arrays import Array
+from .batch import Column, Faults, Role, series
+from .ids import as_text
 from .lines import Block
 from .mapping import Mapping
 from .numbers import as_integers
-from .objects import FieldReader
+from .objects import UNREADABLE, FieldReader, locate
 from .tables import leaves
+
+# Whole numbers are read as floats: into an integer type, Arrow would cut off a fraction without a word.
+_TEXT, _WHOLE, _FRACTIONAL, _RATING = pa.large_string(), pa.float64(), pa.decimal128(38, 9), pa.float32()
+_FITTING = {
+    _TEXT: str,
+    _WHOLE: Annotated[int, msgspec.Meta(gt=-(2**53), lt=2**53)],
+    _FRACTIONAL: Annotated[float, msgspec.Meta(gt=-1e28, lt=1e28)],
+    _RATING: float,
+}
 
 
 class ColumnReader:
@@ -26,35 +38,42 @@ class ColumnReader:
     def __init__(self, mapping: Mapping, sample: Sequence[dict[str, Any]]) -> None:
         self._mapping = mapping
         self._fields = FieldReader(mapping)
-        self._types: dict[Role, pa.DataType] = {}
+        self.is_outdated = False
+        """Whether a block has been too unlike the sample to be read as columns."""
         tree: dict[str, Any] = {}
         numeric_ids = []
         for role, path in mapping.items():
-            found = [_find(record, path) for record in sample]
-            self._types[role] = kind = _type_of([value for _, value in found])
+            found = [locate(record, path) for record in sample]
             *outer, last = next((keys for keys, _ in found if keys), [path])
             branch = tree
             for key in outer:
                 branch = branch.setdefault(key, {})
-            branch[last] = kind
-            if role not in ("time", "rating") and kind != pa.large_string():
+            branch[last] = _type_of(role, [value for _, value in found])
+            if role not in ("time", "rating") and branch[last] != _TEXT:
                 numeric_ids.append(pl.escape_regex(last))
         self._schema = pa.schema(_arrow_fields(tree))
+        self._check_fit = msgspec.json.Decoder(_struct(tree)).decode
         self._id_as_text = rf'"(?:{"|".join(numeric_ids)})"\s*:\s*"' if numeric_ids else None
 
-    def columns(self, block: Block, faults: Faults) -> dict[Role, Column] | None:
-        """One row a line, or None if the block must be decoded record by record."""
-        # Lines that plainly are not objects are set aside, so that they do not hold up the rest.
-        text, ends = np.frombuffer(block.data, np.uint8), np.maximum(block.starts[1:] - 2, 0)
-        ends -= text[ends] == ord("\r")
-        odd = np.flatnonzero((text[block.starts[:-1]] != ord("{")) | (text[ends] != ord("}")) | faults.mask())
-        odd_faults = Faults(len(odd))
-        if len(odd):
-            self._fields.columns(block.lines(odd), odd_faults)
-        if odd_faults.mask().all() and (columns := self._read(block.replacing(odd, b"{}\n"), faults.size)):
-            faults.include(odd, odd_faults)
-            return columns
-        return None
+    def columns(self, block: Block, faults: Faults) -> dict[Role, Column]:
+        """One row for each line of the block."""
+        # Finding every odd record takes as long as reading them all, so first try without the obvious ones alone.
+        for find_odd in (_not_in_braces, self._misfits):
+            odd = np.flatnonzero(find_odd(block) | faults.mask())
+            if 4 * len(odd) < faults.size and (columns := self._read(block.replacing(odd, b"{}\n"), faults.size)):
+                return self._with_odd(columns, odd, block, faults) if len(odd) else columns
+        self.is_outdated = True
+        return self._fields.columns(list(block.each_line()), faults)
+
+    def _misfits(self, block: Block) -> Array:
+        fits: list[bool] = []
+        lines = block.each_line()
+        while len(fits) < len(block.starts) - 1:
+            try:
+                fits.extend(map(bool, map(self._check_fit, lines)))
+            except UNREADABLE:
+                fits.append(False)
+        return np.frombuffer(bytes(fits), np.uint8) == 0
 
     def _read(self, data: bytes, rows: int) -> dict[Role, Column] | None:
         try:
@@ -67,38 +86,48 @@ class ColumnReader:
         found = dict(leaves(table.schema.names, [column.combine_chunks() for column in table.columns]))
         columns: dict[Role, Column] = {}
         for role, path in self._mapping.items():
-            must_be_whole = role != "rating" and self._types[role] == pa.float64()
-            if (column := as_integers(pl.Series(found[path])) if must_be_whole else found[path]) is None:
+            if (column := as_integers(series(found[path])) if found[path].type == _WHOLE else found[path]) is None:
                 return None
             columns[role] = column
         return columns
+
+    def _with_odd(self, columns: dict[Role, Column], odd: Array, block: Block, faults: Faults) -> dict[Role, Column]:
+        own = Faults(len(odd))
+        for role, values in self._fields.columns(block.lines(odd), own).items():
+            column, more = series(columns[role]), series(values)
+            if more.count():
+                if more.dtype != column.dtype:
+                    column, more = as_text(column, role, faults), as_text(more, role, own)
+                columns[role] = column.scatter(odd, more)
+        faults.include(odd, own)
+        return columns
+
+
+def _not_in_braces(block: Block) -> Array:
+    text, ends = np.frombuffer(block.data, np.uint8), np.maximum(block.starts[1:] - 2, 0)
+    ends -= text[ends] == ord("\r")
+    odd: Array = (text[block.starts[:-1]] != ord("{")) | (text[ends] != ord("}"))
+    return odd
 
 
 def _contains(data: bytes, pattern: str) -> bool:
     return pl.Series([data.decode(errors="replace")]).str.contains(pattern).any()
 
 
-def _find(record: Any, path: str) -> tuple[list[str], Any]:
-    """The keys that lead to a field, and its value."""
-    if isinstance(record, dict):
-        if path in record:
-            return [path], record[path]
-        key, _, rest = path.partition(".")
-        keys, value = _find(record.get(key), rest)
-        if keys:
-            return [key, *keys], value
-    return [], None
-
-
-def _type_of(values: list[Any]) -> pa.DataType:
-    """Never an integer type, into which Arrow would cut off a fraction without a word."""
+def _type_of(role: Role, values: list[Any]) -> pa.DataType:
     numbers = [value for value in values if type(value) in (int, float)]
-    if len(numbers) <= sum(type(value) is str for value in values):
-        return pa.large_string()
-    return (
-        pa.float64() if all(type(number) is int and abs(number) < 2**53 for number in numbers) else pa.decimal128(38, 9)
-    )
+    if len(numbers) < sum(type(value) is str for value in values):
+        return _TEXT
+    if role == "rating":
+        return _RATING
+    return _WHOLE if all(type(number) is int and abs(number) < 2**53 for number in numbers) else _FRACTIONAL
 
 
 def _arrow_fields(tree: dict[str, Any]) -> list[tuple[str, pa.DataType]]:
     return [(key, pa.struct(_arrow_fields(kind)) if isinstance(kind, dict) else kind) for key, kind in tree.items()]
+
+
+def _struct(tree: dict[str, Any]) -> Any:
+    kinds: list[Any] = [_struct(kind) if isinstance(kind, dict) else _FITTING[kind] for kind in tree.values()]
+    fields = [(f"f{number}", kind | None, None) for number, kind in enumerate(kinds)]
+    return msgspec.defstruct("Fitting", fields, rename={f"f{number}": key for number, key in enumerate(tree)}, gc=False)

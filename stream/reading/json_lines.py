@@ -14,13 +14,12 @@ from .json_columns import ColumnReader
 from .lines import Block
 from .mapping import Mapping
 from .nesting import SHORTEST_TOO_DEEP, is_too_deep
-from .objects import FieldReader
 
 _THREADS = min(4, os.cpu_count() or 1)
 
 
 def read_json_lines(blocks: Iterator[Block], mapping: Mapping, sample: Sequence[dict[str, Any]]) -> Iterator[Batch]:
-    at_once, by_record = ColumnReader(mapping, sample), FieldReader(mapping)
+    reader = ColumnReader(mapping, sample)
 
     def decode(block: Block) -> tuple[Block, dict[Role, Column], Faults]:
         faults = Faults(len(block.starts) - 1)
@@ -28,7 +27,7 @@ def read_json_lines(blocks: Iterator[Block], mapping: Mapping, sample: Sequence[
             faults.add([faults.size - 1], limits.TOO_LONG)
         long = np.flatnonzero(np.diff(block.starts) > SHORTEST_TOO_DEEP)
         faults.add(long[np.fromiter(map(is_too_deep, block.lines(long)), bool)], limits.TOO_DEEP)
-        return block, at_once.columns(block, faults) or by_record.columns(block.data.split(b"\n")[:-1], faults), faults
+        return block, reader.columns(block, faults), faults
 
     line = 1
     ahead: deque[Future[tuple[Block, dict[Role, Column], Faults]]] = deque()

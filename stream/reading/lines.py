@@ -25,6 +25,16 @@ class Block:
         self.data = data
         self.cut = cut
         self._starts: Array | None = None
+        self._values: list[bytes] | None = None
+
+    @classmethod
+    def of(cls, values: list[bytes]) -> "Block":
+        """Each value counts as one line, even if it has line feeds of its own."""
+        block = cls(b"\n".join([*values, b""]))
+        block._values = values
+        if len(block.starts) - 1 != len(values):
+            block._starts = np.append(0, np.cumsum(np.fromiter(map(len, values), np.int64) + 1))
+        return block
 
     @property
     def starts(self) -> Array:
@@ -32,6 +42,9 @@ class Block:
         if self._starts is None:
             self._starts = np.append(0, np.flatnonzero(np.frombuffer(self.data, np.uint8) == ord("\n")) + 1)
         return self._starts
+
+    def each_line(self) -> Iterator[bytes]:
+        return iter(self._values or io.BytesIO(self.data))
 
     def lines(self, rows: Array) -> list[bytes]:
         bounds = zip(self.starts[rows].tolist(), self.starts[rows + 1].tolist(), strict=True)
@@ -42,7 +55,8 @@ class Block:
         if not len(rows):
             return self.data
         starts, ends = [0, *self.starts[rows + 1].tolist()], [*self.starts[rows].tolist(), len(self.data)]
-        return line.join(self.data[start:end] for start, end in zip(starts, ends, strict=True))
+        data = memoryview(self.data)
+        return line.join(data[start:end] for start, end in zip(starts, ends, strict=True))
 
     def records(self, rows: Array, blank: str = "") -> pl.Series:
         """The lines as text, with null for those that hold only white space and the characters in `blank`."""

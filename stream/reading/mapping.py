@@ -31,7 +31,7 @@ _USUAL_NAMES: dict[Role, re.Pattern[str]] = {
 }
 _FALLBACK_NAMES: dict[Role, re.Pattern[str]] = {
     "user": re.compile("username|login|author(id)?"),
-    "item": re.compile("(item|product|movie)(name|title)|url"),
+    "item": re.compile("(item|product|movie)(name|title)|parentasin|url"),
     "rating": re.compile("score"),
 }
 _FLAGS: dict[Role, str] = {

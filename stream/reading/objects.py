@@ -19,7 +19,7 @@ from .nesting import SHORTEST_TOO_DEEP, is_too_deep
 from .settings import ReadSettings
 
 _UNNAMEABLE = re.compile(r'["\\\x00-\x1f]')  # msgspec takes no key with one of these
-_UNREADABLE = (msgspec.MsgspecError, RecursionError, ValueError, ArithmeticError)
+UNREADABLE = (msgspec.MsgspecError, RecursionError, ValueError, ArithmeticError)
 
 
 def within_limits(values: list[Any], faults: Faults) -> list[Any]:
@@ -50,7 +50,7 @@ def sample_objects(values: Sequence[Any], settings: ReadSettings | None = None) 
 
 
 def is_of_type(record: dict[str, Any], field: str, settings: ReadSettings) -> bool:
-    return str(_inside(record, field)) in settings.event_types
+    return str(locate(record, field)[1]) in settings.event_types
 
 
 def find_fields(sample: Sequence[dict[str, Any]], wanted: Wanted) -> Mapping:
@@ -80,7 +80,7 @@ class FieldReader:
         while len(records) < len(values):
             try:
                 records.extend(map(self._decode, remaining))  # keeps what came before a failure
-            except (*_UNREADABLE, TypeError) as error:
+            except (*UNREADABLE, TypeError) as error:
                 value = values[len(records)]
                 if isinstance(value, dict):
                     records.append(self._record(*map(value.get, self._keys)))
@@ -94,11 +94,23 @@ class FieldReader:
         for key in _first_keys(path):
             found = list(map(attrgetter(f"f{self._keys.index(key)}"), records))
             if rest := path[len(key) + 1 :]:
-                found = [_inside(value, rest) for value in found]
+                found = [locate(value, rest)[1] for value in found]
             values = [new if old is None else old for old, new in zip(values, found, strict=True)] if values else found
             if rest and None not in values:
                 break
         return values
+
+
+def locate(record: Any, path: str) -> tuple[list[str], Any]:
+    """The keys that lead to a field, if it is there, and its value."""
+    if type(record) is dict:
+        if path in record:
+            return [path], record[path]
+        key, _, rest = path.partition(".")
+        keys, value = locate(record.get(key), rest)
+        if keys:
+            return [key, *keys], value
+    return [], None
 
 
 def _first_keys(path: str) -> list[str]:
@@ -106,19 +118,10 @@ def _first_keys(path: str) -> list[str]:
     return [".".join(steps[:count]) for count in range(1, len(steps) + 1)]
 
 
-def _inside(value: Any, path: str) -> Any:
-    if type(value) is not dict:
-        return None
-    if path in value:
-        return value[path]
-    key, _, rest = path.partition(".")
-    return _inside(value.get(key), rest) if rest else None
-
-
 def _object(value: bytes | dict[str, Any]) -> dict[str, Any] | None:
     try:
         return value if isinstance(value, dict) else msgspec.json.decode(value, type=dict)
-    except _UNREADABLE:
+    except UNREADABLE:
         return None
 
 

@@ -25,7 +25,7 @@ class Mended(NamedTuple):
 def mend_quotes(block: Block, separator: str, width: int, last: bool) -> Mended:
     data, starts = block.data, block.starts
     record = _lenient_record(separator)
-    pieces: list[bytes] = []
+    pieces: list[bytes | memoryview] = []
     broken: list[int] = []
     continued: list[int] = []
     done = 0
@@ -33,7 +33,7 @@ def mend_quotes(block: Block, separator: str, width: int, last: bool) -> Mended:
         start = int(starts[row])
         if start < done:
             continue
-        pieces.append(data[done:start])
+        pieces.append(memoryview(data)[done:start])
         found = record.match(data, start)
         if found and found["open"] and not last and len(data) - start <= limits.RECORD_BYTES:
             return Mended(b"".join(pieces), broken, continued, data[start:])
@@ -52,6 +52,10 @@ def mend_quotes(block: Block, separator: str, width: int, last: bool) -> Mended:
 
 
 def _irregular_rows(block: Block, separator: str) -> list[int]:
+    """At least the rows that are not strict CSV."""
+    is_quote = np.frombuffer(block.data, np.uint8) == ord('"')
+    if 20 * np.count_nonzero(is_quote) < len(block.starts):  # too few to be worth sorting out
+        return sorted(set((block.starts.searchsorted(np.flatnonzero(is_quote), "right") - 1).tolist()))
     cell = f'(?:"(?:[^"]|"")*"|[^"{separator}]*)'
     text = block.data if block.data.isascii() else block.data.decode(errors="replace").encode()
     lines = pl.read_lines(text).to_series()

@@ -135,11 +135,9 @@ class RecordDecoder:
         if fields != self._fields.mapping:
             self._fields, self._columns = FieldReader(fields), None
         if len(records) >= _MANY and (self._registry is None or set(map(type, records)) == {bytes}):
-            self._columns = self._columns or ColumnReader(fields, sample_objects(records))
-            block = Block(b"\n".join([*records, b""]))
-            if len(block.starts) - 1 == len(records) and (columns := self._columns.columns(block, faults)):
-                return columns
-            self._columns = None  # the types may have changed for good
+            if self._columns is None or self._columns.is_outdated:
+                self._columns = ColumnReader(fields, sample_objects(records))
+            return self._columns.columns(Block.of(records), faults)
         return self._fields.columns(records, faults)
 
     def _all_rejected(self, records: list[Any], faults: Faults, error: UnclearError) -> Decoded:

@@ -119,3 +119,18 @@ def test_a_gigabyte_line_takes_little_memory(pytestconfig, start, filler, expect
         outcome, peak_kib = child.communicate()[0].decode().splitlines()
     assert expected in outcome
     assert int(peak_kib) < 400 * 1024
+
+
+@settings(max_examples=150)
+@given(
+    user=st.sampled_from(["ann", 7, 2**60]),
+    time=st.sampled_from([T, T + 0.5, T * SECOND + 1, "2024-03-15"]),
+    odd=st.lists(odd_json | st.sampled_from([b"", b"{", b" " + JSON, JSON + JSON]), max_size=3),
+)
+def test_reading_as_columns_agrees_with_reading_by_record(saved, user, time, odd):
+    usual = json.dumps({"user": user, "item": "x", "time": time, "rating": 4}).encode()
+    values = [*[usual] * 20, *odd, usual]
+    by_record = RecordDecoder(ReadSettings(), RecordSettings(), ratings=True).decode(values, NOW_NS)
+    as_columns = read(saved(b"\n".join(values)), ratings=True)
+    assert as_columns.events == triples(by_record.events)
+    assert list(as_columns.rejects) == [row + 1 for row, _ in by_record.rejects if values[row]]
