@@ -7,12 +7,15 @@ from pathlib import Path
 import orjson
 import polars as pl
 
-from .assembly import awards_of, build_engine, engine_settings, needs_ratings
+from .assembly import build_engine, engine_settings, needs_ratings
+from .http.settings import HttpSettings
+from .operators.perceptive.settings import PerceptiveSettings
 from .output import check_output, write_output
 from .output_settings import OutputSettings
 from .result import Result
 from .settings import Settings
 from .state.errors import FirstlightError
+from .stream.awards import awards_source
 from .stream.dataflow import run_dataflow
 from .stream.feed import Feed
 from .stream.kafka.clients import Clients
@@ -42,7 +45,7 @@ _log = logging.getLogger(__name__)
 
 def run_live(settings: Settings, state: Path, out: Path | None, stop: Stop) -> None:
     """Returns when asked to stop, or at the end of the topic if the settings say so."""
-    live, ratings = settings[LiveSettings], needs_ratings(settings)
+    live, workers, ratings = settings[LiveSettings], settings[WorkerSettings], needs_ratings(settings)
     used = orjson.loads(orjson.dumps(engine_settings(settings) | settings.of(ReadSettings)))  # as a manifest has them
     clients = Clients(settings[KafkaSettings])
     _refuse_loops(settings, state, out)
@@ -58,12 +61,19 @@ def run_live(settings: Settings, state: Path, out: Path | None, stop: Stop) -> N
         # Before anything is read, so that `--start latest` means this moment even if the process now dies.
         folder.commit(status.intake.progress(), used)
 
-        awards = stack.enter_context(awards_of(settings))
+        awards = awards_source(
+            settings[PerceptiveSettings], settings[ReadSettings], settings[KafkaSettings], follow=True
+        )
+        stack.callback(awards.close)
         alerts = [entry.alert for entry in folder.outbox.entries]
         engine = build_engine(settings, alerts=alerts, models=snapshot.models(), live=True)
-        live_feed = LiveFeed(status, snapshot, backfill, live, stop, awards, bool(engine.branches), bool(out))
+        live_feed = LiveFeed(status, snapshot, backfill, live, stop, awards.poll, bool(engine.branches), bool(out))
         feed: Feed = stack.enter_context(closing(live_feed))
-        run_dataflow(engine, feed, settings[WorkerSettings])
+        if settings[HttpSettings].enabled:
+            from .http.server import serving  # slow to import
+
+            feed = stack.enter_context(serving(settings, engine, feed, status, alerts, whole=not workers.peers))
+        run_dataflow(engine, feed, workers)
 
         if out and live_feed.last:
             rejects = [orjson.loads(line) for line in whole_lines(state / REJECTED)]

@@ -7,6 +7,7 @@ import click
 from .. import sections
 from ..assembly import serve_as_worker
 from ..console import plain
+from ..http.settings import HttpSettings
 from ..options import with_settings
 from ..output_settings import OutputSettings
 from ..settings import Settings
@@ -17,12 +18,13 @@ from ..stream.reading.settings import ReadSettings, RecordSettings
 from ..stream.sinks.settings import SinkSettings
 
 _SOURCE = (KafkaSettings, FollowSettings, RecordSettings, ReadSettings)
+SECTIONS = (*_SOURCE, SinkSettings, LiveSettings, HttpSettings, *sections.ENGINE, OutputSettings)
 
 
 @click.command("run")
 @click.option("--state", type=Path, metavar="DIR", required=True, envvar="FIRSTLIGHT_STATE", help="The state folder.")
 @click.option("--out", type=Path, metavar="DIR", help="An output folder to write on stopping.")
-@with_settings(*_SOURCE, SinkSettings, LiveSettings, *sections.ENGINE, OutputSettings)
+@with_settings(*SECTIONS)
 def command(state: Path, out: Path | None, settings: Settings) -> None:
     """Follow a Kafka topic and raise alerts as they happen.
 

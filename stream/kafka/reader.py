@@ -3,13 +3,13 @@
 import logging
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
 import numpy as np
-from confluent_kafka import KafkaError, Message, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from ...state.arrays import Array
 from ...state.errors import FirstlightError
@@ -18,7 +18,7 @@ from .cluster import Cluster, Offsets, Partition, topic_partitions
 
 _log = logging.getLogger(__name__)
 
-BATCH_RECORDS = 10_000
+BATCH_RECORDS = 20_000
 _OUT_OF_RANGE = (KafkaError._AUTO_OFFSET_RESET, KafkaError.OFFSET_OUT_OF_RANGE)
 _HOPELESS = (
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -74,6 +74,9 @@ class Reader:
         self.offsets = dict(offsets)
         self.idle &= offsets.keys()
         self._topics = {topic: code for code, topic in enumerate(sorted({each.topic for each in offsets}))}
+        for topic in self._topics:
+            with suppress(KafkaException):  # only a short cut: without it the first fetch waits half a second
+                self.consumer.list_topics(topic, timeout=1)
         self.consumer.assign(topic_partitions(offsets))
 
     def read(self, wait_s: float) -> Batch:

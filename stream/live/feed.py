@@ -2,16 +2,16 @@
 
 import logging
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import replace
 from typing import TypeAlias
 
 from ...operators.ticks import Mode, Outcome, Tick
-from ...state.events import Awards, Events
+from ...state.events import EARLIEST_NS, Awards, Events
+from ..kafka.decoding import Reject
+from ..kafka.reader import BATCH_RECORDS
 from ..read_ahead import ReadAhead
-from ..replay import ReplayFeed
-from ..settings import TickSettings
 from ..storage.snapshot import Snapshot
 from .backfill import Backfill
 from .settings import LiveSettings
@@ -82,39 +82,29 @@ class LiveFeed:
         stored, began_at = snapshot.manifest.events, time.monotonic()
         if stored:
             _log.info("Restoring %s stored events", f"{stored:,}")
-        # Awards come first, or a branch would take the events for ones that nobody had rewarded.
         yield Tick(None, self._intake.clock.now_ns, Mode.RESTORE, coming_events=stored, awards=self._awards())
         if stored:
-            with closing(ReadAhead[Tick](snapshot.ticks)) as ticks:
+            with closing(ReadAhead[Tick](snapshot.ticks, depth=2)) as ticks:
                 yield from ticks
             _log.info("Restored in %.1f s", time.monotonic() - began_at)
 
     def _backfill(self, backfill: Backfill) -> _Ticks:
-        """Replayed on its own clock, so that side branches learn as they would have at the time."""
         if not backfill.files:
             return
         self._status.phase = "backfilling"
-        clock = self._intake.clock
-        history = ReplayFeed(self._staged(backfill), TickSettings())
-        for tick in iter(history.next_tick, None):
-            if tick.mode is not Mode.LOAD:
-                clock.now_ns = max(clock.now_ns, tick.now_ns)
-                tick = replace(tick, now_ns=clock.now_ns, mode=Mode.HOLD, last=False)
-            yield tick
+        with closing(ReadAhead(backfill.chunks, depth=4)) as chunks:
+            for chunk in chunks:
+                rejects = [] if chunk.rejects is None else chunk.rejects.to_dicts()
+                self._intake.skipped.update(rejected=len(rejects), filtered=chunk.filtered)
+                self._intake.clock.reach(int(chunk.events.time_ns.max(initial=EARLIEST_NS)), time.time_ns())
+                self._checkpoints.add(chunk.events, rows=rejects)
+                if self._checkpoints.is_full:
+                    self._checkpoints.stage()
+                yield self._tick(chunk.events)
         # One commit for all of it: a crash part of the way through leaves nothing to load twice.
         self._intake.backfilled += backfill.fingerprints
         self._checkpoints.begin(self._intake.progress())
         yield self._tick(save=True)
-
-    def _staged(self, backfill: Backfill) -> Iterator[Events]:
-        with closing(ReadAhead(backfill.chunks)) as chunks:
-            for chunk in chunks:
-                rejects = [] if chunk.rejects is None else chunk.rejects.to_dicts()
-                self._intake.skipped.update(rejected=len(rejects), filtered=chunk.filtered)
-                self._checkpoints.add(chunk.events, rows=rejects)
-                if self._checkpoints.is_full:
-                    self._checkpoints.stage()
-                yield chunk.events
 
     def _follow(self) -> _Ticks:
         intake, checkpoints, status = self._intake, self._checkpoints, self._status
@@ -122,27 +112,36 @@ class LiveFeed:
         status.phase = "holding"
         if behind := sum(intake.source.lags.values()):
             _log.info("Holding alerts until the %s records already in Kafka have been read", f"{behind:,}")
-        while not self._stop.requested:
-            if self._mode is Mode.HOLD and intake.caught_up:
-                intake.guard.at_end(for_good=self._settings.stop_at_end)
-                self._mode = Mode.SCORE
-                yield self._tick(awards=self._awards())
-                status.phase = "live"
-                _log.info("Caught up, and alerts are live: %s", self._figures())
-                if self._settings.stop_at_end:
-                    return
-
-            events = None
-            if checkpoints.is_busy() and checkpoints.is_full:
-                time.sleep(_NAP_S)  # the disk is slower than the topic
-            else:
-                events, rejects = intake.take()
+        with ThreadPoolExecutor(1, thread_name_prefix="intake") as thread:
+            ahead: Future[tuple[Events | None, list[Reject]]] | None = None
+            while ahead or not self._stop.requested:
+                if not ahead and self._mode is Mode.HOLD and intake.caught_up:
+                    yield from self._go_live()
+                    if self._settings.stop_at_end:
+                        return
+                if not ahead and checkpoints.is_busy() and checkpoints.is_full:
+                    time.sleep(_NAP_S)  # the disk is slower than the topic
+                    events, rejects = None, []
+                else:
+                    events, rejects = ahead.result() if ahead else intake.take()
                 checkpoints.add(events, rejects)
                 status.accepted += len(events or ())
-            save = not intake.guard.in_doubt and checkpoints.begin_if_due(intake.progress)
-            awards = self._awards()
-            yield self._tick(events, awards, save) if events or awards or save or self._owes_tick() else None
-            self._report()
+                save = not intake.guard.in_doubt and checkpoints.begin_if_due(intake.progress)
+                awards = self._awards()
+                tick = self._tick(events, awards, save) if events or awards or save or self._owes_tick() else None
+                self._report()
+                # While there is a backlog, the next batch is read and decoded as the engine works on this one.
+                backlog = len(events or ()) > BATCH_RECORDS // 2 and not (self._mode is Mode.HOLD and intake.caught_up)
+                read_on = backlog and not checkpoints.is_full and not self._stop.requested
+                ahead = thread.submit(intake.take) if read_on else None
+                yield tick
+
+    def _go_live(self) -> _Ticks:
+        self._intake.guard.at_end(for_good=self._settings.stop_at_end)
+        self._mode = Mode.SCORE
+        yield self._tick(awards=self._awards())
+        self._status.phase = "live"
+        _log.info("Caught up, and alerts are live: %s", self._figures())
 
     def _finish(self) -> _Ticks:
         self._status.phase = "stopping"

@@ -41,8 +41,7 @@ class Forgetting:
         self._from_undelivered()
         self._from_rejects()
         events = self._from_segments()
-        # A model may hold anything that it learned from, so all are dropped. Branches learn again from what is left.
-        self._folder.commit(models={} if events else None)
+        self._folder.commit()  # the models stay: they hold weights, and no id from any event
         return Forgotten(events, alerts, resolved)
 
     def _from_segments(self) -> int:

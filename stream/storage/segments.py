@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...state.events import Events
+from ...state.names import Names
 from ...state.texts import Texts
 from .disk import Damaged, check_version, write_blob
 from .manifest import Segment
@@ -63,7 +64,13 @@ def due_for_merging(segments: Sequence[Segment]) -> int:
 
 
 def _dictionary(parts: Sequence[Texts]) -> pa.Array:
-    # Parts with codes are spelled out first: their dictionaries may hold ids that no row uses any more.
-    spelled = pa.chunked_array([part.to_arrow().cast(pa.large_string()) for part in parts])
-    chunks = spelled.dictionary_encode().chunks
-    return pa.DictionaryArray.from_arrays(pa.concat_arrays([chunk.indices for chunk in chunks]), chunks[-1].dictionary)
+    names = Names()
+    codes = np.concatenate([names.intern(part) for part in parts])
+    # A part's own dictionary may hold ids that no row uses, such as one being forgotten.
+    used = np.zeros(len(names), bool)
+    used[codes] = True
+    if not used.all():
+        codes = (np.cumsum(used, dtype=np.uint32) - 1)[codes]
+    return pa.DictionaryArray.from_arrays(
+        codes.view(np.int32), names.texts(np.flatnonzero(used)).to_arrow(), safe=False
+    )

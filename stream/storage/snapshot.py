@@ -1,5 +1,6 @@
 """A state folder's last checkpoint, read without a lock while another process may be running on it."""
 
+import logging
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +14,8 @@ from ...state.events import Events
 from . import manifest, segments
 from .disk import Damaged, map_file
 from .outbox import read_outbox
+
+_log = logging.getLogger(__name__)
 
 MODELS = "models"
 
@@ -53,7 +56,11 @@ class Snapshot:
     def models(self) -> dict[str, bytes]:
         """A damaged one is left out, and its branch learns again."""
         found = {name: self._files[path].to_pybytes() for name, path in self._model_paths.items()}
-        return {name: model for name, model in found.items() if zlib.crc32(model) == self.manifest.models[name].crc32}
+        for name, blob in self.manifest.models.items():
+            if zlib.crc32(found[name]) != blob.crc32:
+                _log.warning("%s is damaged, so the %s model is learned again", self._model_paths[name], name)
+                del found[name]
+        return found
 
     def events(self) -> Iterator[Events]:
         """Once only, a segment at a time. Raises at a damaged one."""

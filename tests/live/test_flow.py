@@ -1,0 +1,222 @@
+"""Holding, quiet streams, health, backfill and changed settings."""
+
+import time
+
+import orjson
+import polars as pl
+import pytest
+import urllib3
+from confluent_kafka import TopicPartition
+from prometheus_client.parser import text_string_to_metric_families
+
+from firstlight.state.errors import FirstlightError
+from firstlight.state.events import DAY_NS
+from firstlight.stream.kafka.cluster import Partition
+from firstlight.stream.live.clock import EventClock
+from firstlight.stream.live.status import Status
+from firstlight.stream.storage.snapshot import Snapshot
+from scripts.kafka import free_port
+from tests.live.support import T0, crowd, eclipse, event, feat, firstlight, replayed, rows, until
+
+
+def freeze(status, partition):
+    """Stops a partition's reads, also after the source fetches afresh. Returns what lets them go on."""
+    reader = status.intake.source.reader
+    assign, frozen = reader.assign, [TopicPartition(*partition)]
+
+    def assign_and_pause(offsets):
+        assign(offsets)
+        reader.consumer.pause(frozen)
+
+    reader.assign = assign_and_pause
+    if reader.offsets:
+        reader.consumer.pause(frozen)
+
+    def thaw():
+        reader.assign = assign
+        reader.consumer.resume(frozen)
+
+    return thaw
+
+
+def test_an_alert_leaves_although_the_stream_then_goes_quiet(site):
+    site.send(crowd())  # and the other partition stays empty
+    with site.running(checkpoint_every="1h"):
+        site.send(feat("seer"))
+        assert until(site.story) == [("seer", "firing")]
+        site.send([event("seer", "novelty", T0 + 500)])
+        pick = until(lambda: site.alerts()[1:])[0]
+    assert (pick["kind"], pick["item"]) == ("pick", "novelty")
+
+
+def test_the_first_alert_says_who_why_and_against_what_threshold(site):
+    site.send(crowd() + feat("seer"))
+    site.run()
+    (alert,) = site.alerts()
+    assert alert["surprisal"] > alert["threshold"] > 0
+    assert {each["item"] for each in alert["evidence"]["items"]} <= {f"hit-{h}" for h in range(15)}
+    assert rows(site.out / "alerts.jsonl") == [alert]
+
+
+def test_alerts_are_held_for_a_slow_partition_and_only_those_that_stand_are_announced(site, caplog):
+    site.send(crowd() + feat("mirage"))
+    site.send(eclipse() + feat("seer", T0 + 40), partition=1)
+    thaws = []
+    with site.running(lambda status: thaws.append(freeze(status, (site.topic, 1))), live=False) as status:
+        until(lambda: status.totals.events == len(crowd()) + 15, 300)
+        time.sleep(0.3)
+        assert status.readiness() == ["catching up, with alerts held"]
+        assert status.registry.get_sample_value("firstlight_holding") == 1
+        assert "Holding alerts" in caplog.text
+        assert site.alerts() == []
+        thaws[0]()
+        until(lambda: not status.readiness())
+        assert status.registry.get_sample_value("firstlight_holding") == 0
+    assert site.story() == [("seer", "firing")]
+
+
+def test_each_firing_is_a_new_alert_and_silence_resolves_nothing(site):
+    site.send(crowd() + feat("seer"))
+    site.run()
+    site.run()
+    assert site.story() == [("seer", "firing")]
+    site.send(eclipse())
+    site.run()
+    with site.running():
+        site.send(feat("seer", T0 + 40))
+        until(lambda: len(site.story()) == 3)
+    assert [status for _, status in site.story()] == ["firing", "resolved", "firing"]
+    assert len({alert["id"] for alert in site.alerts()}) == 3
+
+
+def test_a_stalled_partition_turns_readiness_false_over_http(site):
+    port = free_port()
+
+    def get(path):
+        return urllib3.request("GET", f"http://127.0.0.1:{port}{path}", retries=False)
+
+    with site.running(http=f"127.0.0.1:{port}", stall_after=0.5) as status:
+        assert get("/health/ready").status == 200
+        thaw = freeze(status, (site.topic, 1))
+        site.send([event("u", "a")] * 3, partition=1)
+        until(lambda: get("/health/ready").status == 503)
+        assert get("/health/ready").json()["problems"] == [f"partition {site.topic}[1] has stalled"]
+        assert get("/health/live").status == 200
+        families = {each.name: each for each in text_string_to_metric_families(get("/metrics").data.decode())}
+        assert [each.labels["partition"] for each in families["firstlight_stalled"].samples if each.value] == ["1"]
+        assert sum(each.value for each in families["firstlight_lag_records"].samples) == 3
+        thaw()
+        until(lambda: get("/health/ready").status == 200)
+    assert len(site.stored()) == 3
+
+
+def test_a_run_outlives_its_broker_and_says_when_it_is_gone(real_site):
+    broker, topic = real_site.kafka.broker, real_site.kafka.topic()
+    real_site.send(crowd())
+    with real_site.running(alerts_topic=topic, broker_timeout=2) as status:
+        broker.stop()
+        try:
+            assert "no answer from Kafka" in until(status.readiness)[0]
+            assert status.registry.get_sample_value("firstlight_broker_up") == 0
+            assert status.liveness() == []
+        finally:
+            broker.start()
+        real_site.send(feat("seer"))
+        until(lambda: real_site.story() and not status.readiness())
+    assert [orjson.loads(message.value()) for message in real_site.kafka.read(topic)] == real_site.alerts()
+
+
+def test_liveness_fails_when_the_dataflow_stands_still(monkeypatch):
+    status = Status(None, None, None)
+    later = time.monotonic() + 1000
+    monkeypatch.setattr(time, "monotonic", lambda: later)
+    assert "has not moved" in status.liveness()[0]
+
+
+def test_the_clock_follows_the_slowest_busy_partition_and_never_goes_back():
+    one, other, wall = Partition("t", 0), Partition("t", 1), 1000 * DAY_NS
+    clock = EventClock(0)
+    clock.observe([one], pl.Series([0, 0]).to_numpy(), pl.Series([50, 30]).to_numpy())
+    clock.advance([one, other], wall)
+    assert clock.now_ns == 0  # nothing is known of the other
+    clock.observe([other, one], pl.Series([0, 1]).to_numpy(), pl.Series([20, wall + 5 * 10**9]).to_numpy())
+    clock.advance([one, other], wall)
+    assert clock.now_ns == 20
+    clock.advance([], wall)
+    assert clock.now_ns == wall
+    clock.advance([], wall - 10**9)  # the system clock steps back
+    clock.advance([other], wall)
+    assert clock.now_ns == wall
+
+
+def test_a_backfill_may_overlap_the_topic_and_is_loaded_once(site, tmp_path):
+    log, history = crowd() + feat("seer"), tmp_path / "history.csv"
+    pl.DataFrame([*log[:3000], event("", "a")]).write_csv(history)
+    site.send(log[2000:])
+    first = site.run(backfill=[history])
+    assert site.scores() == replayed(log)
+    assert site.story() == [("seer", "firing")]
+    again = site.run(backfill=[history])
+    assert (again["events"], again["rejected"]) == (first["events"], 1) == (len(log) + 1000, 1)
+
+
+def test_a_replay_taken_live_tells_the_sinks_what_stands_and_not_its_history(site, tmp_path):
+    past = [event("has-been", f"fad-{h}", T0 + 99) for h in range(15)]
+    past += [event(f"follower-{h}-{n}", f"fad-{h}", T0 + 100) for h in range(15) for n in range(8)]
+    log = [each for each in crowd() if each["item"].startswith("dud")] + past
+    log += [each | {"timestamp": each["timestamp"] + 9000} for each in crowd()[:300] + feat("seer")]
+    pl.DataFrame(log).write_csv(tmp_path / "log.csv")
+    assert firstlight("replay", tmp_path / "log.csv", "--out", site.out, "--state", site.state).exit_code == 0
+    assert ("has-been", "resolved") in [(each["user"], each["status"]) for each in rows(site.out / "alerts.jsonl")]
+    site.run()
+    assert site.story() == [("seer", "firing")]
+    site.send(eclipse())
+    site.run()
+    assert site.story() == [("seer", "firing"), ("seer", "resolved")]
+    assert site.scores() == replayed(log + eclipse())
+    assert (
+        "already holds" in firstlight("replay", tmp_path / "log.csv", "--out", site.out, "--state", site.state).output
+    )
+
+
+def test_changed_scoring_settings_apply_to_the_stored_events(site, caplog):
+    log = [each | {"rating": 5} for each in crowd()] + [each | {"rating": 2} for each in feat("seer")]
+    site.send(log)
+    site.run()
+    site.run(min_rating=4, early_count=3, workers=2)
+    assert site.scores() == replayed(log, min_rating=4, early_count=3)
+    assert site.story() == [("seer", "firing"), ("seer", "resolved")]
+    assert "early_count was 5 and is now 3" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("change", "name"), [({"event_type": ["view"]}, "--event-type"), ({"min_rating": 4}, "--min-rating")]
+)
+def test_a_setting_that_the_stored_events_cannot_honour_is_refused_by_name(site, change, name):
+    site.send([event("u", "a", type="buy")])
+    settings = {"event_type": ["buy"], "event_field": "type"}
+    site.run(**settings)
+    with pytest.raises(FirstlightError, match=f"^{name}"):
+        site.run(**settings | change)
+    assert site.run(**settings)["events"] == 1
+
+
+def test_a_quiet_stream_writes_nothing(site):
+    site.send([event("u", "a")])
+    with site.running() as status:
+        until(lambda: Snapshot(site.state).manifest.events)
+        time.sleep(0.5)
+        count = status.checkpoints.count
+        time.sleep(0.5)
+        assert status.checkpoints.count == count
+
+
+def test_a_forecast_pending_at_a_restart_is_settled_although_its_item_never_returns(site):
+    rising = {"rising": True, "horizon": "1h"}
+    site.send([event(f"u{n}", "young", T0 + n) for n in range(3)] + [event("u", "other", T0 + 60)])
+    before = site.run(**rising)["rising"]
+    assert "rising" in Snapshot(site.state).models()
+    site.send([event("v", "other", T0 + 2 * 3600)])
+    after = site.run(**rising)["rising"]
+    assert [row["item"] for row in rows(site.out / "forecasts.jsonl")] == ["young"]
+    assert (before["pending"], after["pending"]) == (1, 0)

@@ -1,0 +1,161 @@
+import math
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from firstlight.state.errors import FirstlightError
+from firstlight.state.events import Events
+from firstlight.state.texts import Texts
+from firstlight.stream.storage import outbox, segments
+from firstlight.stream.storage.folder import StateFolder
+from firstlight.stream.storage.manifest import Progress, Segment
+from firstlight.stream.storage.snapshot import Snapshot
+from tests.live.support import rows, stored
+
+
+def events(*users, rating=None):
+    ratings = None if rating is None else np.full(len(users), rating, np.float32)
+    return Events(Texts.of(users), Texts.of(["item"] * len(users)), np.arange(len(users)), ratings)
+
+
+def alert(user, status="firing", kind="discoverer"):
+    return {"id": f"{user}-{status}", "kind": kind, "status": status, "user": user}
+
+
+def fill(state):
+    with StateFolder(state) as folder:
+        folder.stage([events("007", 'é\n"/'), events("7", rating=4.5)], [{"reason": "no user"}])
+        folder.outbox.join("file")
+        folder.outbox.add([alert("007"), alert("7")])
+        folder.outbox.confirm("file", 1)
+        folder.commit(Progress(now_ns=5), {"early_count": 3}, {"rising": b"weights"})
+
+
+@pytest.mark.parametrize("source", ["written now", "format-1"])
+def test_a_state_folder_gives_back_what_was_put_in(tmp_path, source):
+    state = tmp_path / "state"
+    if source == "written now":
+        fill(state)
+    else:  # written by the first release, and never to be made again
+        shutil.copytree(Path(__file__).with_name("stored") / source, state)
+    with StateFolder(state) as folder:
+        assert folder.outbox.join("file") == [(2, alert("7"))]
+    snapshot = Snapshot(state)
+    assert stored(state) == [("007", "item", 0), ("7", "item", 0), ('é\n"/', "item", 1)]
+    np.testing.assert_array_equal(next(snapshot.events()).rating, [np.nan, np.nan, 4.5])
+    assert (snapshot.settings, snapshot.models()) == ({"early_count": 3}, {"rising": b"weights"})
+    assert (snapshot.alerts(), snapshot.manifest.progress.now_ns) == ([alert("007"), alert("7")], 5)
+    assert rows(state / "rejected.jsonl") == [{"reason": "no user"}]
+
+
+def test_what_was_staged_but_not_committed_is_dropped(tmp_path):
+    fill(tmp_path)
+    before = stored(tmp_path)
+    with StateFolder(tmp_path) as folder:
+        folder.stage([events("lost")], [{"reason": "read again"}])
+    with StateFolder(tmp_path):
+        assert stored(tmp_path) == before
+        assert len(list((tmp_path / "segments").iterdir())) == len(rows(tmp_path / "rejected.jsonl")) == 1
+
+
+def test_checkpoints_are_incremental_and_merged_under_a_reader(tmp_path):
+    with StateFolder(tmp_path) as folder:
+        for number in range(40):
+            old = list(folder.segments)
+            folder.stage([events(f"u{number:02}")])
+            folder.commit()
+            assert folder.manifest.segments[:-1] == old
+            reader = Snapshot(tmp_path)
+            folder.merge_segments()
+            assert sum(map(len, reader.events())) == number + 1
+    assert len(list((tmp_path / "segments").iterdir())) < 10
+    assert [user for user, *_ in stored(tmp_path)] == [f"u{number:02}" for number in range(40)]
+
+
+@pytest.mark.parametrize("size", [1, 1000, 250_000])
+def test_merging_bounds_both_the_files_and_the_rewriting(size):
+    held, rewritten, checkpoints = [], 0, 5000
+    for _ in range(checkpoints):
+        held.append(Segment("", 0, size, 0))
+        if count := segments.due_for_merging(held):
+            held[-count:] = [Segment("", 0, sum(each.events for each in held[-count:]), 0)]
+            rewritten += held[-1].events
+    assert max(each.events for each in held) <= segments.MOST_EVENTS
+    assert len(held) <= 30 + 3 * size * checkpoints / segments.MOST_EVENTS
+    assert rewritten <= size * checkpoints * math.log2(checkpoints)
+
+
+def test_no_changed_byte_and_no_missing_file_goes_unnoticed(tmp_path):
+    fill(tmp_path)
+
+    def everything():
+        snapshot = Snapshot(tmp_path)
+        return snapshot.manifest, snapshot.alerts(), stored(tmp_path)
+
+    for file in [tmp_path / "manifest.json", tmp_path / "outbox.log", *(tmp_path / "segments").iterdir()]:
+        whole = file.read_bytes()
+        for place in range(
+            0, len(whole) - 1, 1 if len(whole) < 1000 else 13
+        ):  # without its last byte, an outbox line is merely torn
+            file.write_bytes(whole[:place] + bytes([whole[place] ^ 0x10]) + whole[place + 1 :])
+            with pytest.raises(FirstlightError, match=file.name):
+                everything()
+        file.unlink()
+        with pytest.raises(FirstlightError, match=f"{file.name}|not a state folder"):
+            everything()
+        file.write_bytes(whole)
+
+
+def test_a_damaged_model_is_left_out_so_that_it_is_learned_again(tmp_path, caplog):
+    fill(tmp_path)
+    next((tmp_path / "models").iterdir()).write_bytes(b"weighty")
+    assert Snapshot(tmp_path).models() == {}
+    assert "rising" in caplog.text
+
+
+def test_a_later_format_is_refused(tmp_path):
+    fill(tmp_path)
+    manifest = tmp_path / "manifest.json"
+    manifest.write_bytes(manifest.read_bytes().replace(b'"format":1', b'"format":2'))
+    with pytest.raises(FirstlightError, match=r"has format 2.*upgrade"):
+        StateFolder(tmp_path)
+
+
+def test_somebody_elses_folder_is_left_alone(tmp_path):
+    (tmp_path / "rejected.jsonl").write_text("mine\n")
+    with pytest.raises(FirstlightError, match="new or empty folder"):
+        StateFolder(tmp_path)
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("rejected.jsonl", "mine\n")]
+
+
+def test_a_torn_line_of_the_outbox_is_dropped(tmp_path):
+    fill(tmp_path)
+    with (tmp_path / "outbox.log").open("ab") as file:
+        file.write(b'1234abcd {"number":3,"al')
+    with StateFolder(tmp_path) as folder:
+        folder.outbox.add([alert("next")])
+    assert Snapshot(tmp_path).alerts() == [alert("007"), alert("7"), alert("next")]
+
+
+def test_compacting_the_outbox_keeps_each_subjects_last_alert_and_all_that_is_owed(tmp_path, monkeypatch):
+    monkeypatch.setattr(outbox, "HISTORY", 2)
+    with StateFolder(tmp_path) as folder:
+        folder.outbox.join("webhook")
+        folder.outbox.add([alert("steady")] + [alert("fickle", status) for status in ("firing", "resolved") * 10])
+        folder.outbox.confirm("webhook", 17)
+        folder.outbox.compact(["webhook"])
+        folder.outbox.add([alert("new")])
+        folder.commit()
+    with StateFolder(tmp_path) as folder:
+        assert [entry.number for entry in folder.outbox.entries] == [1, 18, 19, 20, 21, 22]
+        assert [entry.number for entry in folder.outbox.join("webhook")] == [18, 19, 20, 21, 22]
+
+
+def test_ids_seen_once_cost_only_their_events(tmp_path):
+    with StateFolder(tmp_path) as folder:
+        folder.stage([events(*(f"once-{n:06}" for n in range(50_000)))])
+        folder.commit()
+    assert (tmp_path / "manifest.json").stat().st_size < 500
+    assert sum(file.stat().st_size for file in (tmp_path / "segments").iterdir()) < 50_000 * 40
