@@ -12,13 +12,12 @@ from ..console import plain, print_table
 from ..operators.perceptive.settings import PerceptiveSettings
 from ..operators.units import rfc3339
 from ..options import with_settings
-from ..output_settings import OutputSettings
 from ..settings import Settings
 from ..state.errors import FirstlightError
-from ..stream.kafka.settings import FollowSettings, KafkaSettings
+from ..stream.kafka.settings import KafkaSettings
 from ..stream.live.settings import LiveSettings
 from ..stream.reading.settings import ReadSettings, RecordSettings
-from ..stream.sinks.settings import SinkSettings
+from . import run
 
 if TYPE_CHECKING:
     from ..state.events import Events
@@ -30,9 +29,7 @@ _PEEKED_RECORDS = 1000
 @click.command("check")
 @click.argument("logs", metavar="[LOG...]", nargs=-1)
 @click.option("--whole", is_flag=True, help="Read all of the log, not only its start.")
-@with_settings(
-    *sections.REPLAY, KafkaSettings, FollowSettings, RecordSettings, SinkSettings, LiveSettings, OutputSettings
-)
+@with_settings(*dict.fromkeys((*sections.REPLAY, *run.SECTIONS)))
 def command(logs: tuple[str, ...], whole: bool, settings: Settings) -> None:
     """Validate the settings and show the first events as they are understood.
 

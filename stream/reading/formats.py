@@ -68,7 +68,8 @@ def naming(source: str) -> Iterator[None]:
     except FirstlightError as error:
         raise FirstlightError(f"{source}: {error}") from None
     except (OSError, pa.ArrowException, pl.exceptions.PolarsError, UnicodeError) as error:
-        cause = getattr(error, "strerror", None) or f"damaged or cut short ({str(error).strip().splitlines()[0]})"
+        detail = str(error).strip().partition("\n")[0]
+        cause = getattr(error, "strerror", None) or f"damaged or cut short ({detail})"
         raise FirstlightError(f"cannot read {source}: {cause}") from None
 
 

@@ -5,6 +5,7 @@ records are set aside for `FieldReader`, which also says what is wrong with them
 """
 
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Annotated, Any
 
 import msgspec
@@ -115,7 +116,7 @@ def _contains(data: bytes, pattern: str) -> bool:
 
 
 def _type_of(role: Role, values: list[Any]) -> pa.DataType:
-    numbers = [value for value in values if type(value) in (int, float)]
+    numbers = [value for value in values if type(value) in (int, float, Decimal)]
     if len(numbers) < sum(type(value) is str for value in values):
         return _TEXT
     if role == "rating":

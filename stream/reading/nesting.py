@@ -7,8 +7,8 @@ import numpy as np
 from . import limits
 
 SHORTEST_TOO_DEEP = 2 * limits.NESTING
+JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?', re.DOTALL)
 
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?', re.DOTALL)
 _STEPS = np.zeros(256, np.int8)
 _STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1
 
@@ -16,5 +16,5 @@ _STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1
 def is_too_deep(json: bytes) -> bool:
     if json.count(b"[") + json.count(b"{") <= limits.NESTING:
         return False
-    structure = np.frombuffer(_STRING.sub(b"", json), np.uint8)
+    structure = np.frombuffer(JSON_STRING.sub(b"", json), np.uint8)
     return bool(_STEPS[structure].cumsum(dtype=np.int32).max(initial=0) > limits.NESTING)

@@ -15,10 +15,12 @@ from . import limits
 from .batch import Column, Faults, Role
 from .ids import column_of
 from .mapping import Mapping, Wanted
-from .nesting import SHORTEST_TOO_DEEP, is_too_deep
+from .nesting import JSON_STRING, SHORTEST_TOO_DEEP, is_too_deep
 from .settings import ReadSettings
 
 _UNNAMEABLE = re.compile(r'["\\\x00-\x1f]')  # msgspec takes no key with one of these
+_STRING_OR_NAN = re.compile(b"(%s)|NaN" % JSON_STRING.pattern, re.DOTALL)
+_EXACT_OBJECT = msgspec.json.Decoder(dict[str, Any], float_hook=Decimal)
 UNREADABLE = (msgspec.MsgspecError, RecursionError, ValueError, ArithmeticError)
 
 
@@ -82,11 +84,10 @@ class FieldReader:
                 records.extend(map(self._decode, remaining))  # keeps what came before a failure
             except (*UNREADABLE, TypeError) as error:
                 value = values[len(records)]
-                if isinstance(value, dict):
-                    records.append(self._record(*map(value.get, self._keys)))
-                else:
+                record = value if isinstance(value, dict) else _with_nan(value)
+                if record is None:
                     faults.add([len(records)], _reason(error, value))
-                    records.append(self._record())
+                records.append(self._record(*map((record or {}).get, self._keys)))
         return {role: column_of(self._values(records, path), role, faults) for role, path in self.mapping.items()}
 
     def _values(self, records: list[Any], path: str) -> list[Any]:
@@ -118,9 +119,19 @@ def _first_keys(path: str) -> list[str]:
     return [".".join(steps[:count]) for count in range(1, len(steps) + 1)]
 
 
-def _object(value: bytes | dict[str, Any]) -> dict[str, Any] | None:
+def _object(value: Any) -> dict[str, Any] | None:
     try:
         return value if isinstance(value, dict) else msgspec.json.decode(value, type=dict)
+    except UNREADABLE:
+        return _with_nan(bytes(value))
+
+
+def _with_nan(json: bytes) -> dict[str, Any] | None:
+    """The object, if all that is wrong with it is a bare NaN, which Python writes for a missing number."""
+    if b"NaN" not in json:
+        return None
+    try:
+        return _EXACT_OBJECT.decode(_STRING_OR_NAN.sub(lambda found: found[1] or b"null", json))
     except UNREADABLE:
         return None
 

@@ -27,7 +27,7 @@ RECORD_TIME = "@record"
 """As `--time`, Kafka's own timestamp, which is also used when values have no time."""
 
 _MANY = 2000  # values, from which decoding them as columns pays
-_PATIENCE = 20  # records that may be rejected for showing no mapping or unit, before that is taken for a wrong setting
+_PATIENCE = 20  # records that may go by before what they fail to show is taken to be absent from the topic
 
 
 class RegistryUnavailableError(FirstlightError):
@@ -68,7 +68,7 @@ class RecordDecoder:
         self._times = TimeReader(read_settings, known)
         self._fields = FieldReader({})
         self._columns: ColumnReader | None = None
-        self._unclear = 0
+        self._events = self._unclear = 0
         self._registry = _open_registry(record_settings) if record_settings.schema_registry else None
 
     @property
@@ -100,7 +100,9 @@ class RecordDecoder:
         except UnclearError as error:
             return self._all_rejected(records, faults, error)
         if len(events):
-            self._mapping = mapping
+            self._mapping, self._events = mapping, self._events + len(events)
+            if self._events >= _PATIENCE:  # from here on, an odd record with a time must not unseat Kafka's
+                self._mapping.setdefault("time", RECORD_TIME)
         rejects = list(zip(rejected.tolist(), faults.reasons(rejected), strict=True)) if len(rejected) else []
         return Decoded(events, np.arange(len(values)) if kept is None else kept, rejects, filtered)
 

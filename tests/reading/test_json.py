@@ -25,6 +25,7 @@ SAVINGS = {
     "no last line end": CLEAN.rstrip(),
     "numbers as text": json_lines({key: str(value) for key, value in record.items()} for record in RECORDS),
     "keys in another order": json_lines([RECORDS[0], dict(reversed(RECORDS[1].items()))]),
+    "NaN from Python": json_lines({"rating": float("nan"), "note": float("nan")} | record for record in RECORDS),
     "array": json.dumps(RECORDS),
     "pretty array": json.dumps(RECORDS, indent=2),
     "pretty objects": "\n".join(json.dumps(record, indent=2) for record in RECORDS),

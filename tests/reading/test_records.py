@@ -81,6 +81,12 @@ def test_values_with_no_time_take_kafkas_until_they_turn_out_to_have_one():
     assert decoder(time="@record").decode([value(ts=T - 5)], NOW_NS, [T * 1000]).events.time_ns[0] == T * SECOND
 
 
+def test_once_kafkas_times_are_established_an_odd_value_cannot_replace_them():
+    decoding = decoder()
+    for values in ([value(ts=...)] * 20, [value(ts=T - 5)], [value(ts=...)]):
+        assert decoding.decode(values, NOW_NS, [T * 1000] * len(values)).events.time_ns[0] == T * SECOND
+
+
 def test_a_rating_is_kept_even_if_the_first_values_had_none():
     decoding = decoder()
     decoding.decode([value()], NOW_NS)
