@@ -112,12 +112,7 @@ class Inspector:
 
 def _latest_links(shard: ItemShard, user: str, limit: int) -> list[UserLink]:
     # Only the head of the chain is walked, as one user may hold millions of links.
-    heads, previous, chain = shard.known(Texts.of([user]))[1], shard.log.links.previous.data, []
-    link = int(shard.log.links.latest[heads[0]]) if len(heads) else 0
-    while link and len(chain) < limit:
-        chain.append(link)
-        link = previous[link]
-    links = np.array(chain, np.int64)
+    links = shard.chains.of_users(shard.known(Texts.of([user]))[1], most=limit)
     rows, places = (
         shard.log.rows(links),
         {find.item: find.place for find in shard.describe_early(shard.early_among(links))},

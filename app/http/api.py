@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import orjson
 from fastapi import APIRouter, Header, HTTPException, Query, Response
 from fastapi.sse import EventSourceResponse
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, StrictInt
 from typing_extensions import TypedDict
 
 from ..queries.answers import Alert, Item, Kind, Matches, Perceptive, Ranking, Rising, ScoreList, Status, User
@@ -51,7 +51,7 @@ class Alerts(TypedDict):
 class UserList(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    users: Annotated[list[Annotated[str, Field(max_length=ID_BYTES)] | int], Field(max_length=MOST_ROWS)]
+    users: Annotated[list[Annotated[str, Field(max_length=ID_BYTES)] | StrictInt], Field(max_length=MOST_ROWS)]
 
 
 def api_routes(desk: Desk, stream: AlertStream) -> APIRouter:

@@ -1,5 +1,8 @@
 """Puts the routes together."""
 
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
@@ -11,17 +14,28 @@ from .alert_stream import AlertStream
 from .api import api_routes
 from .desk import Desk
 from .guard import MOST_BODY_BYTES, Guard
+from .page import page_routes
 from .probes import probe_routes
+from .pulse import Pulse
 from .settings import HttpSettings
 
 
 def application(settings: HttpSettings, desk: Desk, stream: AlertStream) -> ASGIApp:
+    pulse = Pulse(desk.health)
+
+    @asynccontextmanager
+    async def taking_the_pulse(_app: FastAPI) -> AsyncIterator[None]:
+        task = asyncio.create_task(pulse.keep_taking())
+        yield
+        task.cancel()
+
     app = FastAPI(
         title="firstlight",
         summary="A read-only view of a running engine.",
         version=version("firstlight"),
         docs_url=None,  # both viewers load their scripts from the internet
         redoc_url=None,
+        lifespan=taking_the_pulse,
         max_body_size=MOST_BODY_BYTES,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         generate_unique_id_function=lambda route: route.name,
@@ -29,6 +43,7 @@ def application(settings: HttpSettings, desk: Desk, stream: AlertStream) -> ASGI
     )
     app.include_router(api_routes(desk, stream))
     app.include_router(probe_routes(desk.health))
+    app.include_router(page_routes(desk, pulse))
     if settings.http_token:
         description = app.openapi()
         description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}

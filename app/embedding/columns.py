@@ -1,0 +1,24 @@
+"""Batches of events as one Arrow batch, and back."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from ..state.events import Events
+from ..state.texts import Texts
+
+
+def to_arrow(batches: Iterable[Events]) -> pa.RecordBatch:
+    return pa.concat_batches(list(map(_columns, batches)))
+
+
+def from_arrow(batch: pa.RecordBatch) -> Events:
+    user, item, time_ns, rating = batch.columns
+    return Events(Texts.from_arrow(user), Texts.from_arrow(item), time_ns.to_numpy(), rating.to_numpy())
+
+
+def _columns(events: Events) -> pa.RecordBatch:
+    user, item = (ids.to_arrow().cast(pa.large_string()) for ids in (events.user, events.item))
+    rating = np.full(len(events), np.nan, np.float32) if events.rating is None else events.rating
+    return pa.record_batch({"user": user, "item": item, "time_ns": events.time_ns, "rating": rating})

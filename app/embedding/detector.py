@@ -1,0 +1,166 @@
+"""The engine as a Python object."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import date
+from time import monotonic
+from typing import Any, TypeAlias, cast
+
+import polars as pl
+
+from ..operators.perceptive.settings import PerceptiveSettings
+from ..operators.ticks import Outcome
+from ..queries.accounts import Accounts
+from ..queries.answers import Alert, Item, Score, Status, User
+from ..state.errors import FirstlightError
+from ..stream.reading.awards import read_awards
+from ..stream.reading.batch import Faults
+from ..stream.reading.settings import ReadSettings
+from .intake import Intake, Reject, Taken, as_json, column_from
+from .scorer import Scorer, embedded_settings
+
+Id: TypeAlias = str | int
+
+
+class Detector:
+    """Takes events and returns alerts. `settings` are the command's flags, such as `min_rating=4`.
+
+    Single events are gathered, and scored when `batch_size` are waiting or when one arrives `max_wait` seconds or
+    more after the last scoring. With `max_wait=None` only the count matters, so the same calls give the same alerts.
+
+    Any question first scores what is waiting. Each alert is returned once, by the next `add...` or `flush`.
+    Threads may share a detector.
+    """
+
+    def __init__(self, *, batch_size: int = 5000, max_wait: float | None = 0.02, **settings: Any) -> None:
+        if batch_size < 1 or (max_wait or 0) < 0:
+            raise FirstlightError("batch_size must be 1 or more, and max_wait must not be negative")
+        self._batch_size, self._max_wait = batch_size, float("inf") if max_wait is None else max_wait
+        self._settings = embedded_settings(settings)
+        self._intake, self._scorer = Intake(self._settings), Scorer(self._settings)
+        self._accounts = Accounts(self._scorer.engine)
+        self._tuples: list[tuple[Any, Any, Any, Any]] = []
+        self._records: list[bytes] = []
+        self._alerts: list[Alert] = []
+        self._due_at = float("inf") if max_wait is None else 0.0
+        self._lock = threading.Lock()
+        self.rejected: list[Reject] = []
+        """What could not be made an event, and why. Clear it when you have dealt with them."""
+
+    def add(self, user: Id, item: Id, timestamp: float | str | date, rating: float | None = None) -> list[Alert]:
+        """Take one event. The time is a Unix time, a `datetime` (UTC if it has no zone) or ISO 8601 text."""
+        with self._lock:
+            self._tuples.append((user, item, timestamp, rating))
+            return self._alerts_so_far(len(self._tuples))
+
+    def add_record(self, record: Mapping[str, Any] | bytes | str) -> list[Alert]:
+        """Take one event as a dictionary or as JSON, with its fields found as they are in a Kafka value."""
+        with self._lock:
+            self._records.append(as_json(record))
+            return self._alerts_so_far(len(self._records))
+
+    def add_table(self, table: Any) -> list[Alert]:
+        """Score a pandas, Polars or Arrow table, or a log file, in one step. Its rows may be in any order."""
+        with self._settled():
+            events, rejects = self._intake.of_table(table)
+            self.rejected += rejects
+            self._note(self._scorer.advance(events))
+            return self._hand_over()
+
+    def add_awards(self, path: str | os.PathLike[str]) -> list[Alert]:
+        """Take more awards from a file. The detector must have been made with `awards=`."""
+        if not self._settings[PerceptiveSettings].enabled:
+            raise FirstlightError("this detector was made without awards=, so it has not kept the ratings")
+        with self._settled():
+            self._note(self._scorer.advance(awards=read_awards(path, self._settings[ReadSettings])))
+            return self._hand_over()
+
+    def flush(self) -> list[Alert]:
+        """Score what is waiting, and return every alert not yet returned. Call it when your source goes quiet."""
+        with self._settled():
+            return self._hand_over()
+
+    def status(self) -> Status:
+        """Totals and thresholds."""
+        with self._settled():
+            return self._accounts.status()
+
+    def top_users(self, limit: int = 20) -> list[Score]:
+        """Users who have a discovery, highest surprisal first."""
+        with self._settled():
+            return self._accounts.top_users(limit)["users"] if limit > 0 else []
+
+    def scores(self, users: Iterable[Id]) -> dict[str, Score]:
+        """By id as text, in the order given. Users who have no links are left out."""
+        if isinstance(users, str):
+            raise FirstlightError("scores takes a list of users; for one, call user")
+        with self._settled():
+            return {row["user"]: row for row in self._accounts.scores(_as_text(users))["users"]}
+
+    def user(self, user: Id, links: int = 0) -> User | None:
+        """Scores, evidence and alerts, and up to `links` of the latest links. None for a user who has no links."""
+        with self._settled():
+            return self._accounts.user(_as_text([user])[0], links)
+
+    def item(self, item: Id) -> Item | None:
+        """Degree, early adopters and forecast. None for an item that has no links."""
+        with self._settled():
+            return self._accounts.item(_as_text([item])[0])
+
+    def rising(self, limit: int = 20) -> list[dict[str, Any]]:
+        """Open forecasts, most probable first. Needs `rising=True`."""
+        with self._settled():
+            return self._accounts.rising(limit)["items"]
+
+    def users(self) -> pl.DataFrame:
+        """Every user, as in users.jsonl. Like the end of a replay, this refreshes the thresholds."""
+        with self._settled():
+            outcome = self._scorer.advance(last=True)
+            self._note(outcome)
+        assert outcome.tables is not None
+        return outcome.tables.users
+
+    def _alerts_so_far(self, waiting: int) -> list[Alert]:
+        if waiting >= self._batch_size or monotonic() >= self._due_at:
+            self._score_waiting()
+        return self._hand_over()
+
+    def _hand_over(self) -> list[Alert]:
+        alerts, self._alerts = self._alerts, []
+        return alerts
+
+    @contextmanager
+    def _settled(self) -> Iterator[None]:
+        with self._lock:
+            self._score_waiting()
+            yield
+
+    def _score_waiting(self) -> None:
+        if self._tuples:
+            tuples, self._tuples = self._tuples, []
+            self._score(self._intake.of_tuples, tuples)
+        if self._records:
+            records, self._records = self._records, []
+            self._score(self._intake.of_records, records)
+
+    def _score(self, read: Callable[[list[Any]], Taken], values: list[Any]) -> None:
+        try:
+            events, rejects = read(values)
+        except FirstlightError as error:
+            self.rejected += [Reject(value, str(error)) for value in values]
+            raise
+        self.rejected += rejects
+        self._note(self._scorer.advance(events))
+
+    def _note(self, outcome: Outcome) -> None:
+        self._accounts.record(outcome)
+        self._alerts += cast(list[Alert], outcome.alerts)
+        self._due_at = monotonic() + self._max_wait
+
+
+def _as_text(ids: Iterable[Id]) -> list[str]:
+    """Spelled as they are in events, so that 42 and "42" are one. No user or item has the empty id."""
+    values: list[object] = list(ids)
+    return column_from(values, "user", Faults(len(values))).cast(pl.String).fill_null("").to_list()

@@ -1,0 +1,119 @@
+"""Python values as events, by the rules that files and Kafka go by."""
+
+import json
+import logging
+import re
+import time
+from collections.abc import Iterable, Mapping, Sized
+from datetime import date
+from decimal import Decimal
+from typing import Any, NamedTuple
+from uuid import UUID
+
+import numpy as np
+import orjson
+import polars as pl
+
+from ..assembly import needs_ratings
+from ..settings import Settings
+from ..state.events import Events
+from ..stream.reading.batch import Column, Faults, Role
+from ..stream.reading.conversion import convert
+from ..stream.reading.ids import column_of
+from ..stream.reading.log import open_log
+from ..stream.reading.records import RecordDecoder
+from ..stream.reading.settings import ReadSettings, RecordSettings
+from ..stream.reading.times import TimeReader
+from .columns import from_arrow, to_arrow
+
+_log = logging.getLogger(__name__)
+
+_ROLES: tuple[Role, ...] = ("user", "item", "time", "rating")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Reject(NamedTuple):
+    """Something that could not be made an event."""
+
+    record: Any
+    """The arguments of `add`, a record as JSON bytes, or a row of a table as text."""
+    reason: str
+
+
+class Taken(NamedTuple):
+    events: Events | None
+    rejects: list[Reject]
+
+
+class Intake:
+    """Raises `FirstlightError` if the settings do not fit the values, as when times need a unit."""
+
+    def __init__(self, settings: Settings, remembered: dict[str, Any] | None = None) -> None:
+        self._reading, self._ratings = settings[ReadSettings], needs_ratings(settings)
+        self._times = TimeReader(self._reading)
+        self.decoder = RecordDecoder(self._reading, RecordSettings(), ratings=self._ratings, remembered=remembered)
+        self._reasons_logged: set[str] = set()
+
+    def of_tuples(self, rows: list[tuple[Any, Any, Any, Any]]) -> Taken:
+        """Each is a user, an item, a time and a rating."""
+        faults = Faults(len(rows))
+        columns: dict[Role, Column] = {
+            role: column_from([row[place] for row in rows], role, faults)
+            for place, role in enumerate(_ROLES[: 3 + self._ratings])
+        }
+        events, _, rejected, _ = convert(columns, faults, ReadSettings(), self._times, self._ratings, time.time_ns())
+        reasons = faults.reasons(rejected) if len(rejected) else ()
+        return self._taken(events, map(Reject, map(rows.__getitem__, rejected), reasons))
+
+    def of_records(self, records: list[bytes]) -> Taken:
+        events, _, rejects, _ = self.decoder.decode(records, time.time_ns())
+        return self._taken(events, (Reject(records[row], reason) for row, reason in rejects))
+
+    def of_table(self, table: Any) -> Taken:
+        if isinstance(table, Sized) and not isinstance(table, str) and not len(table):
+            return Taken(None, [])
+        chunks = list(open_log(table, self._reading, ratings=self._ratings, now_ns=time.time_ns()))
+        frames = (chunk.rejects.select("record", "reason") for chunk in chunks if chunk.rejects is not None)
+        events = from_arrow(to_arrow(chunk.events for chunk in chunks)) if chunks[1:] else chunks[0].events
+        return self._taken(events, (Reject(*row) for each in frames for row in each.rows()))
+
+    def _taken(self, events: Events, rejects: Iterable[Reject]) -> Taken:
+        taken = Taken(events, list(rejects))
+        for reason in {reject.reason for reject in taken.rejects} - self._reasons_logged:
+            self._reasons_logged.add(reason)
+            _log.warning("Rejected a record, and will not log this reason again: %s", reason)
+        return taken
+
+
+def as_json(record: object) -> bytes:
+    """A record as a Kafka value would hold it. Being a copy, it is safe from a caller who reuses a dictionary."""
+    if isinstance(record, bytes | bytearray | memoryview):
+        return bytes(record)
+    if isinstance(record, str):
+        return record.encode(errors="surrogatepass")
+    try:
+        return orjson.dumps(record, _plain)
+    except TypeError:  # orjson stops at 64 bits, and ids may be longer
+        return json.dumps(record, default=_plain, skipkeys=True).encode()
+
+
+def column_from(values: list[Any], role: Role, faults: Faults) -> pl.Series:
+    try:
+        return column_of(values, role, faults)
+    except UnicodeEncodeError:
+        broken = [isinstance(value, str) and _SURROGATE.search(value) is not None for value in values]
+        faults.add(np.array(broken), f"the {role} is not valid Unicode")
+        return column_of([None if bad else value for value, bad in zip(values, broken, strict=True)], role, faults)
+
+
+def _plain(value: object) -> object:
+    """For a value that JSON has no form for. Null will do for most, as only the mapped fields are read."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape")
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if isinstance(value, date | np.datetime64 | UUID):
+        return str(value)
+    return value.item() if isinstance(value, np.generic) else None

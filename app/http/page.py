@@ -1,0 +1,88 @@
+"""The live page. Each view is rendered here, whole; static/live.js fetches it again and swaps in what changed."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, HTTPException, Response
+from fastapi.responses import FileResponse, HTMLResponse
+
+from ..pages import assets, charts
+from ..queries import wording
+from ..queries.answers import Kind
+from .api import MOST_ROWS, Id
+from .desk import Desk
+from .pulse import Pulse
+
+_HERE = Path(__file__).parent
+_LEADERS, _ALERTS, _ROWS, _MATCHES = 20, 40, 8, 25
+
+_View = tuple[str, dict[str, Any]]  # a template and its values
+
+
+def page_routes(desk: Desk, pulse: Pulse) -> APIRouter:
+    routes, accounts = APIRouter(include_in_schema=False), desk.accounts
+    files = {path.name: path for folder in (assets.STATIC, _HERE / "static") for path in folder.iterdir()}
+    files["plotly.js"] = assets.plotly_js()
+    templates = assets.templates(_HERE / "templates")
+    templates.auto_reload = False
+    templates.globals |= {"wording": wording, "address": _address}
+    templates.filters |= {"count": "{:,}".format, "moment": wording.moment, "ordinal": wording.ordinal}
+
+    async def show(view: Callable[[], _View], needs_state: bool = True) -> Response:
+        def render() -> Response:
+            name, values = view()
+            page = templates.get_template(name).render(feed=desk.health.summary(), is_whole=desk.is_whole, **values)
+            return HTMLResponse(page, 404 if name == "missing.html" else 200, {"Cache-Control": "no-store"})
+
+        return await desk.ask(render, needs_state=needs_state)
+
+    @routes.get("/")
+    async def overview(kind: Kind | None = None) -> Response:
+        def view() -> _View:
+            status, figures = accounts.status(), pulse.figures()
+            values: dict[str, Any] = {"status": status, "kind": kind, "alerts": accounts.alerts(_ALERTS, kind)}
+            if desk.is_whole:
+                top = accounts.top_users(_LEADERS)
+                figures["leaderboard"] = charts.leaderboard(top["users"], top["threshold"], top["alert_threshold"])
+                values |= {"top": top, "rising": accounts.rising(_ROWS), "perceptive": accounts.perceptive(_ROWS)}
+            return "overview.html", values | {"figures": figures}
+
+        return await show(view, needs_state=False)
+
+    @routes.get("/user")
+    async def user(id: Id) -> Response:
+        def view() -> _View:
+            if (account := accounts.user(id, MOST_ROWS)) is None:
+                return "missing.html", {"role": "user", "id": id}
+            links = {link["item"]: link for link in [*account["latest_links"], *account["evidence"]["items"]]}
+            timeline = charts.user_timeline(list(links.values()), account["cutoff"])
+            return "user.html", {"user": account, "figures": {"timeline": timeline}}
+
+        return await show(view)
+
+    @routes.get("/item")
+    async def item(id: Id) -> Response:
+        def view() -> _View:
+            account = accounts.item(id)
+            return ("item.html", {"item": account}) if account else ("missing.html", {"role": "item", "id": id})
+
+        return await show(view)
+
+    @routes.get("/search")
+    async def search(q: Id) -> Response:
+        return await show(lambda: ("search.html", {"text": q, "matches": accounts.search(q, _MATCHES)}))
+
+    @routes.get("/static/{name}")
+    async def static(name: str) -> Response:
+        if name not in files:
+            raise HTTPException(404, "there is no such file")
+        return FileResponse(files[name], headers={"Cache-Control": "max-age=600"})
+
+    return routes
+
+
+def _address(role: str, subject: str) -> str:
+    """Relative, so that the page also works under a proxy's prefix."""
+    return f"{role}?{urlencode({'id': subject})}"

@@ -1,0 +1,93 @@
+"""User look-ups and alert latency together, on a large engine under load, with the live page open."""
+
+import http.client
+import multiprocessing
+import re
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+import orjson
+import polars as pl
+
+from scripts.kafka import Broker
+
+from ..harness import Bench, Figure
+from ..live_rig import LIVE, RATE, Run, alerting_users, later_load, trigger_latencies_ms
+
+REQUESTS_PER_SECOND = 200
+_CLIENTS = 10
+
+
+def run(bench: Bench) -> Iterator[Figure]:
+    seconds = max(10, 40 * bench.scale)
+    history, alerts = bench.log("delicious", "parquet", scale=1.15, planted=100), bench.scratch / "alerts.jsonl"
+    load = later_load(pl.scan_parquet(history), seconds, bench.scratch / "load.parquet")
+    flags = ["--backfill", history, "--alerts-topic", "alerts", "--alerts-file", alerts, "--picks-per-day", 1000]
+    with (
+        Broker(bench.scratch / "broker") as broker,
+        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
+    ):
+        broker.create_topic("events", 6)
+        broker.create_topic("alerts")
+        with Run(broker.address, "events", bench.scratch / "state", *flags, "--http", 0) as engine:
+            engine.wait_for(LIVE)
+            address, alerting = re.search(r"Serving on http://(\S+)", engine.log)[1], alerting_users(alerts)
+            links = _status(address)["links"]
+            look_ups = pool.submit(_look_up_ms, address, _users_to_ask(history, alerting, seconds), links)
+            triggers = trigger_latencies_ms(broker, load, alerting, seconds)
+            look_ups = look_ups.result()
+
+    setting = f"{links:,} links held, {RATE:,} events/s and {REQUESTS_PER_SECOND} requests/s"
+    for name, values, most in (("User look-up", look_ups, 20), ("Event to alert meanwhile", triggers, 100)):
+        detail = f"{len(values):,} at {setting}: median {np.median(values):.1f} ms, longest {values.max():.0f} ms"
+        yield Figure(f"{name}, p99", np.quantile(values, 0.99), "ms", at_most=most, detail=detail)
+
+
+def _users_to_ask(history: Path, alerting: list[str], seconds: float) -> list[str]:
+    """In proportion to their activity, and one in ten alerting: those have the longest answers."""
+    count = int(seconds * REQUESTS_PER_SECOND)
+    users = pl.read_parquet(history, columns=["user"])["user"].sample(count, seed=0).to_list()
+    return [alerting[row // 10 % len(alerting)] if row % 10 == 0 else user for row, user in enumerate(users)]
+
+
+def _look_up_ms(address: str, users: list[str], links_before: int) -> np.ndarray:
+    """Starts once the load is flowing."""
+    deadline = time.monotonic() + 60
+    while _status(address)["links"] < links_before + RATE:
+        if time.monotonic() > deadline:
+            raise RuntimeError("the load never arrived")
+        time.sleep(0.05)
+    began_at = time.perf_counter()
+    plan = [(began_at + row / REQUESTS_PER_SECOND, f"/api/user?id={quote(user)}") for row, user in enumerate(users)]
+    page = [(due_at, "/") for due_at, _ in plan[:: REQUESTS_PER_SECOND // 2]]
+    with ThreadPoolExecutor(_CLIENTS + 1) as clients:
+        _, *timings = clients.map(
+            _ask, [address] * (_CLIENTS + 1), [page, *(plan[n::_CLIENTS] for n in range(_CLIENTS))]
+        )
+    return 1000 * np.concatenate(timings)
+
+
+def _ask(address: str, plan: list[tuple[float, str]]) -> list[float]:
+    """Each request is timed from when it was due, so a stall counts against every request that it delays."""
+    connection, timings = http.client.HTTPConnection(address), []
+    for due_at, path in plan:
+        time.sleep(max(0, due_at - time.perf_counter()))
+        _get(connection, path)
+        timings.append(time.perf_counter() - due_at)
+    return timings
+
+
+def _status(address: str) -> dict:
+    return orjson.loads(_get(http.client.HTTPConnection(address), "/api/status"))
+
+
+def _get(connection: http.client.HTTPConnection, path: str) -> bytes:
+    connection.request("GET", path)
+    response = connection.getresponse()
+    if response.status != 200:
+        raise RuntimeError(f"{path} gave {response.status}")
+    return response.read()

@@ -1,0 +1,107 @@
+"""A served engine whose events the test chooses, and a log whose ids are awkward."""
+
+import queue
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import httpx
+import numpy as np
+import polars as pl
+from prometheus_client import CollectorRegistry, Gauge
+
+from benchmarks.logs import Shape, generate
+from firstlight import sections
+from firstlight.assembly import awards_of, build_engine
+from firstlight.http.server import serving
+from firstlight.http.settings import HttpSettings
+from firstlight.operators.ticks import Tick
+from firstlight.settings import Settings
+from firstlight.state.events import EARLIEST_NS, SECOND_NS, Events
+from firstlight.state.texts import Texts
+from firstlight.stream.dataflow import run_dataflow
+
+MARKUP = '<img src=x onerror="alert(1)">/<b>&amp;\'{{7}}'
+AWKWARD = [MARKUP, "..", "a/b/../c?d=e#f%2F+ g", "日本語 العربية 🙂", "two\nlines\x1b[31m", "007", "é" * 4096]
+
+
+def planted_log():
+    """The planted users have the awkward ids, and every item's id ends in markup."""
+    log = generate(Shape(30_000, 1500, 6000), planted=len(AWKWARD))
+    names = {f"planted-{number}": name for number, name in enumerate(AWKWARD)}
+    return log.with_columns(pl.col("user").replace(names), pl.col("item") + "/</script><i>")
+
+
+def link(user, item, timestamp=1_300_000_000):
+    return pl.DataFrame({"user": [user], "item": [item], "timestamp": [timestamp], "rating": [5]})
+
+
+class Rig:
+    """The feed, its health, and a client."""
+
+    def __init__(self, awards):
+        self._ticks, self._outcomes, self._now_ns, self._awards = queue.Queue(), queue.Queue(), EARLIEST_NS, awards
+        self.problems, self.phase, self.alerts = [], "live", []
+        self.registry = CollectorRegistry()
+        Gauge("rig_gauge", "A metric to serve.", registry=self.registry).set(7)
+
+    def play(self, table, last=False):
+        ids = (Texts.of(table[name]) for name in ("user", "item"))
+        events = Events(*ids, table["timestamp"].to_numpy() * SECOND_NS, table["rating"].to_numpy().astype(np.float32))
+        self._now_ns = int(events.time_ns.max(initial=self._now_ns))
+        self._ticks.put(Tick(events, self._now_ns, awards=self._awards(), last=last))
+        outcome = self._outcomes.get()
+        if outcome is None:
+            raise self.flow.exception()
+        self.client.get("/api/users", params={"limit": 1})  # returns only once the outcome has been taken in
+        self.alerts += outcome.alerts
+        return outcome
+
+    def get(self, path, **params):
+        return self.client.get(path, params=params).raise_for_status().json()
+
+    def start(self, flow):
+        self.flow = flow
+        flow.add_done_callback(lambda _: self._outcomes.put(None))
+
+    def end(self):
+        self._ticks.put(StopIteration)
+
+    def next_tick(self):
+        try:
+            tick = self._ticks.get(timeout=0.005)
+        except queue.Empty:
+            return None
+        if tick is StopIteration:
+            raise StopIteration
+        return tick
+
+    def finished(self, outcome):
+        self._outcomes.put(outcome)
+
+    def liveness(self):
+        return []
+
+    def readiness(self):
+        return self.problems
+
+    def summary(self):
+        return {"phase": self.phase, "problems": self.problems, "lag": 0, "events_per_second": 0.0, "rejected": 0}
+
+
+@contextmanager
+def served(sent=(), whole=True, **values):
+    settings = Settings([*sections.REPLAY, HttpSettings], {"http": "127.0.0.1:0"} | values)
+    engine = build_engine(settings, alerts=sent)
+    with awards_of(settings) as awards:
+        rig = Rig(awards)
+        with (
+            serving(settings, engine, rig, rig, sent, whole) as feed,
+            httpx.Client(base_url=feed.url, trust_env=False, timeout=60) as rig.client,
+            ThreadPoolExecutor() as pool,
+        ):
+            rig.url = feed.url
+            rig.start(pool.submit(run_dataflow, engine, feed))
+            try:
+                yield rig
+            finally:
+                rig.end()

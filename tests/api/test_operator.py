@@ -1,0 +1,57 @@
+from datetime import timedelta
+
+import bytewax.operators as op
+import bytewax.testing as testing
+import pytest
+from bytewax.dataflow import Dataflow
+from bytewax.recovery import RecoveryConfig, init_db_dir
+
+import firstlight
+from tests.api.rig import AWKWARD, MARKUP
+
+NEW = {"user": MARKUP, "item": "new", "timestamp": 1_300_000_000, "rating": 5}
+
+
+def flow_of(records, **settings):
+    flow, alerts, rejects = Dataflow("theirs"), [], []
+    found = firstlight.detect("find", op.input("in", flow, testing.TestingSource(records, 1000)), **settings)
+    op.output("alerts", found.alerts, testing.TestingSink(alerts))
+    op.output("rejects", found.rejects, testing.TestingSink(rejects))
+    return flow, alerts, rejects
+
+
+def alerting(alerts):
+    last = {alert["user"]: alert["status"] for alert in alerts if alert["kind"] == "discoverer"}
+    return {user for user, status in last.items() if status == "firing"}
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_it_finds_the_planted_users_and_passes_on_rejects(log, workers):
+    flow, alerts, rejects = flow_of([*log.to_dicts(), "junk"])
+    testing.cluster_main(flow, [], 0, worker_count_per_proc=workers)
+    assert alerting(alerts) == set(AWKWARD)
+    assert rejects == [(b"junk", "not valid JSON")]
+
+
+def test_an_alert_leaves_when_the_stream_goes_quiet(log):
+    pause = testing.TestingSource.PAUSE(timedelta(seconds=0.5))
+    flow, alerts, _ = flow_of([*log.to_dicts(), pause, NEW, pause, testing.TestingSource.ABORT()])
+    testing.run_main(flow)  # an abort skips the end of input, and so the last flush
+    assert alerts[-1]["item"] == "new"
+
+
+def test_recovery_brings_back_the_events_and_the_open_alerts(log, features, tmp_path):
+    records = log.to_dicts()
+    flow, alerts, _ = flow_of([*records[:22_500], testing.TestingSource.ABORT(), *records[22_500:], NEW], **features)
+    init_db_dir(tmp_path, 1)
+    for _ in range(2):
+        before = len(alerts)
+        testing.run_main(flow, epoch_interval=timedelta(0), recovery_config=RecoveryConfig(tmp_path))
+    assert 0 < before < len(alerts)
+    assert alerting(alerts) == set(AWKWARD)
+    # Bytewax goes back to its last finished epoch, so the very last alerts before the crash may come again.
+    resent = {alert["id"] for alert in alerts[before:]}
+    assert {alert["tick"] for alert in alerts[:before] if alert["id"] in resent} <= {alerts[before - 1]["tick"]}
+
+    (pick,) = (alert for alert in alerts if alert["kind"] == "pick" and alert["item"] == "new")
+    assert pick["evidence"]["cutoff"] == firstlight.replay(log).summary["cutoff"]

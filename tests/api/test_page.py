@@ -1,0 +1,92 @@
+import signal
+import subprocess
+import time
+
+import httpx
+from playwright.sync_api import expect
+
+from benchmarks.harness import FIRSTLIGHT
+from tests.api.rig import AWKWARD, MARKUP, link, served
+
+expect.set_options(timeout=30_000)
+
+
+def test_an_alert_appears_without_a_reload_and_leads_to_its_evidence(page, log):
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    with served() as rig:
+        page.clock.install()
+        with page.expect_response("**/api/alerts/stream"):
+            page.goto(rig.url)
+        expect(page.locator("#alerts")).to_contain_text("None yet")
+        page.evaluate("window.notReloaded = true")
+
+        rig.play(log, last=True)
+        alert = page.locator("#alerts li", has_text=MARKUP)
+        expect(alert).to_contain_text("Discoverer")
+        expect(page.locator("#leaderboard .ytick", has_text=MARKUP[:15])).to_be_visible()
+        assert page.evaluate("window.notReloaded")
+        assert page.locator("main img, main b, main i").count() == 0
+
+        alert.get_by_role("link").click()
+        account = rig.get("/api/user", id=MARKUP)
+        assert page.locator("h1").text_content() == MARKUP
+        expect(page.locator("#summary")).to_contain_text(f"surprisal of {account['surprisal']:.1f}")
+        expect(page.locator("#timeline .point").first).to_be_visible()
+        found = [each["item"] for each in account["evidence"]["items"]]
+        assert page.locator("#discoveries a").all_text_contents() == found
+
+        rig.play(link(MARKUP, "<script>alert(2)</script>"))
+        page.clock.fast_forward(6000)
+        page.locator("#picks a", has_text="<script>alert(2)</script>").click()
+        assert page.locator("h1").text_content() == "<script>alert(2)</script>"
+        expect(page.locator("#adopters a")).to_have_text([MARKUP])
+        assert page.locator("main img, main b, main i, main script").count() == 0
+        assert all(url.startswith(rig.url) for url in requests)
+    page.clock.fast_forward(6000)
+    expect(page.locator("#offline")).to_be_visible()
+
+
+def test_search_and_the_leaderboard_lead_to_users_on_a_narrow_screen(page, busy):
+    page.set_viewport_size({"width": 360, "height": 800})
+    for target in ("#leaderboard .ytick text", "#leaderboard .bars .point"):
+        page.goto(busy.url)
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        page.locator(target).first.click(force=True)
+        page.wait_for_url("**/user?id=*")
+        assert page.locator("h1").text_content() == busy.get("/api/users")["users"][0]["user"]
+    for user in (AWKWARD[1], AWKWARD[-1]):
+        page.get_by_role("searchbox").fill(user[:100])
+        page.keyboard.press("Enter")
+        page.wait_for_url("**/search?q=*")
+        page.locator("main table a").first.click()
+        page.wait_for_url("**/user?id=*")
+        assert page.locator("h1").text_content() == user
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_with_a_token_the_page_stays_live_and_shows_trouble(browser):
+    with (
+        served(http_token="open-sesame") as rig,
+        browser.new_context(http_credentials={"username": "", "password": "open-sesame"}) as context,
+    ):
+        page = context.new_page()
+        with page.expect_response(lambda response: response.url.endswith("/stream") and response.ok):
+            page.goto(rig.url)
+        rig.problems.append("the broker <b>is gone</b>")
+        expect(page.locator("#problems")).to_have_text("Not ready: the broker <b>is gone</b>.")
+
+
+def test_the_live_demo_plays_until_it_is_stopped():
+    with subprocess.Popen([FIRSTLIGHT, "demo", "--live", "--http", "0"], stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            url = next(word for word in demo.stdout.readline().split() if word.startswith("http://127.0.0.1:"))
+            deadline = time.monotonic() + 240
+            while (status := httpx.get(f"{url}/api/status", trust_env=False).json())["links"] < 500:
+                assert time.monotonic() < deadline
+                time.sleep(0.1)
+            assert status["feed"]["events_per_second"] > 0
+            assert status["rising"] is not None
+        finally:
+            demo.send_signal(signal.SIGINT)
+    assert demo.returncode == 0

@@ -1,0 +1,33 @@
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from firstlight.http.turns import Turns
+
+
+def test_readers_and_ticks_never_overlap_and_neither_starves_the_other():
+    turns, inside, order, done = Turns(), [], [], threading.Event()
+
+    def work(who):
+        inside.append(who)
+        time.sleep(0.002)
+        assert inside == [who]
+        order.append(inside.pop())
+
+    def read():
+        while not done.is_set():
+            with turns.at_rest():
+                work("r")
+
+    with ThreadPoolExecutor() as pool:
+        readers = [pool.submit(read) for _ in range(3)]
+        try:
+            for _ in range(100):
+                turns.begin_tick()
+                work("t")
+                turns.end_tick()
+        finally:
+            done.set()
+            turns.end_tick()
+    assert [reader.result() for reader in readers] == [None] * 3
+    assert 30 < order.count("r") < 1000
