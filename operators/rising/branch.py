@@ -56,13 +56,14 @@ class RisingBranch:
         self._views = Views(self._ledger, tick.users, tick.items)
         self._ledger.reserve(len(tick.users), len(tick.items))
         scoring = tick.mode is Mode.SCORE
-        if not scoring:
-            self._backlog.append((tick.links, tick.moved))
-        if (scoring or tick.last) and (self._backlog or self._to_resume):
-            self._clear_backlog(tick)
-        elif scoring:
+        if scoring and not self._backlog and not self._to_resume:
             self._queue.put(tick.links)
             self._forecast_through(tick.now_ns)
+        else:
+            self._backlog.append((tick.links, tick.moved))
+            if scoring or tick.last:
+                self._clear_backlog(tick.now_ns)
+        # Only now, since a tick's counts hold what came after its triggers.
         self._ledger.rescore(tick.changes.user, tick.changes.links, tick.changes.discoveries)
         self._ledger.set_discovery_rate(tick.totals.p)
         if not scoring:
@@ -77,6 +78,12 @@ class RisingBranch:
         return saved.encode(state)
 
     def tables(self) -> BranchTables:
+        if len(self._ledger) and not self._model.trained:
+            _log.warning(
+                "Only %d forecasts have seen their horizon pass: too few to trust the model, so no rising item alerts."
+                " A shorter --horizon learns sooner.",
+                self._ledger.closed,
+            )
         return BranchTables(summary={"rising": self._status()}, extra={"forecasts": as_written(self._views.table())})
 
     def outcomes(self) -> pl.DataFrame:
@@ -93,16 +100,14 @@ class RisingBranch:
         row = self._views.row_of(item)
         return None if row is None else self._describe(row)
 
-    def _clear_backlog(self, tick: BranchTick) -> None:
-        if tick.mode is Mode.SCORE:
-            self._backlog.append((tick.links, tick.moved))
+    def _clear_backlog(self, now_ns: int) -> None:
         self._queue.put(at_earliest(*map(Numbered.join, zip(*self._backlog, strict=True))))
         self._backlog.clear()
         self._ledger.set_discovery_rate(math.nan)  # the counts behind surprisal already hold the backlog's future
         if self._to_resume:
             self._resume(self._to_resume)
             self._to_resume = None
-        self._forecast_through(tick.now_ns)
+        self._forecast_through(now_ns)
         self._alerts.skip_to(self._ledger.closed)
 
     def _resume(self, state: saved.Saved) -> None:
@@ -130,16 +135,16 @@ class RisingBranch:
         if self._ledger.missed and not missed_before:
             _log.warning("An item's links came more than --horizon late, so it has no forecast (said only once)")
 
-    def _learn_and_predict(self, waiting: int) -> None:
-        """Each lesson is learned between the forecasts made before its last horizon passed and those made after."""
+    def _learn_and_predict(self, first: int) -> None:
+        """Give probabilities to the forecasts from `first` on, each after just the lessons complete at its trigger."""
         ledger = self._ledger
         while (lesson_end := ledger.learned + self._model.lesson_size) <= ledger.closed:
-            sooner = waiting + int(np.searchsorted(ledger.forecasts["closed_before"][waiting:], lesson_end))
-            self._predict(waiting, sooner)
+            before_lesson = first + int(np.searchsorted(ledger.forecasts["closed_before"][first:], lesson_end))
+            self._predict(first, before_lesson)
             gained = ledger.forecasts["gained"][ledger.learned : lesson_end]
             self._model.learn(ledger.features(ledger.learned, lesson_end), gained)
-            waiting, ledger.learned = sooner, lesson_end
-        self._predict(waiting, len(ledger))
+            first, ledger.learned = before_lesson, lesson_end
+        self._predict(first, len(ledger))
 
     def _predict(self, start: int, end: int) -> None:
         if start < end:

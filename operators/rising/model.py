@@ -17,16 +17,16 @@ from river import linear_model, optim
 from ...state.arrays import Array
 from ...state.rising.features import FEATURES
 
-TOP_SHARE = 0.1
-LEAST_LESSON, MOST_LESSON = 32, 2000
+_TOP_SHARE = 0.1
+_LEAST_LESSON, _MOST_LESSON = 32, 2000  # outcomes
 _LEAST_OUTCOMES = 200  # before which the model does not count as trained
 
 _SPEED_WEIGHTS = np.array([0.03 * (name in ("speed", "speed_in_links")) for name in FEATURES])
 _RANK_POWER = 5  # the regression's target is the rank to this power, since it is the top that matters
-_RIDGE = 200.0
+_RIDGE = 200.0  # the prior, that speed misses nothing, is worth this many outcomes
 _MOST_MEMORY = 10_000  # outcomes
 _FIRST_TRUST, _FIRST_TRUST_WEIGHT = 0.3, 0.5
-_SCORE_SCALE, _SCORE_GAIN = 0.2, 1.5
+_SCORE_SCALE, _SCORE_GAIN = 0.2, 1.5  # scores of about unit size let slope and intercept share one step
 _CALIBRATION_RATE, _CALIBRATION_MEMORY, _LONGEST_STEP = 25.0, 3000, 5.0
 
 
@@ -64,7 +64,7 @@ class RisingModel:
     @property
     def lesson_size(self) -> int:
         """How many outcomes to learn from next: few while every one counts, and more once the model is steady."""
-        return min(max(self.outcomes // 50, LEAST_LESSON), MOST_LESSON)
+        return min(max(self.outcomes // 50, _LEAST_LESSON), _MOST_LESSON)
 
     @property
     def trust(self) -> float:
@@ -88,6 +88,7 @@ class RisingModel:
         # Centred within the lesson, so that what merely changes with the times teaches nothing.
         centred = features - features.mean(axis=0, dtype=np.float64)
         power = _RANK_POWER + 1
+        # The mean of the target over the ranks that an item's ties span.
         targets = (high**power - low**power) / (power * (high - low))
         misses = targets - targets.mean() - centred @ _SPEED_WEIGHTS
         corrections = corrections - corrections.mean()
@@ -115,8 +116,8 @@ class RisingModel:
         return scores
 
     def _calibrate(self, scores: Array, in_top: Array) -> None:
-        # An item tied at the edge of the top tenth is partly in it, so each comes twice: as a hit and as a miss.
         step = min(_CALIBRATION_RATE * len(scores) / min(self.outcomes, _CALIBRATION_MEMORY), _LONGEST_STEP)
+        # An item tied at the edge of the top tenth is partly in it, so each comes twice: as a hit and as a miss.
         self._calibration.learn_many(
             pl.DataFrame({"score": np.tile(scores, 2)}),
             pl.Series(np.repeat([1.0, 0.0], len(scores))),
@@ -131,7 +132,7 @@ def rank_spans(gained: Array, peers_sorted: Array) -> tuple[Array, Array]:
 
 
 def share_in_top(low: Array, high: Array) -> Array:
-    shares: Array = np.clip((high - (1 - TOP_SHARE)) / (high - low), 0.0, 1.0)
+    shares: Array = np.clip((high - (1 - _TOP_SHARE)) / (high - low), 0.0, 1.0)
     return shares
 
 

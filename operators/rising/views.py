@@ -92,6 +92,7 @@ class Views:
 def as_written(table: pl.DataFrame) -> pl.DataFrame:
     """The rows of forecasts.jsonl, which hold nothing that was unknown at the trigger."""
     timestamp = pl.from_epoch("time_ns", "ns").dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
+    timestamp = timestamp.str.replace(r"(\.\d*[1-9])0+Z", "${1}Z")  # spelled as in alerts
     return (
         table.lazy()
         .select("item", timestamp.alias("timestamp"), "probability", "adoption_seconds", "trained")

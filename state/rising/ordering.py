@@ -8,10 +8,11 @@ import numpy as np
 
 from ..arrays import Array, frozen
 from ..events import Numbered
-from ..kernel import leaf
+from ..kernel import leaf, prefetch
 from ..names import Names, Store, lot
 
 _SLICE_LINKS = 1 << 17
+_AHEAD = 8  # ids that are on their way to the cache
 
 
 class LinkQueue:
@@ -77,12 +78,38 @@ def _ties_by_lot(run: Numbered, users: Names, items: Names) -> Numbered:
     if not repeats.any():
         return run
     tied = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
-    order = np.arange(len(run))
-    order[tied] = tied[np.lexsort((lots(users, run.user[tied], items, run.item[tied]), run.time_ns[tied]))]
-    return run.take(order)
+    order, rows = np.arange(len(run)), tied.copy()
+    _sort_each_time(run.time_ns[tied], lots(users, run.user[tied], items, run.item[tied]), rows)
+    order[tied] = rows
+    return Numbered(run.user[order], run.item[order], run.time_ns)
+
+
+@leaf
+def _sort_each_time(times_ns: Array, drawn: Array, rows: Array) -> None:
+    """A Shell sort of `rows` by `drawn` within each timestamp. Most hold two links, but one may hold millions."""
+    start = 0
+    while start < len(rows):
+        end = start + 1
+        while end < len(rows) and times_ns[end] == times_ns[start]:
+            end += 1
+        gap = end - start
+        while gap > 1:
+            gap = gap * 4 // 11 | 1
+            for unsorted in range(start + gap, end):
+                place, own_lot, own_row = unsorted, drawn[unsorted], rows[unsorted]
+                while place - gap >= start and drawn[place - gap] > own_lot:
+                    drawn[place], rows[place] = drawn[place - gap], rows[place - gap]
+                    place -= gap
+                drawn[place], rows[place] = own_lot, own_row
+        start = end
 
 
 @leaf
 def _draw_lots(users: Store, user: Array, items: Store, item: Array, drawn: Array) -> None:
     for row in range(len(drawn)):
+        if row + 2 * _AHEAD < len(drawn):
+            prefetch(items.places, item[row + 2 * _AHEAD])
+            prefetch(items.words, items.places[item[row + _AHEAD]] + 2)
+            prefetch(users.places, user[row + 2 * _AHEAD])
+            prefetch(users.words, users.places[user[row + _AHEAD]] + 1)
         drawn[row] = lot(users, user[row], items, item[row])

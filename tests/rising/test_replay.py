@@ -106,6 +106,12 @@ def test_a_log_with_no_trigger(tmp_path):
     assert result.summary["rising"]["forecasts"] == 0
 
 
+def test_a_short_log_says_that_the_model_is_untrained(caplog):
+    result = replay(log_of(*((user, "x", f"2024-03-01T12:00:0{n}.25Z") for n, user in enumerate("abc"))))
+    assert result.forecasts.select("timestamp", "trained").rows() == [("2024-03-01T12:00:02.25Z", False)]
+    assert "A shorter --horizon" in caplog.text
+
+
 @pytest.mark.parametrize("horizon", ["soon", "0d", "-3d", "", "30"])
 def test_a_bad_horizon_is_refused(horizon):
     with pytest.raises(firstlight.FirstlightError, match="--horizon must be a duration"):
