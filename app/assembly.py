@@ -45,7 +45,7 @@ def build_engine(
     """From the sections in `sections.ENGINE`."""
     from .operators.engine import Engine
 
-    _say_when_compiling()
+    say_when_compiling()
     scoring, branches = settings[ScoringSettings], list[Any]()
     if settings[PerceptiveSettings].enabled:
         from .operators.perceptive.branch import PerceptiveBranch
@@ -82,7 +82,8 @@ def serve_as_worker(settings: Settings) -> bool:
 
 
 @functools.cache
-def _say_when_compiling() -> None:
+def say_when_compiling() -> None:
+    """Log once when numba first has to compile."""
     from numba.core import event
 
     class Notice(event.Listener):  # type: ignore[misc]

@@ -73,7 +73,7 @@ def fill(brokers: str, topic: str, table: pl.DataFrame, partitions: int, seed: i
     """Sends each row as JSON to a partition chosen at random."""
     rng, failures = np.random.default_rng(seed), []
     reports = {"delivery.report.only.error": True, "on_delivery": lambda error, _: failures.append(error)}
-    producer = Producer({"bootstrap.servers": brokers, "enable.idempotence": True, "log_level": 0} | reports)
+    producer = Producer({"bootstrap.servers": brokers, "retries": 0, "log_level": 0} | reports)
     producer.list_topics(topic, timeout=60)
     for part in table.iter_slices(90_000):
         values = part.to_struct().struct.json_encode().to_list()

@@ -6,8 +6,10 @@ import numpy as np
 
 from ..state.adopters import Adopters, Adoptions, Ids
 from ..state.arrays import Array
+from ..state.chains import Chains
 from ..state.discoveries import Discoveries
-from ..state.eras import Eras, EraTally
+from ..state.era_tally import EraTally
+from ..state.eras import Eras
 from ..state.events import Numbered
 from ..state.links import Added, LinkLog
 from ..state.names import Names
@@ -39,10 +41,10 @@ class ItemShard:
 
     def __init__(self, early_count: int) -> None:
         self.users, self.items = Names(), Names()
-        self.log = LinkLog()
+        self.log, self.chains = LinkLog(), Chains()
         self.adopters = Adopters(early_count)
         self.discoveries = Discoveries(early_count)
-        self.era_tally = EraTally(self.log)
+        self.era_tally = EraTally(self.log, self.chains)
         self.cutoff = 0
 
     @property
@@ -52,7 +54,7 @@ class ItemShard:
     def known(self, users: Texts) -> tuple[Array, Array]:
         """Which of these users the shard has seen, and their numbers."""
         numbers = self.users.find(users)
-        seen = numbers < len(self.log.links.latest)  # which leaves out MISSING too
+        seen = numbers < len(self.chains.latest)  # which leaves out MISSING too
         return seen, numbers[seen]
 
     def links_by_era(self, users: Texts, wanted: Array, eras: Eras) -> Array:

@@ -8,11 +8,14 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 
 
-def grown(array: Array, length: int, fill: float = 0) -> Array:
-    """`array` if it has `length` rows, or else a copy at least twice as long with `fill` in the new rows."""
+def grown(array: Array, length: int, fill: float = 0, factor: int = 2) -> Array:
+    """`array` if it has `length` rows, or else a copy at least `factor` times as long, with `fill` in the new rows.
+
+    Rows of zeros take no memory until they are written.
+    """
     if length <= len(array):
         return array
-    larger = np.zeros((max(length, 2 * len(array)), *array.shape[1:]), array.dtype)
+    larger = np.zeros((max(length, factor * len(array)), *array.shape[1:]), array.dtype)
     larger[: len(array)].view(np.uint8)[:] = array.view(np.uint8)  # as bytes: NumPy copies records field by field
     if fill != 0:
         larger[len(array) :] = fill

@@ -16,16 +16,11 @@ _RING = np.uint64(2 * _AHEAD)
 
 
 class Links(NamedTuple):
-    """Columns by link number. A user's links form a chain from `latest[user]` back through `previous` to 0.
-
-    Link 0 is unused, so that 0 can mean none.
-    """
+    """Columns by link number. Link 0 is unused, so that 0 can mean none."""
 
     user: Array
     item: Array
     time_ns: Array
-    previous: Array
-    latest: Array
 
 
 class Added(NamedTuple):
@@ -39,9 +34,7 @@ class Added(NamedTuple):
 
 class LinkLog:
     def __init__(self) -> None:
-        kinds = (np.uint32, np.uint32, np.int64, np.uint32, np.uint32)
-        self.links = Links(*(np.zeros(1, kind) for kind in kinds))
-        self.links.time_ns[0] = EARLIEST_NS  # so that no event is earlier than no link
+        self.links = Links(np.zeros(1, np.uint32), np.zeros(1, np.uint32), np.array([EARLIEST_NS]))
         self.end = 1
         """The number that the next link gets."""
         self._slots = empty_table(1024, np.uint32)  # of link numbers
@@ -54,8 +47,7 @@ class LinkLog:
         end = self.end + more
         if end > MOST_LINKS:
             raise FirstlightError(f"a worker holds at most {MOST_LINKS:,} links; raise --workers")
-        *columns, latest = self.links
-        self.links = Links._make([*(grown(column, end) for column in columns), latest])
+        self.links = Links._make(grown(column, end) for column in self.links)
         if 3 * end > 2 * len(self._slots):
             self._slots = empty_table(min(max(8 * end // 5, 2 * len(self._slots)), 2**32 - 64), np.uint32)
             _index(self._slots, self._number_mask, self.links.user, self.links.item, self.end)
@@ -66,17 +58,16 @@ class LinkLog:
         Until the last is added, add no other events, and add these in order. Adding them overwrites them.
         """
         self.reserve(events)
-        user, item, time_ns, *_ = self.links
-        return Numbered(user, item, time_ns).take(slice(self.end, self.end + events))
+        return Numbered(*self.links).take(slice(self.end, self.end + events))
 
-    def add(self, events: Numbered, users: int) -> Added:
-        """Fold in one tick's events. Their user numbers are below `users`."""
+    def add(self, events: Numbered) -> Added:
+        """Fold in one tick's events."""
         self.reserve(len(events))
-        self.links = links = self.links._replace(latest=grown(self.links.latest, users))
         moved, scratch = np.empty((len(events), 2), np.int64), np.empty(_RING, np.uint64)
         columns = frozen(events.user, np.uint32), frozen(events.item, np.uint32), frozen(events.time_ns, np.int64)
         first = self.end
-        self.end, moves = _add(self._slots, self._number_mask, links, first, *columns, scratch, moved)
+        end, moves = _add(self._slots, self._number_mask, self.links, first, *columns, scratch, moved)
+        self.end = int(end)
         link, from_ns = moved[:moves].T
         if len(link):
             link, first_move = np.unique(link, return_index=True)
@@ -86,13 +77,6 @@ class LinkLog:
     def rows(self, links: Array | slice) -> Numbered:
         """These links as they stand now."""
         return Numbered(self.links.user[links], self.links.item[links], self.links.time_ns[links].copy())
-
-    def of_users(self, users: Array, first_link: int = 1) -> Array:
-        """The numbers of these users' links, from `first_link` on."""
-        chains = self.links.latest[users], self.links.previous, first_link
-        found = np.empty(_follow(*chains, np.empty(0, np.int64)), np.int64)
-        _follow(*chains, found)
-        return found
 
     @property
     def _number_mask(self) -> np.uint64:
@@ -116,9 +100,9 @@ def _add(
     times_ns: Array,
     nearest: Array,
     moved: Array,
-) -> tuple[int, int]:
+) -> tuple[np.uint64, int]:
     """Three events are under way at each turn: one's slots are fetched, one's likely repeat, and one is decided."""
-    link_user, link_item, link_time_ns, previous, latest = links
+    link_user, link_item, link_time_ns = links
     end, moves = np.uint64(first_of_tick), 0
     for turn in range(len(users) + 2 * _AHEAD):
         if turn < len(users):
@@ -132,7 +116,6 @@ def _add(
             prefetch(link_user, link)
             prefetch(link_item, link)
             prefetch(link_time_ns, link)
-            prefetch(latest, users[row])
 
         if turn >= 2 * _AHEAD:
             row = np.uint64(turn - 2 * _AHEAD)
@@ -141,18 +124,17 @@ def _add(
             while min(link, np.uint64(link_user[link] ^ user | link_item[link] ^ item)):  # another pair's link
                 slot = search(slots, slot + np.uint64(1), hashed, number_mask)
                 link = slots[slot] & number_mask
-            if time_ns < link_time_ns[link]:
+            if time_ns < link_time_ns[link]:  # never so for link 0
                 if link < np.uint64(first_of_tick):
                     moved[moves, 0], moved[moves, 1] = link, link_time_ns[link]
                     moves += 1
                 link_time_ns[link] = time_ns
             # Written whether or not it is new, and kept only if it is: repeats come too irregularly for a branch.
             is_new = np.uint64(link == 0)
-            link_user[end], link_item[end], link_time_ns[end], previous[end] = user, item, time_ns, latest[user]
+            link_user[end], link_item[end], link_time_ns[end] = user, item, time_ns
             slots[slot] = hashed & ~number_mask | link + is_new * end
-            latest[user] = max(np.uint64(latest[user]), is_new * end)
             end += is_new
-    return np.int64(end), moves
+    return end, moves
 
 
 @leaf
@@ -161,16 +143,3 @@ def _index(slots: Array, number_mask: np.uint64, user: Array, item: Array, end: 
         if link + _AHEAD < end:
             prefetch(slots, home(slots, _pair_hash(user[link + _AHEAD], item[link + _AHEAD])))
         insert(slots, _pair_hash(user[link], item[link]), number_mask, np.uint64(link))
-
-
-@leaf
-def _follow(heads: Array, previous: Array, first_link: int, found: Array) -> int:
-    """Counts the links on these chains, and lists as many as `found` has room for."""
-    count = 0
-    for link in heads:
-        while link >= first_link:
-            if count < len(found):
-                found[count] = link
-            count += 1
-            link = previous[link]
-    return count

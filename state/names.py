@@ -89,7 +89,8 @@ class Names:
             larger = empty_table(min(1 << (2 * most).bit_length(), 2**31), np.uint64)
             _rehash(slots, larger)
             slots = larger
-        self.store = Store(slots, grown(words, self._used_words + 2 * entries + size_bytes // 8), grown(places, most))
+        most_words = self._used_words + 2 * entries + size_bytes // 8
+        self.store = Store(slots, grown(words, most_words, factor=4), grown(places, most, factor=4))
 
 
 @inline

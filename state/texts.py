@@ -59,11 +59,15 @@ class Texts:
 
     def take(self, rows: Array) -> Texts:
         """The given rows, chosen by position or by mask. Shares the entries."""
-        codes = np.arange(len(self), dtype=np.int32) if self.codes is None else self.codes
-        return Texts(self.offsets, self.data, codes[rows])
+        rows = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
+        return Texts(self.offsets, self.data, rows if self.codes is None else self.codes.take(rows))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1 if self.codes is None else len(self.codes)
 
     def __reduce__(self) -> tuple[type[Texts], tuple[Array, Array, Array | None]]:
-        return Texts, (self.offsets, self.data, self.codes)
+        """Leaves behind the bytes that no row uses, as they would travel to every process."""
+        sent = self
+        if len(self) < len(self.offsets) - 1:
+            sent = Texts.from_arrow(self.to_arrow().dictionary_decode())
+        return Texts, (sent.offsets - sent.offsets[0], sent.data[sent.offsets[0] : sent.offsets[-1]], sent.codes)

@@ -56,10 +56,11 @@ def run_dataflow(engine: Engine, feed: Feed | None, cluster: WorkerSettings | No
         placing = {"workers_per_process": cluster.workers, "process_id": cluster.process_id, "addresses": cluster.peers}
     try:
         cli_main(_flow(engine, gate), **placing)
-    except BytewaxRuntimeError as error:
-        if gate.failure is None and "addresses" in placing and not isinstance(error.__cause__, KeyboardInterrupt):
-            raise FirstlightError("lost the other processes, or could not listen on this one's address") from error
-        gate.failure = gate.failure or error.__cause__ or error
+    except BaseException as error:  # a broken connection is a Rust panic, which is no Exception
+        cause = error.__cause__ if isinstance(error, BytewaxRuntimeError) and error.__cause__ else error
+        if "addresses" in placing and not isinstance(cause, KeyboardInterrupt):
+            cause = FirstlightError("lost the other processes, or could not listen on this one's address")
+        gate.failure = gate.failure or cause
     if gate.failure:
         raise gate.failure
 

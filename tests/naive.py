@@ -1,6 +1,7 @@
 """The definitions, written out slowly and with nothing of the package's, to hold the engine against."""
 
 import math
+from bisect import bisect, bisect_left
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from fractions import Fraction
@@ -67,17 +68,17 @@ def score(events, popular_fraction=0.01, early_count=5):
 
 def adjusted_surprisal(scored, user, early_count=5):
     found = sorted(time for item in scored.popular for time, _ in scored.adopters[item][:early_count])
-    wanted = min(20, len(found) // 5)
-    ends = []  # of eras, each the time of a discovery
-    for era in range(1, wanted):
-        end = found[math.ceil(len(found) * era / wanted) - 1]
-        if sum(time <= end and (not ends or time > ends[-1]) for time in found) >= 5 <= sum(t > end for t in found):
-            ends.append(end)
-
-    def era_of(time):
-        return sum(time > end for end in ends)
-
     links = [link for links in scored.adopters.values() for link in links]
-    found_in, linked_in = Counter(map(era_of, found)), Counter(era_of(time) for time, _ in links)
-    rates = [found_in[era_of(time)] / linked_in[era_of(time)] for time, adopter in links if adopter == user]
-    return surprisal(len(rates), scored.discoveries[user], sum(rates) / len(rates))
+    wanted, rates = min(20, len(found) // 5), []
+    for shift in (0, 0.5):
+        ends = []  # of eras, each the time of a discovery
+        for era in range(1, wanted + 1):
+            end = found[math.ceil(len(found) * (era - shift) / wanted) - 1]
+            since = bisect(found, ends[-1]) if ends else 0
+            if since + 5 <= bisect(found, end) <= len(found) - 5:
+                ends.append(end)
+        found_in = Counter(bisect_left(ends, time) for time in found)
+        linked_in = Counter(bisect_left(ends, time) for time, _ in links)
+        own = [bisect_left(ends, time) for time, adopter in links if adopter == user]
+        rates += [found_in[era] / linked_in[era] for era in own]
+    return surprisal(scored.links[user], scored.discoveries[user], sum(rates) / len(rates))

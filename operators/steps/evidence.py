@@ -28,7 +28,7 @@ class EvidenceStep:
             return {}
         shard, (fired, resolved) = self._shard, verdicts[0]
         picks = self._picks() if self._wants_picks and self._alerting else []
-        self._first_unseen_link = shard.log.end
+        self._first_unseen_link = shard.chains.end
         discoveries = []
         if fired or resolved:
             discoveries = shard.discoveries_of(shard.known(Texts.of(fired + resolved))[1])
@@ -40,7 +40,7 @@ class EvidenceStep:
 
     def _picks(self) -> list[Find]:
         shard = self._shard
-        links = shard.log.of_users(shard.known(self._followed)[1], self._first_unseen_link)
+        links = shard.chains.of_users(shard.known(self._followed)[1], self._first_unseen_link)
         if not len(links):
             return []
         unpopular = shard.adopters.degree[shard.log.links.item[links]] <= shard.cutoff

@@ -1,6 +1,9 @@
 """Keyed by item: numbers the ids, drops repeats, and keeps item degrees and early-adopter lists."""
 
 import copy
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +11,7 @@ import numpy as np
 from ...state.arrays import Array
 from ...state.backlog import Backlog
 from ...state.events import EARLIEST_NS, LATEST_NS, Events, Numbered
+from ...state.links import Added
 from ...state.texts import Texts
 from ..post import Beat, Post
 from ..settings import ScoringSettings
@@ -34,6 +38,7 @@ class LinksStep:
         self._shard, self._scoring, self._has_branches = shard, scoring, has_branches
         self._window_ns = scoring.window_ns
         self._backlog = Backlog()
+        self._due_ns: deque[int] = deque()
         # Ignored ids take the lowest numbers, so that one comparison leaves them out.
         shard.users.intern(Texts.of(scoring.ignore_user))
         shard.items.intern(Texts.of(scoring.ignore_item))
@@ -47,20 +52,41 @@ class LinksStep:
             return {}
         if intake.cuts_ns is not None:
             self._backlog.deal(intake.cuts_ns, shard.log.spare(len(self._backlog)))
-        if self._backlog:
-            assert not events, "a replay's ticks must all be given before any other events"
-            events = self._backlog.take(beat.now_ns)
-            if self._has_branches:  # they read the events later, when links have been written over them
-                events = copy.deepcopy(events)
-        elif intake.coming_events:
+            self._replayed = self._replay(intake.cuts_ns.tolist())
+            self._due_ns = deque(intake.cuts_ns.tolist())
+        if self._due_ns:
+            assert not events and beat.now_ns == self._due_ns[0], "a replay's ticks come at its cuts, and alone"
+            self._due_ns.popleft()
+            events, added = next(self._replayed)
+        else:
             shard.log.reserve(intake.coming_events)
+            added = shard.log.add(self._rated_enough(events))
 
-        added = shard.log.add(self._rated_enough(events), len(shard.users))
-        adoptions = shard.adopters.add(shard.log.links, added, shard.ids, len(shard.items), shard.cutoff)
+        links = shard.log.links
+        shard.chains.extend(links.user, added.new.stop, len(shard.users))
+        adoptions = shard.adopters.add(links, added, shard.ids, len(shard.items), shard.cutoff)
         if len(added.moved):
-            shard.era_tally.forget(shard.log.links.user[added.moved])
+            shard.era_tally.forget(links.user[added.moved])
         shard.folded = Folded(events, added, adoptions)
         return {"cutoff": Growth(len(events), adoptions.degrees)}
+
+    def _replay(self, cuts_ns: list[int]) -> Iterator[tuple[Numbered, Added]]:
+        """Drops the next tick's repeats on another thread, while this one is scored.
+
+        That only appends to the log, since a later tick has no earlier time, and so no step sees the future.
+        """
+        with ThreadPoolExecutor(1, thread_name_prefix="links") as thread:
+            job = thread.submit(self._release, cuts_ns[0])
+            for cut_ns in cuts_ns[1:]:
+                released, job = job, thread.submit(self._release, cut_ns)
+                yield released.result()
+        yield job.result()
+
+    def _release(self, cut_ns: int) -> tuple[Numbered, Added]:
+        events = self._backlog.take(cut_ns)
+        if self._has_branches:  # they read the events later, when links have been written over them
+            events = copy.deepcopy(events)
+        return events, self._shard.log.add(self._rated_enough(events))
 
     def _numbered(self, events: Events) -> Numbered:
         user, item = self._shard.users.intern(events.user), self._shard.items.intern(events.item)

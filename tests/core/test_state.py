@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from firstlight.state import backlog
+from firstlight.state.chains import Chains
 from firstlight.state.eras import Timeline
 from firstlight.state.events import DAY_NS, SECOND_NS, Numbered
 from firstlight.state.links import LinkLog
@@ -34,7 +35,7 @@ def test_names_survive_growth_and_take_dictionary_codes():
 
 
 def test_link_log_survives_growth():
-    rng, log, twin = np.random.default_rng(0), LinkLog(), {}
+    rng, log, chains, twin = np.random.default_rng(0), LinkLog(), Chains(), {}
     for size in (5, 900, 4000, 100, 60_000):
         columns = (
             rng.integers(0, 300, size, np.uint32),
@@ -44,13 +45,14 @@ def test_link_log_survives_growth():
         before = dict(twin)
         for user, item, time in zip(*(column.tolist() for column in columns), strict=True):
             twin[user, item] = min(time, twin.get((user, item), time))
-        added = log.add(Numbered(*columns), 300)
+        added = log.add(Numbered(*columns))
+        chains.extend(log.links.user, log.end, 300)
         rows, moved = log.rows(slice(1, log.end)), log.rows(added.moved)
         assert len(rows) == len(twin)
         assert dict(zip(zip(rows.user, rows.item, strict=True), rows.time_ns, strict=True)) == twin
         were = dict(zip(zip(moved.user, moved.item, strict=True), added.moved_from_ns, strict=True))
         assert were == {pair: time for pair, time in before.items() if twin[pair] < time}
-    assert sorted(log.links.item[log.of_users(np.array([7]))]) == sorted(item for user, item in twin if user == 7)
+    assert sorted(log.links.item[chains.of_users(np.array([7]))]) == sorted(item for user, item in twin if user == 7)
 
 
 @pytest.mark.parametrize("arrange", [np.sort, np.array])
@@ -76,8 +78,8 @@ def test_eras_keep_their_resolution_despite_a_stray_time():
     timeline.add_links(np.append(times, -9000 * DAY_NS), +1)
     timeline.add_discoveries(np.append(times[:50_000:10], times[50_000::100]), +1)
     rates = timeline.eras().rates
-    assert len(rates) == 20
-    assert rates[:18] == pytest.approx(0.1, rel=0.01)
+    assert len(rates) == 40
+    assert rates[:35] == pytest.approx(0.1, rel=0.01)
     assert rates[-1] == pytest.approx(0.01, rel=0.01)
 
 
