@@ -7,15 +7,13 @@ from pathlib import Path
 import orjson
 import polars as pl
 
-from .assembly import build_engine, engine_settings, needs_ratings
+from .assembly import awards_of, build_engine, engine_settings, needs_ratings
 from .http.settings import HttpSettings
-from .operators.perceptive.settings import PerceptiveSettings
 from .output import check_output, write_output
 from .output_settings import OutputSettings
 from .result import Result
 from .settings import Settings
 from .state.errors import FirstlightError
-from .stream.awards import awards_source
 from .stream.dataflow import run_dataflow
 from .stream.feed import Feed
 from .stream.kafka.clients import Clients
@@ -61,13 +59,10 @@ def run_live(settings: Settings, state: Path, out: Path | None, stop: Stop) -> N
         # Before anything is read, so that `--start latest` means this moment even if the process now dies.
         folder.commit(status.intake.progress(), used)
 
-        awards = awards_source(
-            settings[PerceptiveSettings], settings[ReadSettings], settings[KafkaSettings], follow=True
-        )
-        stack.callback(awards.close)
+        awards = stack.enter_context(awards_of(settings, follow=True))
         alerts = [entry.alert for entry in folder.outbox.entries]
         engine = build_engine(settings, alerts=alerts, models=snapshot.models(), live=True)
-        live_feed = LiveFeed(status, snapshot, backfill, live, stop, awards.poll, bool(engine.branches), bool(out))
+        live_feed = LiveFeed(status, snapshot, backfill, live, stop, awards, bool(engine.branches), bool(out))
         feed: Feed = stack.enter_context(closing(live_feed))
         if settings[HttpSettings].enabled:
             from .http.server import serving  # slow to import

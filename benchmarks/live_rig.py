@@ -12,6 +12,9 @@ import orjson
 import polars as pl
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
+from firstlight.stream.kafka.clients import Clients
+from firstlight.stream.kafka.cluster import Cluster
+from firstlight.stream.kafka.settings import KafkaSettings
 from scripts.kafka import Broker
 
 from .harness import FIRSTLIGHT
@@ -104,14 +107,15 @@ def trigger_latencies_ms(broker: Broker, load: Path, users: Iterable[str], secon
     consumer = Consumer(client | {"group.id": "latency", "enable.auto.commit": False})
     consumer.assign([TopicPartition("alerts", 0, OFFSET_BEGINNING)])
     publish = [FIRSTLIGHT, "publish", load, "--brokers", broker.address, "--topic", "events", "--rate", RATE]
+    cluster = Cluster(Clients(KafkaSettings(brokers=broker.address)))
     sent: dict[str, float] = {}
     latencies = []
     with subprocess.Popen(list(map(str, publish)), stdout=subprocess.DEVNULL) as publisher:
         try:
-            first = _records(consumer)
-            while _records(consumer) < first + RATE and publisher.poll() is None:
+            first = _records(cluster)
+            while _records(cluster) < first + RATE and publisher.poll() is None:
                 time.sleep(0.05)
-            began_at, first = time.perf_counter(), _records(consumer)
+            began_at, first = time.perf_counter(), _records(cluster)
             while len(latencies) < count:
                 now = time.perf_counter()
                 if len(sent) < count and now >= began_at + len(sent) / 50:
@@ -122,7 +126,7 @@ def trigger_latencies_ms(broker: Broker, load: Path, users: Iterable[str], secon
                     latencies.append(time.perf_counter() - sent[item])
                 if now > began_at + seconds + 60:
                     raise RuntimeError(f"only {len(latencies)} of {count} triggers raised an alert")
-            if (rate := (_records(consumer) - first) / (time.perf_counter() - began_at)) < 0.97 * RATE:
+            if (rate := (_records(cluster) - first) / (time.perf_counter() - began_at)) < 0.97 * RATE:
                 raise RuntimeError(f"the load reached only {rate:,.0f} events a second")
         finally:
             publisher.kill()
@@ -135,6 +139,5 @@ def alerting_users(alerts: Path) -> list[str]:
     return [user for user, alert in last.items() if alert["status"] == "firing"]
 
 
-def _records(consumer: Consumer) -> int:
-    partitions = consumer.list_topics("events", timeout=30).topics["events"].partitions
-    return sum(consumer.get_watermark_offsets(TopicPartition("events", each), 30)[1] for each in partitions)
+def _records(cluster: Cluster) -> int:
+    return sum(cluster.ends(cluster.partitions(["events"])).values())

@@ -67,9 +67,9 @@ class Clients:
         return text
 
     def _made(self, kind: type[_Client], defaults: Mapping[str, Any]) -> _Client:
-        callbacks = {"error_cb": self._on_error, "logger": _Relay(self)}
+        config: dict[str, Any] = {**_COMMON, **defaults, **self._options}
         try:
-            return kind({**_COMMON, **defaults, **self._options, **callbacks})
+            return kind(config | {"error_cb": self._on_error, "logger": _Relay(self)})
         except KafkaException as error:
             raise FirstlightError(f"Kafka settings: {self.masked(error.args[0].str())}") from None
 

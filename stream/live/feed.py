@@ -3,17 +3,17 @@
 import logging
 import time
 from collections.abc import Callable, Generator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import TypeAlias
 
 from ...operators.ticks import Mode, Outcome, Tick
 from ...state.events import EARLIEST_NS, Awards, Events
-from ..kafka.decoding import Reject
 from ..kafka.reader import BATCH_RECORDS
 from ..read_ahead import ReadAhead
 from ..storage.snapshot import Snapshot
 from .backfill import Backfill
+from .intake import Taken
 from .settings import LiveSettings
 from .status import Status
 from .stopping import Stop
@@ -45,6 +45,7 @@ class LiveFeed:
         self._intake, self._delivery, self._checkpoints = status.intake, status.delivery, status.checkpoints
         self._has_branches, self._wants_tables = has_branches, wants_tables
         self._mode = Mode.HOLD
+        self._reading = ThreadPoolExecutor(1, thread_name_prefix="intake")
         self._ticks = self._all_ticks(snapshot, backfill)
         self._ticked_at = self._reported_at = time.monotonic()
         self._ticked_now_ns = self._intake.clock.now_ns
@@ -66,6 +67,7 @@ class LiveFeed:
 
     def close(self) -> None:
         self._ticks.close()
+        self._reading.shutdown()
 
     def _all_ticks(self, snapshot: Snapshot, backfill: Backfill) -> _Ticks:
         for ticks in (self._restore(snapshot), self._backfill(backfill)):
@@ -107,34 +109,45 @@ class LiveFeed:
         yield self._tick(save=True)
 
     def _follow(self) -> _Ticks:
-        intake, checkpoints, status = self._intake, self._checkpoints, self._status
-        intake.source.begin()
-        status.phase = "holding"
-        if behind := sum(intake.source.lags.values()):
+        self._intake.source.begin()
+        self._status.phase = "holding"
+        if behind := sum(self._intake.source.lags.values()):
             _log.info("Holding alerts until the %s records already in Kafka have been read", f"{behind:,}")
-        with ThreadPoolExecutor(1, thread_name_prefix="intake") as thread:
-            ahead: Future[tuple[Events | None, list[Reject]]] | None = None
-            while ahead or not self._stop.requested:
-                if not ahead and self._mode is Mode.HOLD and intake.caught_up:
-                    yield from self._go_live()
-                    if self._settings.stop_at_end:
-                        return
-                if not ahead and checkpoints.is_busy() and checkpoints.is_full:
-                    time.sleep(_NAP_S)  # the disk is slower than the topic
-                    events, rejects = None, []
-                else:
-                    events, rejects = ahead.result() if ahead else intake.take()
-                checkpoints.add(events, rejects)
-                status.accepted += len(events or ())
-                save = not intake.guard.in_doubt and checkpoints.begin_if_due(intake.progress)
-                awards = self._awards()
-                tick = self._tick(events, awards, save) if events or awards or save or self._owes_tick() else None
-                self._report()
-                # While there is a backlog, the next batch is read and decoded as the engine works on this one.
-                backlog = len(events or ()) > BATCH_RECORDS // 2 and not (self._mode is Mode.HOLD and intake.caught_up)
-                read_on = backlog and not checkpoints.is_full and not self._stop.requested
-                ahead = thread.submit(intake.take) if read_on else None
-                yield tick
+        while not self._stop.requested:
+            if self._may_go_live():
+                yield from self._go_live()
+                if self._settings.stop_at_end:
+                    return
+            elif self._checkpoints.is_busy() and self._checkpoints.is_full:
+                time.sleep(_NAP_S)  # the disk is slower than the topic
+                yield self._tick_for(Taken())
+            else:
+                yield from self._read()
+
+    def _read(self) -> _Ticks:
+        """One batch. While there is a backlog, more: each is read and decoded as the engine works on the last."""
+        taken = self._intake.take()
+        while True:
+            tick = self._tick_for(taken)
+            backlog = len(taken.events or ()) > BATCH_RECORDS // 2
+            if not backlog or self._may_go_live() or self._checkpoints.is_full or self._stop.requested:
+                break
+            ahead = self._reading.submit(self._intake.take)
+            yield tick
+            taken = ahead.result()
+        yield tick
+
+    def _tick_for(self, taken: Taken) -> Tick | None:
+        events = taken.events
+        self._checkpoints.add(events, taken.rejects)
+        self._status.accepted += len(events or ())
+        self._report()
+        save = not self._intake.guard.in_doubt and self._checkpoints.begin_if_due(self._intake.progress)
+        awards = self._awards()
+        return self._tick(events, awards, save) if events or awards or save or self._owes_tick() else None
+
+    def _may_go_live(self) -> bool:
+        return self._mode is Mode.HOLD and self._intake.caught_up
 
     def _go_live(self) -> _Ticks:
         self._intake.guard.at_end(for_good=self._settings.stop_at_end)

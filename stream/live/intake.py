@@ -3,7 +3,8 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from ...state.events import Events
 from ..kafka.decoding import Reject, decode
@@ -20,16 +21,14 @@ _WAIT_S = 0.005  # a read waits this long to fill its batch, so it is also the d
 _COMPLAIN_EVERY_S = 60
 
 
+class Taken(NamedTuple):
+    events: Events | None = None
+    rejects: Sequence[Reject] = ()
+
+
 class Intake:
-    def __init__(
-        self,
-        source: Source,
-        decoder: RecordDecoder,
-        saved: Progress,
-        max_reject_share: float,
-        wall_ns: Callable[[], int] = time.time_ns,
-    ) -> None:
-        self.source, self._decoder, self._wall_ns = source, decoder, wall_ns
+    def __init__(self, source: Source, decoder: RecordDecoder, saved: Progress, max_reject_share: float) -> None:
+        self.source, self._decoder = source, decoder
         self.clock = EventClock(saved.now_ns)
         self.guard = RejectGuard(max_reject_share, proven=bool(saved.remembered))
         self.skipped = Counter(saved.skipped)
@@ -45,26 +44,24 @@ class Intake:
     def caught_up(self) -> bool:
         return self.source.caught_up and self._undecoded is None
 
-    def take(self) -> tuple[Events | None, list[Reject]]:
+    def take(self) -> Taken:
         """What has arrived, after a wait of milliseconds at most."""
         batch = self._undecoded or self.source.read(_WAIT_S)
-        events, rejects = None, []
-        if batch.values:
-            try:
-                events, rejects = self._accept(batch)
-            except RegistryUnavailableError as error:
-                if not self.problem:
-                    _log.warning("%s; waiting for it", error)
-                self._undecoded, self.problem = batch, str(error)
-                time.sleep(0.2)
-                return None, []
+        try:
+            taken = self._accept(batch) if batch.values else Taken()
+        except RegistryUnavailableError as error:
+            if not self.problem:
+                _log.warning("%s; waiting for it", error)
+            self._undecoded, self.problem = batch, str(error)
+            time.sleep(0.2)
+            return Taken()
         self._undecoded, self.problem, self._offsets = None, None, self.source.offsets
         self.skipped["tombstones"] += batch.tombstones
         busy = self._offsets.keys() - self.source.reader.idle
-        self.clock.advance(busy, self._wall_ns())
+        self.clock.advance(busy, time.time_ns())
         if not busy:
             self.guard.at_end(for_good=False)
-        return events, rejects
+        return taken
 
     def progress(self) -> Progress:
         return Progress(
@@ -75,8 +72,8 @@ class Intake:
             skipped=dict(+self.skipped),
         )
 
-    def _accept(self, batch: Batch) -> tuple[Events | None, list[Reject]]:
-        decoded, rejects = decode(self._decoder, batch, self._wall_ns())
+    def _accept(self, batch: Batch) -> Taken:
+        decoded, rejects = decode(self._decoder, batch, time.time_ns())
         self.guard.count(len(batch.values), rejects)
         self.skipped.update(rejected=len(rejects), filtered=decoded.filtered)
         if rejects and time.monotonic() >= self._complain_at:
@@ -85,9 +82,9 @@ class Intake:
                 "Rejected %(source)s at offset %(offset)d: %(reason)s (logged once a minute)", rejects[0].row()
             )
         if not len(decoded.events):
-            return None, rejects
+            return Taken(None, rejects)
         if self._decoder.mapping != self._mapping:
             self._mapping = self._decoder.mapping
             _log.info("Reading records as: %s", self._mapping)
         self.clock.observe(batch.partitions, batch.origins[decoded.rows], decoded.events.time_ns)
-        return decoded.events, rejects
+        return Taken(decoded.events, rejects)

@@ -84,6 +84,7 @@ class Outbox:
         self._lock = threading.Lock()  # over the lists and the file's end
         self._sync_lock = threading.Lock()  # over which file is open; taken first
         self._descriptor = -1
+        self._synced = self._written = self._notice = 0
         self._failure: Exception | None = None
         self._rewrite()  # which sheds old receipts and a torn last line
 

@@ -54,7 +54,7 @@ def test_a_restart_after_a_kill_reads_no_record_twice(site):
 @pytest.mark.parametrize("file", ["segments/0000000001.arrow.partial", "manifest.json.partial"])
 def test_a_full_disk_is_a_clear_error_and_loses_nothing(site, file):
     with pytest.raises(FirstlightError, match=r"cannot write .*No space left on device"), site.running() as status:
-        until(lambda: not status.checkpoints._jobs)
+        until(lambda: status.checkpoints.count)
         (site.state / file).symlink_to("/dev/full")
         site.send(crowd() + feat("seer"))
         status.ended.result(60)
