@@ -17,7 +17,7 @@ _NETFLIXES = 3.3  # which, without its repeats, has over 100 million links
 
 def run(bench: Bench) -> Iterator[Figure]:
     seconds = max(12, 30 * bench.scale)
-    log = bench.log("netflix", scale=_NETFLIXES, planted=60)
+    log = bench.log("netflix", scale=_NETFLIXES, planted=max(1, int(60 * bench.scale)))
     state, alerts = bench.scratch / "state", bench.scratch / "alerts.jsonl"
     bench.replay(log, "--state", state, repeats=1)
     replay = bench.replay(log, repeats=1)

@@ -84,7 +84,8 @@ class LiveFeed:
         stored, began_at = snapshot.manifest.events, time.monotonic()
         if stored:
             _log.info("Restoring %s stored events", f"{stored:,}")
-        yield Tick(None, self._intake.clock.now_ns, Mode.RESTORE, coming_events=stored, awards=self._awards())
+        room = stored + stored // 8  # or the first live events would make every table grow
+        yield Tick(None, self._intake.clock.now_ns, Mode.RESTORE, coming_events=room, awards=self._awards())
         if stored:
             with closing(ReadAhead[Tick](snapshot.ticks, depth=2)) as ticks:
                 yield from ticks

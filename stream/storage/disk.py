@@ -14,6 +14,7 @@ from msgspec import Struct
 from ...state.errors import FirstlightError
 
 PARTIAL = ".partial"
+_PIECE_BYTES = 8 * 2**20  # a sync of the outbox waits for any other, so none may be long
 
 
 class Damaged(FirstlightError):
@@ -52,9 +53,10 @@ def replace_file(path: Path, content: Any) -> None:
     with writing(path):
         try:
             with partial.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
+                for start in range(0, len(content), _PIECE_BYTES):
+                    file.write(memoryview(content)[start : start + _PIECE_BYTES])
+                    file.flush()
+                    os.fsync(file.fileno())
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
