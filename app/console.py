@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from .operators.settings import alert_bars
+
 if TYPE_CHECKING:
     from .result import Result
 
@@ -73,6 +75,16 @@ def print_result(result: Result, top: int) -> None:
         print(f"Rejected records: {summary['rejected']:,}, in rejected.jsonl. Most often: {plain(str(reason))}.")
     if summary.get("filtered"):
         print(f"Records of other event types, left out: {summary['filtered']:,}.")
+    if rising := summary.get("rising"):
+        print(
+            f"Items forecast: {rising['forecasts']:,}, in forecasts.jsonl. Flagged as rising now: {rising['alerting']:,}."
+        )
+    if perceptive := summary.get("perceptive"):
+        alerts = perceptive["alerting"]
+        print(
+            f"Rewarded items: {perceptive['rewarded_items']:,}."
+            f" Users flagged as perceptive: {alerts['measured']:,} measured and {alerts['predicted']:,} predicted."
+        )
     if not summary["discoveries"]:
         print("Nobody is alerting: no item stands out as popular. Use a longer log or a larger --popular-fraction.")
         return
@@ -91,8 +103,10 @@ def _print_users(result: Result, top: int) -> None:
         print(f"\nUsers alerting: {summary['alerting']:,}. Picks announced: {picks:,}.")
         users = users.sort("alerting", descending=True, maintain_order=True)
     else:
-        line = "threshold" if summary["settings"]["rule"] == "paper" else "alert_threshold"
-        print(f"\nNobody is alerting at the end of the log (the bar is {summary[line]:.1f}). These came closest:")
+        bar = f"a surprisal above {summary['threshold']:.1f}"
+        if summary["settings"]["rule"] == "adjusted":
+            bar = f"an adjusted surprisal above {alert_bars(summary['threshold'], summary['alert_threshold'])[1]:.1f}"
+        print(f"\nNobody is alerting at the end of the log, which takes {bar}. These came closest:")
     if top:
         rows = [_cells(row, summary) for row in users.head(top).iter_rows(named=True) if row["discoveries"]]
         print_table(["user", "links", "early", "discoveries", "surprisal", "adjusted", "verdict"], rows, range(1, 6))
@@ -127,6 +141,7 @@ def verdict(row: dict[str, Any], summary: dict[str, Any]) -> str:
         return "within chance"
     if row["adjusted_surprisal"] <= summary["threshold"]:
         return "discoverer, explained by timing"
-    if min(row["surprisal"], row["adjusted_surprisal"]) <= summary["alert_threshold"]:
+    plain_bar, adjusted_bar = alert_bars(summary["threshold"], summary["alert_threshold"])
+    if row["surprisal"] <= plain_bar or row["adjusted_surprisal"] <= adjusted_bar:
         return "discoverer, below the bar"
     return "discoverer, early on too many misses"

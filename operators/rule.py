@@ -9,6 +9,7 @@ from ..state.arrays import Array
 from ..state.eras import Eras
 from ..state.surprisal import surprisals
 from .scores import Scores
+from .settings import alert_bars
 from .ticks import Totals
 
 RESOLVE_MARGIN = 1.0
@@ -16,9 +17,6 @@ RESOLVE_MARGIN = 1.0
 
 _CHOOSY = -math.log(0.01)
 """How surprising a user's hits must be among their own early links."""
-
-_CLEAR_MARGIN = 1.0
-"""How far past the alert threshold an adjusted surprisal must be to make up for a plain one short of it."""
 
 
 class Judgement(NamedTuple):
@@ -57,10 +55,8 @@ class AdjustedRule:
         smaller = np.minimum(scores.surprisal, adjusted)
         holds = self.needs_adjusting(scores, totals) & (smaller > totals.threshold)
         choosy = surprisals(scores.early_links, scores.discoveries, totals.hit_rate) > _CHOOSY
-        # The plain surprisal understates those who were active while discoveries were scarce.
-        halfway = (totals.threshold + totals.alert_threshold) / 2
-        against_the_odds = (adjusted > totals.alert_threshold + _CLEAR_MARGIN) & (scores.surprisal > halfway)
-        return Judgement(holds & choosy & ((smaller > totals.alert_threshold) | against_the_odds), holds)
+        plain_bar, adjusted_bar = alert_bars(totals.threshold, totals.alert_threshold)
+        return Judgement(holds & choosy & (scores.surprisal > plain_bar) & (adjusted > adjusted_bar), holds)
 
 
 RULES: dict[str, Rule] = {"adjusted": AdjustedRule(), "paper": PaperRule()}

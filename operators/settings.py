@@ -1,5 +1,6 @@
 """The settings that decide who is a discoverer and who alerts."""
 
+import math
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -18,7 +19,7 @@ class ScoringSettings(Struct, frozen=True, kw_only=True):
     ] = None
     rule: Annotated[Literal["adjusted", "paper"], Meta(description="The rule that raises alerts.")] = "adjusted"
     alert_level: Annotated[
-        float, Meta(ge=0.9, le=0.99999, description="Quantile of the largest chance surprisal that alerts must pass.")
+        float, Meta(ge=0.9, le=0.9999, description="Quantile of the largest chance surprisal that alerts must pass.")
     ] = 0.99
     picks_per_day: Annotated[int, Meta(ge=0, description="Most pick alerts for one user in a day of event time.")] = 5
     since: Annotated[str | None, Meta(description="Leave out events before this date or time.")] = None
@@ -39,3 +40,12 @@ class ScoringSettings(Struct, frozen=True, kw_only=True):
             -(2**63) if self.since is None else moment_ns(self.since, "--since"),
             2**63 - 1 if self.until is None else moment_ns(self.until, "--until"),
         )
+
+
+def alert_bars(threshold: float, alert_threshold: float) -> tuple[float, float]:
+    """What the plain and the adjusted surprisal must pass under the adjusted rule.
+
+    The plain one understates users who were active while discoveries were scarce, so it need only be clear of the
+    line where alerts resolve. The adjusted one pays for that by passing at half the chance.
+    """
+    return (threshold + alert_threshold) / 2, alert_threshold + math.log(2)

@@ -15,7 +15,7 @@ from .arrays import Array
 from .kernel import kernel, leaf
 from .surprisal import log_binomial
 
-_RARE = 1e-11  # outcomes that a whole group of users reaches less often than this are left out
+_RARE = 1e-10  # outcomes that a whole group of users reaches less often than this are left out
 _ROUNDING = 1e-9  # keeps a surprisal that equals a quantile from passing it
 
 
@@ -45,7 +45,7 @@ class LargestSurprisal:
     """The exact distribution of the largest surprisal among all users: the bootstrap with infinitely many draws."""
 
     def __init__(self, degrees: Degrees, p: float) -> None:
-        outcomes = _Outcomes.of(degrees, p)
+        outcomes = _Outcomes.of(degrees, p, depth=30)  # nobody gets that far in e**-30 of draws
         order = np.argsort(outcomes.tail)
         users = degrees.users[outcomes.group[order]]
         tail, chance = outcomes.tail[order], outcomes.chance[order]
@@ -64,28 +64,21 @@ class LargestSurprisal:
         return float(self._surprisal[place]) + _ROUNDING if place < len(self._surprisal) else 0.0
 
     def users_above(self, threshold: float) -> float:
-        """How many users pass `threshold` by chance, on average. At the mean, the paper's null level."""
+        """How many users pass a threshold by chance, if under 30. At the mean, this is the paper's null level."""
         outcomes = np.count_nonzero(self._surprisal > threshold)
         return float(self._reaching[outcomes - 1]) if outcomes else 0.0
-
-    def reached_by(self, users: float) -> float:
-        """A surprisal that this many users reach on average, or 0 if fewer than that have any."""
-        place = np.searchsorted(self._reaching, users)
-        return float(self._surprisal[place]) if place < len(self._surprisal) else 0.0
 
 
 class SampledBootstrap:
     """The paper's bootstrap. `top[draw, rank]` holds each draw's largest surprisals, falling, padded with zeros."""
 
     def __init__(self, degrees: Degrees, p: float, *, draws: int = 10_000, ranks: int = 100, seed: int = 0) -> None:
-        outcomes = _Outcomes.of(degrees, p)
         # Only users high enough to matter are drawn: too few for `ranks` would be over eight deviations out.
-        floor = LargestSurprisal(degrees, p).reached_by(ranks + 10 * math.sqrt(ranks) + 40)
-        kept = outcomes.tail <= math.exp(_ROUNDING - floor)
-        groups, sizes = np.unique(outcomes.group[kept], return_counts=True)
+        outcomes = _Outcomes.of(degrees, p, depth=ranks + 10 * math.sqrt(ranks) + 40)
+        groups, sizes = np.unique(outcomes.group, return_counts=True)
         bounds = np.append(0, np.cumsum(sizes))
         self.top = np.zeros((draws, ranks))
-        _draw(degrees.users[groups], bounds, outcomes.tail[kept], np.random.default_rng(seed), self.top)
+        _draw(degrees.users[groups], bounds, outcomes.tail, np.random.default_rng(seed), self.top)
 
     @property
     def threshold(self) -> float:
@@ -105,11 +98,12 @@ class _Outcomes(NamedTuple):
     tail: Array
 
     @classmethod
-    def of(cls, degrees: Degrees, p: float) -> _Outcomes:
+    def of(cls, degrees: Degrees, p: float, depth: float) -> _Outcomes:
+        """Complete down to a surprisal that `depth` users reach on average. Below that, some may be left out."""
         groups = len(degrees.degree) if 0 < p < 1 else 0
         room = int((20 * np.sqrt(degrees.degree[:groups] * p) + 40).sum())
         outcomes = cls(np.empty(room, np.int64), np.empty(room), np.empty(room))
-        count = _list_outcomes(degrees.degree[:groups], degrees.users, p, *outcomes)
+        count = _list_outcomes(degrees.degree[:groups], degrees.users, p, float(depth), np.zeros(64), outcomes)
         return cls(*(column[:count] for column in outcomes))
 
 
@@ -121,9 +115,12 @@ def _count_below(values: Array, counts: Array) -> None:
 
 
 @leaf
-def _list_outcomes(degree: Array, users: Array, p: float, group: Array, chance: Array, tail: Array) -> int:
+def _list_outcomes(degree: Array, users: Array, p: float, depth: float, expected: Array, out: _Outcomes) -> int:
+    """Narrows the tails it lists as it goes. `expected[h]` gathers the users expected at tails just below 2**-h."""
+    group, chance, tail = out
     odds = p / (1.0 - p)
-    count = 0
+    count, halvings, deeper = 0, 0, 0.0
+    widest = 1.0 - 1e-6  # past a tail this near to 1 the surprisal is as good as 0
     for g in range(len(degree)):
         links = degree[g]
         found = max(1, int(links * p))
@@ -132,13 +129,17 @@ def _list_outcomes(degree: Array, users: Array, p: float, group: Array, chance: 
             exactly *= odds * (links - found) / (found + 1)
             found += 1
         at_least = exactly
-        # Past a tail this near to 1 the surprisal is as good as 0.
-        while found > 0 and at_least < 1.0 - 1e-6 and count < len(group):
+        while found > 0 and at_least < widest and count < len(group):
             group[count], chance[count], tail[count] = g, exactly, at_least
             count += 1
+            if exactly * users[g] > 1e-3:  # the rest add too little to be worth a logarithm
+                expected[min(int(-math.log2(at_least)), len(expected) - 1)] += exactly * users[g]
+                deeper += exactly * users[g]
             exactly *= found / (odds * (links - found + 1))
             at_least += exactly
             found -= 1
+        while deeper - expected[halvings] >= depth:
+            deeper, halvings, widest = deeper - expected[halvings], halvings + 1, 0.5 ** (halvings + 1)
     return count
 
 

@@ -55,6 +55,6 @@ class Discoveries:
         return self._credits(np.arange(self._rows), np.isin(self._user[used], users) & self._stands[used])
 
     def _credits(self, rows: Array, chosen: Array) -> Credits:
-        among, place = np.nonzero(chosen)
+        among, place = np.divmod(np.flatnonzero(chosen), chosen.shape[1])  # much quicker than a 2-D nonzero
         row = rows[among]
         return Credits(self._user[row, place], self._item[row], place + 1, self._time_ns[row, place])

@@ -47,7 +47,7 @@ def surprisal(links: int, discoveries: int, p: float) -> float:
 def surprisals(links: Array, discoveries: Array, p: Array | float) -> Array:
     """`surprisal` for each row."""
     values = np.empty(len(links))
-    rates = frozen(np.broadcast_to(p, len(links)), np.float64)
+    rates = np.full(len(links), p, np.float64)
     _surprisals(frozen(links, np.int64), frozen(discoveries, np.int64), rates, values)
     return values
 

@@ -18,6 +18,8 @@ from ..settings import ScoringSettings
 from ..shard import Folded, ItemShard
 from ..ticks import Mode
 
+_EVENTS_AHEAD = 200_000
+
 
 class Intake(NamedTuple):
     """A shard's part of a `Tick`."""
@@ -71,16 +73,18 @@ class LinksStep:
         return {"cutoff": Growth(len(events), adoptions.degrees)}
 
     def _replay(self, cuts_ns: list[int]) -> Iterator[tuple[Numbered, Added]]:
-        """Drops the next tick's repeats on another thread, while this one is scored.
+        """Drops the coming ticks' repeats on another thread, while this one is scored.
 
         That only appends to the log, since a later tick has no earlier time, and so no step sees the future.
         """
+        size = max(1, _EVENTS_AHEAD * len(cuts_ns) // max(len(self._backlog), 1))  # ticks that are worth a hand-over
+        groups = [map(self._release, cuts_ns[start : start + size]) for start in range(0, len(cuts_ns), size)]
         with ThreadPoolExecutor(1, thread_name_prefix="links") as thread:
-            job = thread.submit(self._release, cuts_ns[0])
-            for cut_ns in cuts_ns[1:]:
-                released, job = job, thread.submit(self._release, cut_ns)
-                yield released.result()
-        yield job.result()
+            job = thread.submit(list, groups[0])
+            for group in groups[1:]:
+                released, job = job, thread.submit(list, group)
+                yield from released.result()
+        yield from job.result()
 
     def _release(self, cut_ns: int) -> tuple[Numbered, Added]:
         events = self._backlog.take(cut_ns)
