@@ -10,10 +10,11 @@ import numpy as np
 from .. import sections
 from ..assembly import awards_of
 from ..console import Progress, no_progress
+from ..operators.perceptive.accounts import warn_of_idle_awards
 from ..operators.perceptive.settings import PerceptiveSettings
 from ..operators.settings import ScoringSettings
-from ..replaying import Reading
 from ..settings import Settings
+from ..sources import Reading
 from ..state.errors import FirstlightError
 from ..state.events import Events, Numbered
 from ..state.names import Names
@@ -28,7 +29,9 @@ def evaluate_perceptive(source: Any, awards: str | os.PathLike[str], **settings:
     """
     validated = Settings(sections.REPLAY, settings | {"awards": awards})
     with closing(Reading(source, validated)) as reading:
-        return evaluate_batches(reading, validated)
+        result = evaluate_batches(reading, validated)
+    warn_of_idle_awards(result["summary"], log_has_ended=True)
+    return result
 
 
 def evaluate_batches(batches: Iterable[Events], settings: Settings, progress: Progress = no_progress) -> dict[str, Any]:

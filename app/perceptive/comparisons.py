@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..operators.perceptive.scoreboard import Scoreboard
+from ..operators.units import rfc3339
 from ..state.arrays import Array
+from ..state.events import DAY_NS
 from ..state.perceptive import chance
 from ..state.perceptive.behaviour import FEATURES
 from ..state.perceptive.perceptibility import cutoff
@@ -46,23 +48,28 @@ def winner_shares(board: Scoreboard, share: float) -> Iterator[dict[str, Any]]:
 
 
 class LaterDegree:
-    """Groups the items by their scores at one moment, and follows each group's mean degree from there."""
+    """Groups the items by score as the last tenth of the log's time begins, and follows each group's mean degree."""
 
     SHARE = 0.1
 
-    def __init__(self, board: Scoreboard) -> None:
+    def __init__(self, board: Scoreboard, first_ns: int, last_ns: int) -> None:
+        self.times_ns = [last_ns - (last_ns - first_ns) * percent // 100 for percent in range(10, -1, -1)]
         self._board = board
-        self._items, self._high = _scored_items(board, self.SHARE)
+        self._items, self._high = np.empty(0, np.int64), np.empty(0, np.bool_)
         self._curves: dict[str, list[float]] = {"days": [], "high": [], "rest": []}
 
-    def note(self, days: float) -> None:
+    def note(self, now_ns: int) -> None:
+        """Call when the board has reached each of `times_ns`."""
+        if now_ns == self.times_ns[0]:
+            self._items, self._high = _scored_items(self._board, self.SHARE)
         if self._high.any():
-            means = _contrast(self._board.ratings.by_item.length[self._items], self._high)
-            for name, value in ("days", days), ("high", means["high"]), ("rest", means["rest"]):
-                self._curves[name].append(value)
+            point = _contrast(self._board.ratings.by_item.length[self._items], self._high)
+            point["days"] = (now_ns - self.times_ns[0]) / DAY_NS
+            for name, curve in self._curves.items():
+                curve.append(point[name])
 
     def result(self) -> dict[str, Any] | None:
-        return {"q": self.SHARE, **self._curves} if self._high.any() else None
+        return {"q": self.SHARE, "from": rfc3339(self.times_ns[0]), **self._curves} if self._high.any() else None
 
 
 def _scored_items(board: Scoreboard, share: float) -> tuple[Array, Array]:

@@ -12,10 +12,8 @@ from ..operators.perceptive.scale import Scale
 from ..operators.perceptive.scoreboard import FINAL_ROUNDS, Scoreboard
 from ..operators.perceptive.settings import PerceptiveSettings
 from ..operators.settings import ScoringSettings
-from ..operators.units import rfc3339
-from ..state.arrays import Array
 from ..state.errors import FirstlightError
-from ..state.events import DAY_NS, Awards, Numbered
+from ..state.events import Awards, Numbered
 from ..state.names import Names
 from . import comparisons
 from .trials import Look, Trial
@@ -23,7 +21,7 @@ from .trials import Look, Trial
 SHARES = (0.05, 0.1, 0.2, 0.3, 0.5)
 
 _LOOKS = 10
-_LATER_STEPS = 10  # over the last tenth of the log's time
+_TASK = "Evaluating perceptive users"
 _BATCH_EVENTS = 500_000
 
 
@@ -42,64 +40,55 @@ def evaluate(
     """
     if not len(events):
         raise FirstlightError("the log has no events")
-    board, scale = Scoreboard(settings, scoring), Scale(settings.max_rating, live=False)
+    board = Scoreboard(settings, scoring)
+    board.users, board.items = users, items
     board.perceptibility.calendar.add(awards, board.ratings, items)
     shares, sample, seed = sorted({*SHARES, settings.perceptive_share}), settings.perceptive_sample, scoring.seed
-    # Many short lessons stand in for the split's one long one.
-    over_time = [Trial(share, sample // 4, seed) for share in shares]
+    split = {share: Trial(share, sample, seed) for share in shares}
+    over_time = [Trial(share, sample // 4, seed) for share in shares]  # many short lessons for the split's long one
+    later_degree = comparisons.LaterDegree(board, int(events.time_ns.min()), int(events.time_ns.max()))
 
-    order = np.argsort(events.time_ns, kind="stable")
-    looks_ns = events.time_ns[order[(np.arange(1, _LOOKS + 1) * len(order) - 1) // _LOOKS]].tolist()
-    first_ns, last_ns = int(events.time_ns[order[0]]), looks_ns[-1]
-    later_ns = [last_ns - (last_ns - first_ns) * step // (10 * _LATER_STEPS) for step in range(_LATER_STEPS, -1, -1)]
-    look = None
-    for now_ns, batches in _stretches(events, order, sorted({*looks_ns, *later_ns})):
-        for batch in batches:
-            board.fold(scale.admit(batch), None, now_ns, users, items)
-        if now_ns == later_ns[0]:
-            later_degree = comparisons.LaterDegree(board)
-        if now_ns in later_ns:
-            later_degree.note((now_ns - later_ns[0]) / DAY_NS)
-        if now_ns in looks_ns:
-            earlier, look = look, _look(board, seed)
-            for trial in over_time:
-                if earlier:
-                    trial.test(earlier, look)
-                if now_ns != last_ns:
-                    trial.train(look, look.roll.among(look.judged).learned_from)
-            progress("Evaluating perceptive users", looks_ns.index(now_ns), _LOOKS + len(shares))
-    assert look is not None
-    scale.check_whole_log()
-    board.renew_review()
-    accounts.warn_of_idle_awards(board, log_has_ended=True)
-
-    split = [Trial(share, sample, seed) for share in shares]
-    for done, trial in enumerate(split, start=_LOOKS + 1):
+    looks = _looks(board, events, Scale(settings.max_rating, live=False), later_degree, seed)
+    look = next(looks)
+    for done, next_look in enumerate(looks, start=1):
+        for trial in over_time:
+            trial.train(look, look.roll.among(look.judged).learned_from)
+            trial.test(look, next_look)
+        look = next_look
+        progress(_TASK, done, _LOOKS + len(shares))
+    for done, trial in enumerate(split.values(), start=_LOOKS + 1):
         trial.train(look, look.roll.learned_from)
         trial.test(look, look)
-        progress("Evaluating perceptive users", done, _LOOKS + len(shares))
-    later = later_degree.result()
+        progress(_TASK, done, _LOOKS + len(shares))
+
+    board.renew_review()
+    rows = [row for trial in split.values() for row in trial.rows("split")]
     return {
-        "perceptive": [
-            row for name, trials in (("split", split), ("over_time", over_time)) for t in trials for row in t.rows(name)
-        ],
-        "importance": list(split[shares.index(settings.perceptive_share)].importance(look, settings.perceptive_model)),
+        "perceptive": rows + [row for trial in over_time for row in trial.rows("over_time")],
+        "importance": list(split[settings.perceptive_share].importance(look, settings.perceptive_model)),
         "user_groups": [row for share in shares for row in comparisons.user_groups(look, share)],
         "zipf": comparisons.zipf(board, seed) if board.perceptibility.hits.total else None,
         "winner_shares": [row for share in shares for row in comparisons.winner_shares(board, share)],
-        "later_degree": later and later | {"from": rfc3339(later_ns[0])},
-        "summary": accounts.measures(board) | {"theta": settings.theta, "q": settings.perceptive_share},
+        "later_degree": later_degree.result(),
+        "summary": accounts.summary(board) | {"theta": settings.theta, "q": settings.perceptive_share},
     }
 
 
-def _stretches(events: Numbered, order: Array, stops_ns: list[int]) -> Iterator[tuple[int, Iterator[Numbered]]]:
-    """Each stop with the events since the one before, as at least one batch."""
+def _looks(
+    board: Scoreboard, events: Numbered, scale: Scale, later_degree: comparisons.LaterDegree, seed: int
+) -> Iterator[Look]:
+    """Feed the board in time order, with a look after each tenth of the events."""
+    order = np.argsort(events.time_ns, kind="stable")
+    looks_ns = events.time_ns[order[(np.arange(1, _LOOKS + 1) * len(order) - 1) // _LOOKS]].tolist()
+    stops_ns = sorted({*looks_ns, *later_degree.times_ns})
     ends = np.searchsorted(events.time_ns, stops_ns, side="right", sorter=order)
-    for stop_ns, rows in zip(stops_ns, np.split(order, ends[:-1]), strict=True):
-        yield stop_ns, map(events.take, np.array_split(rows, len(rows) // _BATCH_EVENTS + 1))
-
-
-def _look(board: Scoreboard, seed: int) -> Look:
-    board.behaviour.sweep(FINAL_ROUNDS)
-    hits, judged = board.perceptibility.hits.counts.copy(), board.perceptibility.judged()
-    return Look(Roll.call(board.ratings, seed), board.behaviour.features.copy(), hits, judged)
+    for now_ns, stretch in zip(stops_ns, np.split(order, ends[:-1]), strict=True):
+        for rows in np.array_split(stretch, len(stretch) // _BATCH_EVENTS + 1):
+            board.fold(scale.admit(events.take(rows)), None, now_ns, board.users, board.items)
+        if now_ns in later_degree.times_ns:
+            later_degree.note(now_ns)
+        if now_ns in looks_ns:
+            board.behaviour.sweep(FINAL_ROUNDS)
+            features, hits = board.behaviour.features.copy(), board.perceptibility.hits.counts.copy()
+            yield Look(Roll.call(board.ratings, seed), features, hits, board.perceptibility.judged())
+    scale.check_whole_log()

@@ -45,17 +45,17 @@ def model(board: Scoreboard) -> dict[str, Any]:
     return {"lessons": learner.lessons, "trained": learner.lessons > 0, "trusted": learner.is_trusted, **figures}
 
 
-def unmatched_awards(board: Scoreboard) -> list[str]:
-    return board.perceptibility.calendar.unmatched()[:_NAMED_IN_SUMMARY]
+def summary(board: Scoreboard) -> dict[str, Any]:
+    """The measures, and some of the awards that match no item. Not for other threads."""
+    return measures(board) | {"unmatched_awards": board.perceptibility.calendar.unmatched()[:_NAMED_IN_SUMMARY]}
 
 
-def warn_of_idle_awards(board: Scoreboard, log_has_ended: bool) -> None:
-    counts = measures(board)
-    if counts["awards_unmatched"]:
-        named = ", ".join(map(repr, unmatched_awards(board)[:_NAMED_IN_WARNING]))
-        log.warning("awards that match no rated item: %d, such as %s", counts["awards_unmatched"], named)
-    if log_has_ended and counts["awards_pending"]:
-        log.warning("awards dated after the last event, which do not count yet: %d", counts["awards_pending"])
+def warn_of_idle_awards(summary: dict[str, Any], log_has_ended: bool) -> None:
+    if summary["awards_unmatched"]:
+        named = ", ".join(map(repr, summary["unmatched_awards"][:_NAMED_IN_WARNING]))
+        log.warning("awards that match no rated item: %d, such as %s", summary["awards_unmatched"], named)
+    if log_has_ended and summary["awards_pending"]:
+        log.warning("awards dated after the last event, which do not count yet: %d", summary["awards_pending"])
 
 
 def user_account(board: Scoreboard, user: int, features: Array, probability: float) -> dict[str, Any]:

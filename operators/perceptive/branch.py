@@ -27,7 +27,7 @@ class PerceptiveBranch:
         self._board = Scoreboard(settings, scoring)
         self._alerts = Alerts(self._board, settings.perceptive_confidence)
         self._changing = threading.Lock()
-        self._awards_unreported = False
+        self._awards_unreported = self._alerts_held = False
 
     def restore(self, model: bytes | None, alerts: list[Alert]) -> None:
         self._alerts.restore(alerts)
@@ -43,6 +43,7 @@ class PerceptiveBranch:
         if tick.last:
             self._scale.check_whole_log()
         self._awards_unreported |= tick.awards is not None
+        self._alerts_held |= not announcing
         with self._changing:
             change = board.fold(batch, tick.awards, tick.now_ns, tick.users, tick.items)
             if not (announcing or tick.last):
@@ -51,22 +52,22 @@ class PerceptiveBranch:
             affected = board.refresh(change, tick.last, announcing, self._alerts.predicted)
         if tick.last or (self._live and self._awards_unreported and board.ratings.count):
             self._awards_unreported = False
-            accounts.warn_of_idle_awards(board, log_has_ended=tick.last)
+            accounts.warn_of_idle_awards(accounts.summary(board), log_has_ended=tick.last)
         if not announcing:
-            board.is_current = False  # so the next tick that may announce looks at everybody
             return []
+        if self._alerts_held:
+            self._alerts_held, affected = False, board.ratings.users()
         return self._alerts.decide(affected, tick.now_ns)
 
     def save(self) -> bytes:
-        return saving.dump(
-            self._board.learner, self._board.perceptibility.calendar.awards(), self._settings, self._seed
-        )
+        awards = self._board.perceptibility.calendar.awards()
+        return saving.dump(self._board.learner, awards, self._settings, self._seed)
 
     def tables(self) -> BranchTables:
         board = self._board
         return BranchTables(
             user_columns=accounts.user_table(board, board.ratings.users()),
-            summary={"perceptive": self._status() | {"unmatched_awards": accounts.unmatched_awards(board)}},
+            summary={"perceptive": self._status() | accounts.summary(board)},
             extra={"likely_winners": accounts.likely_winners(board, board.ratings.items())},
         )
 

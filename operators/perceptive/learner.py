@@ -53,7 +53,7 @@ class Learner:
         exam = self.exam
         return exam is not None and exam.p_value < _CHANCE and exam.precision > exam.base_rate and exam.slope > 0
 
-    def study(self, users: Array, high: Array, features_of: FeaturesOf) -> bool:
+    def study(self, users: Array, high: Array, features_of: FeaturesOf, brief: bool = False) -> bool:
         """Learn from a sample of the shuffled `users`. Returns false if they are all of one class."""
         if high.all() or not high.any():
             return False
@@ -64,7 +64,7 @@ class Learner:
 
         panel = Panel.choose(users, high, self._sample)
         rows = self._standard(features_of(panel.users))
-        size = min(self._sample, _MOST_DRAWS_PER_USER * len(users))
+        size = min(self._sample, _MOST_DRAWS_PER_USER * len(users)) // (4 if brief else 1)
         draws = balanced_draws(panel.high, size, np.random.default_rng([self._seed, self.lessons]))
         self._classifier = self._classifier or Classifier(self._model, self._seed)
         self._classifier.learn(rows[draws], panel.high[draws])

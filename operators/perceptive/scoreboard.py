@@ -23,7 +23,7 @@ FINAL_ROUNDS = 20
 """The most rounds of reputation. Real ratings settle in fewer; pure noise hardly settles at all."""
 
 _ROUNDS = 2  # on the way, each sweep carries on from the last
-_REVIEW_GROWTH, _LESSON_GROWTH, _SWEEP_GROWTH = 0.01, 0.25, 0.5
+_REVIEW_GROWTH, _AWARD_LESSON_GROWTH, _LESSON_GROWTH, _SWEEP_GROWTH = 0.01, 0.05, 0.25, 0.5
 
 
 class Scoreboard:
@@ -72,16 +72,17 @@ class Scoreboard:
 
         awarded = self.perceptibility.rewarded_count > self._rewarded_count
         self._rewarded_count = self.perceptibility.rewarded_count
-        reviewing = sweeping or awarded or hits.peak > self.review.alert_threshold
-        if reviewing := reviewing or self._has_grown(self.review.size, _REVIEW_GROWTH):
+        lesson_growth = _AWARD_LESSON_GROWTH if awarded or final else _LESSON_GROWTH
+        teaching = may_learn and self._has_grown(self.learner.taught_at, lesson_growth)
+        outdated = hits.peak > self.review.alert_threshold or self._has_grown(self.review.size, _REVIEW_GROWTH)
+        reviewing = sweeping or awarded or teaching or outdated
+        if reviewing:
             self.renew_review()
-
-        growth = _LESSON_GROWTH / 5 if awarded or final else _LESSON_GROWTH
-        if may_learn and reviewing and self._has_grown(self.learner.taught_at, growth):
+        if teaching:
             was_trusted = self.learner.is_trusted
             self._teach()
             newly_trusted = self.learner.is_trusted and not was_trusted
-            scored = self.ratings.users() if newly_trusted else np.union1d(scored, watched())
+            scored = self.ratings.users() if newly_trusted else np.concatenate([scored, watched()])
         if len(scored):
             self.probabilities[scored] = self.learner.probabilities(self.behaviour.features[scored])
         return self.ratings.users() if reviewing else scored
@@ -110,7 +111,8 @@ class Scoreboard:
         self.learner.taught_at = self.review.size
         high = self.perceptibility.hits.counts > self.review.cutoff
         learned_from, held_out = Roll.call(self.ratings, self._scoring.seed).among(self.perceptibility.judged())
-        if self.learner.study(learned_from, high[learned_from], self.behaviour.describe):
+        # A classifier that has proved itself needs only topping up.
+        if self.learner.study(learned_from, high[learned_from], self.behaviour.describe, brief=self.learner.is_trusted):
             self.learner.sit_exam(held_out, high[held_out], self.behaviour.describe)
 
 

@@ -108,7 +108,8 @@ class Histories:
 
 
 def _with_spare(lengths: Array) -> Array:
-    return lengths + lengths // 2 + 1
+    room: Array = lengths + lengths // 2 + 1
+    return room
 
 
 def _columns(size: int) -> tuple[Array, Array, Array]:

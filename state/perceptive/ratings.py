@@ -27,7 +27,7 @@ class Ratings:
     """Every rating, by user and by item. What it holds depends on the set of events, not their order."""
 
     def __init__(self, theta: float, top_rating: float) -> None:
-        self.top_rating = np.float32(top_rating)
+        self.top_rating = float(np.float32(top_rating))  # rounded as the ratings are
         self.count = self.user_count = self.item_count = 0
         self.early_until_ns = np.zeros(0, np.int64)
         """By item, `first + theta * (last - first)`."""

@@ -162,6 +162,15 @@ def test_alerts_wait_out_a_hold(simulated):
     assert firing(alerts, "predicted")
 
 
+def test_a_stored_state_can_be_explained_and_then_taken_live(simulated, played):
+    driver = Driver(played.branch.save())
+    assert driver.tick(simulated.log.rows(), simulated.awards.rows(), mode=Mode.RESTORE, last=True) == []
+    restored, original = (each.branch.describe_user("seer-3") for each in (driver, played))
+    assert restored["evidence"] == original["evidence"]
+    assert restored["probability"] == pytest.approx(original["probability"], abs=1e-3)
+    assert firing(driver.tick(), "measured")
+
+
 def test_an_inherited_alert_resolves_if_it_no_longer_stands():
     sent = [{"kind": "perceptive", "status": "firing", "user": user, "basis": "measured"} for user in ("gone", "here")]
     alerts = Driver(sent=sent).tick([("here", "film", 1, 5)])
