@@ -102,7 +102,9 @@ def _parse(data: bytes, layout: Layout, places: list[int], undecodable: bool) ->
 
 
 def _is_utf8(data: bytes) -> bool:
-    try:
-        return data.isascii() or bool(data.decode())
-    except UnicodeDecodeError:
-        return False
+    if not data.isascii():
+        try:
+            pl.Series([data]).cast(pl.String)
+        except pl.exceptions.ComputeError:
+            return False
+    return True

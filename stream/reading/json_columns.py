@@ -17,7 +17,7 @@ from arro3.io import read_json
 from ...state.arrays import Array
 from .batch import Column, Faults, Role, series
 from .ids import as_text
-from .lines import Block
+from .lines import Block, as_ascii
 from .mapping import Mapping
 from .numbers import as_integers
 from .objects import UNREADABLE, FieldReader, locate
@@ -42,7 +42,7 @@ class ColumnReader:
         self.is_outdated = False
         """Whether a block has been too unlike the sample to be read as columns."""
         tree: dict[str, Any] = {}
-        numeric_ids = []
+        numeric_ids, wrong_starts = [], []
         for role, path in mapping.items():
             found = [locate(record, path) for record in sample]
             *outer, last = next((keys for keys, _ in found if keys), [path])
@@ -50,21 +50,27 @@ class ColumnReader:
             for key in outer:
                 branch = branch.setdefault(key, {})
             branch[last] = _type_of(role, [value for _, value in found])
+            key = f'"{pl.escape_regex(as_ascii(last.encode()).decode())}"[[:space:]]*:[[:space:]]*'
+            wrong_starts.append(key + ("[tf{\\[0-9-]" if branch[last] == _TEXT else '[tf{\\["]'))
             if role not in ("time", "rating") and branch[last] != _TEXT:
-                numeric_ids.append(pl.escape_regex(last))
+                numeric_ids.append(key + '"')
         self._schema = pa.schema(_arrow_fields(tree))
         self._check_fit = msgspec.json.Decoder(_struct(tree)).decode
-        self._id_as_text = rf'"(?:{"|".join(numeric_ids)})"\s*:\s*"' if numeric_ids else None
+        self._wrong_start, self._id_as_text = "|".join(wrong_starts), "|".join(numeric_ids)
 
     def columns(self, block: Block, faults: Faults) -> dict[Role, Column]:
         """One row for each line of the block."""
-        # Finding every odd record takes as long as reading them all, so first try without the obvious ones alone.
-        for find_odd in (_not_in_braces, self._misfits):
+        # Finding every odd record takes as long as reading them all, so the cheaper guesses come first.
+        for find_odd in (_not_in_braces, self._wrongly_typed, self._misfits):
             odd = np.flatnonzero(find_odd(block) | faults.mask())
             if 4 * len(odd) < faults.size and (columns := self._read(block.replacing(odd, b"{}\n"), faults.size)):
                 return self._with_odd(columns, odd, block, faults) if len(odd) else columns
         self.is_outdated = True
         return self._fields.columns(list(block.each_line()), faults)
+
+    def _wrongly_typed(self, block: Block) -> Array:
+        odd: Array = _not_in_braces(block) | block.matching(self._wrong_start)
+        return odd
 
     def _misfits(self, block: Block) -> Array:
         fits: list[bool] = []
@@ -82,7 +88,7 @@ class ColumnReader:
         except pa.ArrowException:
             return None
         # Among numbers, Arrow would read the text "007" as 7.
-        if table.num_rows != rows or (self._id_as_text and _contains(data, self._id_as_text)):
+        if table.num_rows != rows or (self._id_as_text and _holds(data, self._id_as_text)):
             return None
         found = dict(leaves(table.schema.names, [column.combine_chunks() for column in table.columns]))
         columns: dict[Role, Column] = {}
@@ -111,8 +117,8 @@ def _not_in_braces(block: Block) -> Array:
     return odd
 
 
-def _contains(data: bytes, pattern: str) -> bool:
-    return pl.Series([data.decode(errors="replace")]).str.contains(pattern).any()
+def _holds(data: bytes, pattern: str) -> bool:
+    return pl.Series([as_ascii(data)]).cast(pl.String).str.contains(pattern).any()
 
 
 def _type_of(role: Role, values: list[Any]) -> pa.DataType:

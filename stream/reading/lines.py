@@ -8,6 +8,7 @@ from typing import IO, Any
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from ...state.arrays import Array
 from . import limits
@@ -15,6 +16,7 @@ from .files import OpenFile, Tap
 
 BLOCK_BYTES = limits.RECORD_BYTES  # no more, so that only a block's last line can be too long
 
+_TO_ASCII = bytes(range(128)) + b"?" * 128
 _MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 
 
@@ -50,6 +52,12 @@ class Block:
         bounds = zip(self.starts[rows].tolist(), self.starts[rows + 1].tolist(), strict=True)
         return [self.data[start:end] for start, end in bounds]
 
+    def matching(self, pattern: str) -> Array:
+        """Which lines, with their line feeds, hold a pattern. Any byte outside ASCII is seen as `?`."""
+        data = as_ascii(self.data)
+        lines = pa.LargeStringArray.from_buffers(len(self.starts) - 1, pa.py_buffer(self.starts), pa.py_buffer(data))
+        return pl.Series(lines).str.contains(pattern).to_numpy()
+
     def replacing(self, rows: Array, line: bytes) -> bytes:
         """The data with `line` in place of each of the given rows."""
         if not len(rows):
@@ -62,6 +70,10 @@ class Block:
         """The lines as text, with null for those that hold only white space and the characters in `blank`."""
         text = pl.Series([line.decode(errors="replace") for line in self.lines(rows)], dtype=pl.String)
         return text.str.strip_chars_end("\r\n").set(text.str.strip_chars(f" \t\r\n\x1a\xa0{blank}") == "", None)
+
+
+def as_ascii(data: bytes) -> bytes:
+    return data if data.isascii() else data.translate(_TO_ASCII)
 
 
 def read_blocks(stream: "io.BufferedReader[Tap]") -> Iterator[Block]:

@@ -9,7 +9,6 @@ import re
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from . import limits
 from .lines import Block
@@ -35,9 +34,10 @@ def mend_quotes(block: Block, separator: str, width: int, last: bool) -> Mended:
             continue
         pieces.append(memoryview(data)[done:start])
         found = record.match(data, start)
-        if found and found["open"] and not last and len(data) - start <= limits.RECORD_BYTES:
+        is_open = found is not None and found["open"] is not None
+        if is_open and not last and len(data) - start <= limits.RECORD_BYTES:
             return Mended(b"".join(pieces), broken, continued, data[start:])
-        text = found[0] if found and not found["open"] else b""
+        text = found[0] if found and not is_open else b""
         cells, lines = _cells(text, separator), text.count(b"\n")
         if not cells or (lines > 1 and len(cells) != width):
             broken.append(row)
@@ -57,18 +57,15 @@ def _irregular_rows(block: Block, separator: str) -> list[int]:
     if 20 * np.count_nonzero(is_quote) < len(block.starts):  # too few to be worth sorting out
         return sorted(set((block.starts.searchsorted(np.flatnonzero(is_quote), "right") - 1).tolist()))
     cell = f'(?:"(?:[^"]|"")*"|[^"{separator}]*)'
-    text = block.data if block.data.isascii() else block.data.decode(errors="replace").encode()
-    lines = pl.read_lines(text).to_series()
-    quoted = lines.str.contains('"', literal=True).arg_true()
-    strict = lines.gather(quoted).str.contains(f"^{cell}(?:[{separator}]{cell})*$")
-    rows: list[int] = np.asarray(quoted.filter(~strict)).tolist()
+    rows: list[int] = np.flatnonzero(~block.matching(f"^{cell}(?:[{separator}]{cell})*\r?\n$")).tolist()
     return rows
 
 
 def _lenient_record(separator: str) -> re.Pattern[bytes]:
     inside, plain = '(?:[^"]++|"")*+', f"[^{separator}\n]*+"
-    cell = f'(?> *"{inside}" *(?=[{separator}]|\r*\n)| *"[^"{separator}\n]*+"{plain}|(?! *"){plain})'
-    return re.compile(f'(?:{cell}[{separator}])*+(?:{cell}\r*\n|(?P<open> *"{inside}\\Z))'.encode())
+    quoted = f' *"{inside}(?:" *(?=[{separator}]|\r*\n)|\\Z)'
+    cell = f'(?>{quoted}| *"[^"{separator}\n]*+"{plain}|(?! *"){plain})'
+    return re.compile(f"{cell}(?:[{separator}]{cell})*+(?:\r*\n|(?P<open>\\Z))".encode())
 
 
 def _cells(record: bytes, separator: str) -> list[str]:
