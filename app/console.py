@@ -76,9 +76,7 @@ def print_result(result: Result, top: int) -> None:
     if summary.get("filtered"):
         print(f"Records of other event types, left out: {summary['filtered']:,}.")
     if rising := summary.get("rising"):
-        print(
-            f"Items forecast: {rising['forecasts']:,}, in forecasts.jsonl. Flagged as rising now: {rising['alerting']:,}."
-        )
+        print(f"Items forecast: {rising['forecasts']:,}, in forecasts.jsonl. Rising now: {rising['alerting']:,}.")
     if perceptive := summary.get("perceptive"):
         alerts = perceptive["alerting"]
         print(

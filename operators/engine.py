@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..state.errors import FirstlightError
-from ..state.hashing import shard_of
+from ..state.routing import shard_of
 from .alert_book import AlertBook
 from .branch import Branch
 from .post import Beat, Post, Routed, message_for

@@ -8,6 +8,7 @@ import numpy as np
 
 from .arrays import Array, grown
 from .names import Names
+from .routing import looked_up
 from .texts import Texts
 
 
@@ -39,4 +40,4 @@ class Directory:
             own[introductions.numbers] = self.names.intern(introductions.texts)
 
     def translate(self, sender: int, numbers: Array) -> Array:
-        return self._own_numbers[sender].take(numbers) if sender in self._own_numbers else numbers
+        return looked_up(self._own_numbers[sender], numbers) if sender in self._own_numbers else numbers

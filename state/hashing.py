@@ -4,7 +4,6 @@ import numpy as np
 
 from .arrays import Array
 from .kernel import inline, leaf, load_word
-from .texts import Texts
 
 
 @inline
@@ -40,18 +39,3 @@ def text_hash(data: Array, start: int, length: int) -> np.uint64:
         value ^= value >> np.uint64(29)
         start, length = start + 8, length - 8
     return value * np.uint64(0xBF58476D1CE4E5B9)
-
-
-def shard_of(texts: Texts, shards: int) -> Array:
-    """The shard that owns each row's id."""
-    owners = np.empty(len(texts.offsets) - 1, np.uint16)
-    _owners(texts.offsets, texts.data, shards, owners)
-    return owners if texts.codes is None else owners.take(texts.codes)
-
-
-@leaf
-def _owners(offsets: Array, data: Array, shards: int, owners: Array) -> None:
-    for row in range(len(owners)):
-        # Mixed again, or a shard's ids would all crowd one part of its table.
-        hashed = mix(text_hash(data, offsets[row], offsets[row + 1] - offsets[row]))
-        owners[row] = (hashed >> np.uint64(32)) * np.uint64(shards) >> np.uint64(32)

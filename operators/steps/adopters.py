@@ -8,7 +8,7 @@ from ...state.arrays import Array, grown
 from ...state.directory import Introductions
 from ...state.discoveries import Credits
 from ...state.events import Numbered
-from ...state.hashing import shard_of
+from ...state.routing import shard_of, split
 from ..post import Beat, Post, Routed
 from ..shard import ItemShard
 
@@ -48,7 +48,7 @@ class BranchNews(NamedTuple):
 class AdoptersStep:
     def __init__(self, shard: ItemShard, shards: int, has_branches: bool) -> None:
         self._shard, self._shards, self._has_branches = shard, shards, has_branches
-        self._owner = np.zeros(0, np.uint16)  # by user, the shard that keeps their counts
+        self._owner = np.zeros(0, np.uint32)  # by user, the shard that keeps their counts
         self._introduced_users = self._introduced_items = 0
 
     def __call__(self, beat: Beat, cutoff: list[int]) -> Post:
@@ -97,12 +97,6 @@ class AdoptersStep:
 
     def _by_owner(self, new: Introductions, columns: tuple[Array, ...]) -> Routed:
         self._owner = grown(self._owner, self._introduced_users)
-        self._owner[new.numbers] = new_owners = shard_of(new.texts, self._shards)
-        owners = [self._owner.take(column) for column in columns]
-        return Routed(
-            UserNews(
-                Introductions.of(self._shard.users, new.numbers[new_owners == shard]),
-                *(column.compress(owner == shard) for column, owner in zip(columns, owners, strict=True)),
-            )
-            for shard in range(self._shards)
-        )
+        self._owner[new.numbers] = shard_of(new.texts, self._shards)
+        by_shard = zip(*(split(column, self._owner, self._shards) for column in (new.numbers, *columns)), strict=True)
+        return Routed(UserNews(Introductions.of(self._shard.users, new), *users) for new, *users in by_shard)
