@@ -33,7 +33,7 @@ from .stream.settings import WorkerSettings
 from .stream.sinks.delivery import Delivery
 from .stream.sinks.settings import SinkSettings
 from .stream.sinks.topic import DeadLetters
-from .stream.storage.disk import whole_lines
+from .stream.storage.disk import read_json_lines
 from .stream.storage.folder import REJECTED, StateFolder
 from .stream.storage.manifest import Progress
 from .stream.storage.settings_changes import review_settings
@@ -71,7 +71,7 @@ def run_live(settings: Settings, state: Path, out: Path | None, stop: Stop) -> N
         run_dataflow(engine, feed, workers)
 
         if out and live_feed.last:
-            rejects = [orjson.loads(line) for line in whole_lines(state / REJECTED)]
+            rejects = read_json_lines(state / REJECTED)
             skipped = status.intake.skipped
             result = Result.of(
                 live_feed.last,

@@ -16,6 +16,8 @@ def command(users: tuple[str, ...], items: tuple[str, ...], state: Path) -> None
     """
     if not (users or items) or "" in users + items:
         raise FirstlightError("name whom or what to forget with --user ID or --item ID")
+    if any(each.encode(errors="replace").decode() != each for each in users + items):
+        raise FirstlightError("an id must be UTF-8 text")
     from ..stream.storage.folder import StateFolder
     from ..stream.storage.forgetting import Forgetting
     from ..stream.storage.snapshot import require_state_folder

@@ -51,9 +51,9 @@ class Clients:
         self.last_error: str | None = None
         """Why a connection last failed. A request that times out does not say."""
 
-    def consumer(self) -> Consumer:
+    def consumer(self, group: str = "firstlight") -> Consumer:
         """Partitions are assigned by hand, so it never joins the group that librdkafka insists on naming."""
-        return self._made(Consumer, CONSUMER_DEFAULTS | _FIXED | {"group.id": "firstlight"})
+        return self._made(Consumer, CONSUMER_DEFAULTS | _FIXED | {"group.id": group})
 
     def producer(self, defaults: Mapping[str, Any]) -> Producer:
         return self._made(Producer, {**_PRODUCER_DEFAULTS, **defaults})

@@ -60,14 +60,15 @@ class Batch:
 class Reader:
     """Belongs to one thread, though others may read `offsets`."""
 
-    def __init__(self, clients: Clients) -> None:
+    def __init__(self, clients: Clients, group: str = "firstlight") -> None:
         self._clients = clients
-        self.consumer = clients.consumer()
+        self.consumer = clients.consumer(group)
         self.offsets: Offsets = {}
         """The next record of each partition."""
         self.idle: set[Partition] = set()
         """The partitions that had nothing more when they were last heard from."""
         self._topics: dict[str, int] = {}
+        self._last_problem = ""
 
     def assign(self, offsets: Offsets) -> None:
         """Read these partitions and no others. Whatever was fetched ahead is dropped."""
@@ -123,12 +124,16 @@ class Reader:
             if error.code() == KafkaError._PARTITION_EOF:
                 yield partition, notice.offset()
                 continue
-            problem = f"cannot read {partition}: {self._clients.masked(error.str())}"
+            problem = (
+                f"cannot read {partition if partition.topic else 'from Kafka'}: {self._clients.masked(error.str())}"
+            )
             if error.code() in _OUT_OF_RANGE:
                 raise OffsetLost(problem)
             if error.code() in _HOPELESS or error.fatal():
                 raise FirstlightError(problem)
-            _log.warning("%s", problem)
+            if problem != self._last_problem:
+                _log.warning("%s", problem)
+            self._last_problem = problem
 
 
 def read_range(clients: Clients, starts: Offsets, ends: Offsets) -> Iterator[Batch]:

@@ -29,7 +29,7 @@ class Source:
         self._starts = self._first_offsets([partition for partition in partitions if partition.topic not in saved])
         self._starts |= {each: offset for each, offset in _offsets_of(saved).items() if each.topic in topics}
         self._starts = self._checked(self._starts)
-        self.reader = Reader(clients)
+        self.reader = Reader(clients, settings.group)
         self.watch = Watch(clients, topics, settings, lambda: dict(self.reader.offsets))
         self._targets: Offsets = {}
         self._seen_ends: Offsets = {}

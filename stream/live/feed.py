@@ -100,6 +100,7 @@ class LiveFeed:
                 rejects = [] if chunk.rejects is None else chunk.rejects.to_dicts()
                 self._intake.skipped.update(rejected=len(rejects), filtered=chunk.filtered)
                 self._intake.clock.reach(int(chunk.events.time_ns.max(initial=EARLIEST_NS)), time.time_ns())
+                self._intake.held += len(chunk.events)
                 self._checkpoints.add(chunk.events, rows=rejects)
                 if self._checkpoints.is_full:
                     self._checkpoints.stage()
@@ -142,6 +143,8 @@ class LiveFeed:
         events = taken.events
         self._checkpoints.add(events, taken.rejects)
         self._status.accepted += len(events or ())
+        if self._mode is Mode.HOLD:
+            self._intake.held += len(events or ())
         self._report()
         save = not self._intake.guard.in_doubt and self._checkpoints.begin_if_due(self._intake.progress)
         awards = self._awards()
@@ -154,7 +157,7 @@ class LiveFeed:
         self._intake.guard.at_end(for_good=self._settings.stop_at_end)
         self._mode = Mode.SCORE
         yield self._tick(awards=self._awards())
-        self._status.phase = "live"
+        self._status.phase, self._intake.held = "live", 0
         _log.info("Caught up, and alerts are live: %s", self._figures())
 
     def _finish(self) -> _Ticks:

@@ -32,6 +32,7 @@ class Intake:
         self.clock = EventClock(saved.now_ns)
         self.guard = RejectGuard(max_reject_share, proven=bool(saved.remembered))
         self.skipped = Counter(saved.skipped)
+        self.held = saved.held
         self.backfilled = list(saved.backfilled)
         self.problem: str | None = None
         """Why a batch that has been read cannot be decoded yet."""
@@ -67,6 +68,7 @@ class Intake:
         return Progress(
             topics=self.source.progress(self._offsets),
             now_ns=self.clock.now_ns,
+            held=self.held,
             remembered=self._decoder.remembered() if self.guard.proven else {},
             backfilled=list(self.backfilled),
             skipped=dict(+self.skipped),

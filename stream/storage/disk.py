@@ -76,6 +76,13 @@ def json_lines(rows: Iterable[Any]) -> bytes:
     return b"".join(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)
 
 
+def read_json_lines(path: Path) -> list[dict[str, Any]]:
+    try:
+        return [orjson.loads(line) for line in whole_lines(path)]
+    except orjson.JSONDecodeError:
+        raise FirstlightError(f"{path} is no longer JSON Lines; move it away") from None
+
+
 def whole_lines(path: Path) -> list[bytes]:
     """The lines of a file that may not exist, without a last one that a crash cut short."""
     return path.read_bytes().split(b"\n")[:-1] if path.exists() else []

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -17,7 +16,7 @@ from ...operators.ticks import Alert
 from ...operators.units import from_rfc3339
 from ...state.arrays import Array
 from ...state.texts import Texts
-from .disk import json_lines, replace_file, whole_lines
+from .disk import json_lines, read_json_lines, replace_file
 from .folder import REJECTED, UNDELIVERED, StateFolder
 from .outbox import FORGOTTEN, Entry, is_notice, standing
 
@@ -80,7 +79,7 @@ class Forgetting:
     def _from_undelivered(self) -> None:
         path = self._folder.path / UNDELIVERED
         if path.exists():
-            rows = map(orjson.loads, whole_lines(path))
+            rows = read_json_lines(path)
             replace_file(path, json_lines(self._without(row) for row in rows if not self._names(row["alert"])))
 
     def _from_rejects(self) -> None:
@@ -90,7 +89,7 @@ class Forgetting:
         spellings = ids | {json.dumps(each, ensure_ascii=escaped)[1:-1] for each in ids for escaped in (True, False)}
         mention = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, spellings))})(?!\w)")
         if path.exists():
-            rows = map(orjson.loads, whole_lines(path))
+            rows = read_json_lines(path)
             replace_file(
                 path, json_lines(row | {"record": ""} if mention.search(row["record"]) else row for row in rows)
             )

@@ -30,6 +30,8 @@ class Progress(Struct, frozen=True, kw_only=True):
 
     topics: dict[str, TopicProgress] = {}
     now_ns: int = EARLIEST_NS
+    held: int = 0
+    """How many of the newest events were read while alerts were held, and have not had their say."""
     remembered: dict[str, Any] = {}
     """What the decoder settled once, such as the unit of times."""
     backfilled: list[str] = []

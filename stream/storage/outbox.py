@@ -129,7 +129,7 @@ class Outbox:
         Also drops the notices that `forget` left, once these sinks have taken them.
         """
         with self._lock:
-            taken = min((self._receipts[sink].through for sink in sinks), default=0)
+            taken = min((self._receipts[sink].through for sink in sinks), default=self.last_number)
             if len(self._entries) < max(2 * self._written, 2 * HISTORY) and not 0 < self._notice <= taken:
                 return
         self.revise(lambda entries: _compacted(entries, taken))

@@ -69,4 +69,7 @@ class Snapshot:
 
     def ticks(self) -> Iterator[Tick]:
         """The events, as the ticks that bring an engine back to this checkpoint."""
-        return (Tick(events, self.manifest.progress.now_ns, Mode.RESTORE) for events in self.events())
+        progress, left = self.manifest.progress, self.manifest.events
+        for events in self.events():
+            left -= len(events)
+            yield Tick(events, progress.now_ns, Mode.HOLD if left < progress.held else Mode.RESTORE)

@@ -75,6 +75,18 @@ def test_alerts_are_held_for_a_slow_partition_and_only_those_that_stand_are_anno
     assert site.story() == [("seer", "firing")]
 
 
+def test_a_pick_read_while_holding_is_announced_even_after_a_restart(site):
+    site.send(crowd() + feat("seer"))
+    site.run()
+    site.send([event("seer", "novelty", T0 + 500)])
+    site.send([event("u", "dud-0", T0 + 500)], partition=1)
+    with site.running(lambda status: freeze(status, (site.topic, 1)), live=False) as status:
+        until(lambda: status.accepted)
+    assert len(site.alerts()) == 1
+    site.run()
+    assert [alert.get("item") for alert in site.alerts()] == [None, "novelty"]
+
+
 def test_each_firing_is_a_new_alert_and_silence_resolves_nothing(site):
     site.send(crowd() + feat("seer"))
     site.run()

@@ -1,10 +1,12 @@
 """Records as they really come on a topic."""
 
 import time
+from unittest import mock
 
 import pytest
 
 from firstlight.state.errors import FirstlightError
+from firstlight.stream.reading.records import RecordDecoder, RegistryUnavailableError
 from tests.live.support import T0, event, rows, until
 
 S = 10**9
@@ -93,6 +95,17 @@ def test_rejects_go_to_the_file_and_the_dead_letter_topic_with_their_place(site)
     assert letters.keys() == {b"1", b"2", b"4"}
     assert letters[b"1"].value() == b"\xff{nonsense"
     assert dict(letters[b"4"].headers())["firstlight.reason"] == b"no user"
+
+
+def test_records_wait_for_a_schema_registry_that_is_down_even_across_a_restart(site):
+    site.send([event("u", "a")])
+    down = mock.patch.object(RecordDecoder, "decode", side_effect=RegistryUnavailableError("the registry is down"))
+    with down, site.running(live=False) as status:
+        until(lambda: "the registry is down" in status.readiness())
+    with site.running(lambda _: down.start(), live=False) as status:
+        until(lambda: "the registry is down" in status.readiness())
+        down.stop()
+        until(lambda: status.accepted == 1 and not status.readiness())
 
 
 def test_scattered_bad_records_never_stop_a_run(site):
