@@ -8,6 +8,7 @@ import msgspec
 import polars as pl
 
 from . import sections
+from .assembly import say_when_compiling
 from .backtesting.console import print_verdicts
 from .backtesting.run import Backtest, run_backtest
 from .backtesting.settings import BacktestSettings
@@ -29,6 +30,7 @@ _SHOWN_ALERTS, _SHOWN_PICKS = 10, 5
 
 
 def simulated(seed: int) -> Simulation:
+    say_when_compiling()
     return grow(msgspec.structs.replace(MODEL, seed=seed))
 
 

@@ -28,9 +28,7 @@ def simulate(**settings: Any) -> Simulation:
 
 def grow(model: GrowthSettings) -> Simulation:
     rng = np.random.default_rng(model.seed)
-    ability = _abilities(model, rng)
-    born = np.r_[np.zeros(model.initial_items, np.int64), np.arange(1, model.steps).repeat(model.items_per_step)]
-    fitness = 1 + rng.pareto(model.fitness_exponent - 1, len(born))
+    ability, born, fitness = hidden_traits(model, rng)
 
     # A Poisson number of links each step is a Poisson number in all, spread evenly over time.
     activity = rng.uniform(model.min_activity, model.max_activity, model.users)
@@ -42,6 +40,13 @@ def grow(model: GrowthSettings) -> Simulation:
     log = pl.DataFrame({"user": users[kept], "item": items[kept], "timestamp": START_S + seconds[kept]})
     types = pl.DataFrame({"user": np.arange(model.users), "ability": ability, "fitness_driven": ability > 0.5})
     return Simulation(log.with_columns(_named("user"), _named("item")), types.with_columns(_named("user")))
+
+
+def hidden_traits(model: GrowthSettings, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+    """Each user's ability, and each item's step of birth and fitness. These are a simulation's first draws."""
+    ability = _abilities(model, rng)
+    born = np.r_[np.zeros(model.initial_items, np.int64), np.arange(1, model.steps).repeat(model.items_per_step)]
+    return ability, born, 1 + rng.pareto(model.fitness_exponent - 1, len(born))
 
 
 def _abilities(model: GrowthSettings, rng: np.random.Generator) -> Array:

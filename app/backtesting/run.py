@@ -1,5 +1,6 @@
 """A whole backtest: the replay, each section of backtest.json, and the report."""
 
+import gc
 import os
 from collections.abc import Mapping
 from contextlib import closing
@@ -10,7 +11,7 @@ from typing import Any
 import orjson
 
 from .. import sections
-from ..assembly import build_engine
+from ..assembly import build_engine, say_when_compiling
 from ..console import Progress, no_progress
 from ..operators.perceptive.settings import PerceptiveSettings
 from ..operators.rising.branch import RisingBranch
@@ -78,6 +79,7 @@ def backtest(source: Any = None, out: str | os.PathLike[str] | None = None, **se
 
 def run_backtest(source: Any, settings: Settings, progress: Progress = no_progress) -> Backtest:
     """With the sections in `sections.REPLAY` and `BacktestSettings`."""
+    say_when_compiling()
     given_horizon = settings[RisingSettings].horizon
     with closing(Reading(source, settings, progress)) as reading:
         batches = list(reading)
@@ -101,7 +103,8 @@ def run_backtest(source: Any, settings: Settings, progress: Progress = no_progre
         forecasts=rising.outcomes(),
     )
     perceptive = _perceptive(batches, settings, progress) if settings[PerceptiveSettings].enabled else {}
-    del batches, engine, rising  # their memory is better spent on the reruns
+    del batches, engine, rising
+    gc.collect()  # the dataflow holds its engine in a cycle, and the reruns need the memory
     heading = {
         "version": VERSION,
         "log": _name_of(source) or ", ".join(settings[KafkaSettings].topic),

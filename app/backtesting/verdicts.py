@@ -36,6 +36,8 @@ def discoverers(test: Section) -> Verdict:
         f"Users past the threshold: {test['discoverers']:,}, against {chance['value']:.1f} in a shuffle "
         f"(95% range {chance['low']:,} to {chance['high']:,})."
     )
+    if found and test["discoverers"] <= chance["high"]:
+        reason += " So the effect is spread thin, and few users stand out alone."
     if found and test["among_early_links"]["p_value"] > 0.05:
         reason += (
             f" They may only be early more often: among early links alone, nobody clearly chooses better "

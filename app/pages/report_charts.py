@@ -86,7 +86,8 @@ def _zipf(section: Row, threshold: float) -> Figure:
         _level(f"Threshold {threshold:.1f}", ranks, threshold),
         points("This log", ranks, observed, ACCENT, hovertemplate="rank %{x}: %{y:.1f}<extra></extra>"),
     ]
-    return figure(traces, log_axis("Rank of the user"), log_axis("Surprisal", dtick="D2"))
+    ticks = [0.5, *(digit * 10**power for power in range(6) for digit in (1, 2, 3, 5))]
+    return figure(traces, log_axis("Rank of the user"), log_axis("Surprisal", tickvals=ticks))
 
 
 def _by_degree(section: Row, threshold: float) -> Figure:

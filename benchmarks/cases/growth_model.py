@@ -6,10 +6,11 @@ from statistics import fmean
 import numpy as np
 import polars as pl
 
-from firstlight import simulate
 from firstlight.backtesting.reruns import ledger_of, looks_at
 from firstlight.backtesting.rivals import TOP, leaders
 from firstlight.operators.settings import ScoringSettings
+from firstlight.simulation import grow, hidden_traits
+from firstlight.simulation_settings import GrowthSettings
 from firstlight.state.events import SECOND_NS, Events
 from firstlight.state.texts import Texts
 
@@ -28,26 +29,34 @@ def run(bench: Bench) -> Iterator[Figure]:
         row = mean_row(seeds, **model)
         detail = f"{row.pop('fitness-driven discoverers'):.1f} of them fitness-driven; means of {seeds} seeds"
         yield Figure(f"{name}: discoverers", row.pop("discoverers"), "users", detail=detail)
+        yield Figure(f"{name}: correlation of log fitness with log degree", row.pop("correlation"), "")
         others = ", ".join(f"{ranking} {share:.2f}" for ranking, share in row.items() if ranking != "Surprisal")
         least = 0.9 if model == {"fitness_users": 400} else None
         yield Figure(f"{name}: share of surprisal's top {TOP}", row["Surprisal"], "", at_least=least, detail=others)
 
 
 def mean_row(seeds: int, **model: object) -> dict[str, float]:
-    rows = [_row(*simulate(**model, seed=seed)) for seed in range(seeds)]
+    rows = [_row(GrowthSettings(**model, seed=seed)) for seed in range(seeds)]
     return {name: fmean(row[name] for row in rows) for name in rows[0]}
 
 
-def _row(log: pl.DataFrame, types: pl.DataFrame) -> dict[str, float]:
+def _row(model: GrowthSettings) -> dict[str, float]:
+    log, types = grow(model)
     events = Events(_texts(log["user"]), _texts(log["item"]), log["timestamp"].to_numpy() * SECOND_NS)
     ledger = ledger_of([events], ScoringSettings())
     (look,) = looks_at(ledger, ScoringSettings(), ledger.time_ns[-1:])
     skilled = ledger.users.find(_texts(types.filter("fitness_driven")["user"]))
     discoverers = look.users[look.surprisal > look.totals.threshold]
+    _, _, fitness = hidden_traits(model, np.random.default_rng(model.seed))
+    names = pl.Series(ledger.items.texts(np.arange(len(ledger.items))).to_arrow())
+    fitness = fitness[names.str.strip_prefix("item-").cast(int)]
+    mean_fitness = np.bincount(ledger.user, fitness[ledger.item]) / np.bincount(ledger.user)
+    rankings = leaders(ledger, look, TOP) | {"items' mean fitness": np.argsort(-mean_fitness)[:TOP]}
     return {
+        "correlation": np.corrcoef(np.log(fitness), np.log(ledger.degree))[0, 1],
         "discoverers": len(discoverers),
         "fitness-driven discoverers": np.isin(discoverers, skilled).sum(),
-        **{ranking: np.isin(users, skilled).mean() for ranking, users in leaders(ledger, look, TOP).items()},
+        **{ranking: np.isin(users, skilled).mean() for ranking, users in rankings.items()},
     }
 
 

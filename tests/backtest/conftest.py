@@ -1,6 +1,6 @@
 import pytest
 
-from firstlight.backtesting.run import backtest
+from firstlight import backtest
 from tests.backtest.logs import skilled_log
 
 

@@ -7,8 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from benchmarks.cases.growth_model import mean_row
-from firstlight import FirstlightError, replay, simulate
-from firstlight.backtesting.run import backtest
+from firstlight import FirstlightError, backtest, replay, simulate
 from firstlight.cli import cli
 from tests.backtest.logs import skilled_log, table, without_skill
 
@@ -41,8 +40,9 @@ def test_skill_shows_in_every_section(tested):
     assert found["zipf"]["surprisal"][0] > found["zipf"]["bootstrap"]["high"][0]
     growth = {row["ranking"]: row["ratio"] for row in found["rankings"]["rows"]}
     assert growth["Surprisal"]["low"] > max(1, growth["Degree"]["value"])
-    for row in found["false_alerts"]["rows"]:
-        assert row["real"] > 2 * max(row["plain"] + row["timing_kept"])
+    adjusted, paper = found["false_alerts"]["rows"]
+    assert adjusted["real"] > sum(adjusted["plain"] + adjusted["timing_kept"])
+    assert sum(paper["plain"]) > sum(adjusted["plain"])
 
 
 def test_the_sections_agree_with_the_replay(tested):

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect
 
-from firstlight.backtesting.run import backtest
+from firstlight import backtest
 from tests.backtest.logs import skilled_log
 from tests.browser import browser, page  # noqa: F401
 
