@@ -1,6 +1,5 @@
 """The settings that decide who is a discoverer and who alerts."""
 
-import math
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -46,6 +45,6 @@ def alert_bars(threshold: float, alert_threshold: float) -> tuple[float, float]:
     """What the plain and the adjusted surprisal must pass under the adjusted rule.
 
     The plain one understates users who were active while discoveries were scarce, so it need only be clear of the
-    line where alerts resolve. The adjusted one pays for that by passing at half the chance.
+    line where alerts resolve. The adjusted one pays for that with a higher bar.
     """
-    return (threshold + alert_threshold) / 2, alert_threshold + math.log(2)
+    return (threshold + alert_threshold) / 2, alert_threshold + 1
