@@ -29,7 +29,7 @@ _PEEKED_RECORDS = 1000
 @click.command("check")
 @click.argument("logs", metavar="[LOG...]", nargs=-1)
 @click.option("--whole", is_flag=True, help="Read all of the log, not only its start.")
-@with_settings(*dict.fromkeys((*sections.REPLAY, *run.SECTIONS)))
+@with_settings(*sections.REPLAY, *run.SECTIONS)
 def command(logs: tuple[str, ...], whole: bool, settings: Settings) -> None:
     """Validate the settings and show the first events as they are understood.
 

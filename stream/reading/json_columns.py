@@ -61,7 +61,10 @@ class ColumnReader:
     def columns(self, block: Block, faults: Faults) -> dict[Role, Column]:
         """One row for each line of the block."""
         # Finding every odd record takes as long as reading them all, so the cheaper guesses come first.
-        for find_odd in (_not_in_braces, self._wrongly_typed, self._misfits):
+        guesses = [_not_in_braces, self._wrongly_typed, self._misfits]
+        if self._id_as_text and _holds(block.data, self._id_as_text):
+            del guesses[0]  # among numbers, Arrow would read the text "007" as 7
+        for find_odd in guesses:
             odd = np.flatnonzero(find_odd(block) | faults.mask())
             if 4 * len(odd) < faults.size and (columns := self._read(block.replacing(odd, b"{}\n"), faults.size)):
                 return self._with_odd(columns, odd, block, faults) if len(odd) else columns
@@ -80,15 +83,14 @@ class ColumnReader:
                 fits.extend(map(bool, map(self._check_fit, lines)))
             except UNREADABLE:
                 fits.append(False)
-        return np.frombuffer(bytes(fits), np.uint8) == 0
+        return ~np.frombuffer(bytes(fits), np.bool_)
 
     def _read(self, data: bytes, rows: int) -> dict[Role, Column] | None:
         try:
             table = pa.RecordBatchReader.from_stream(read_json(data, self._schema, batch_size=2048)).read_all()
         except pa.ArrowException:
             return None
-        # Among numbers, Arrow would read the text "007" as 7.
-        if table.num_rows != rows or (self._id_as_text and _holds(data, self._id_as_text)):
+        if table.num_rows != rows:
             return None
         found = dict(leaves(table.schema.names, [column.combine_chunks() for column in table.columns]))
         columns: dict[Role, Column] = {}

@@ -98,3 +98,10 @@ def test_an_odd_first_record_does_not_decide_the_mapping(saved):
 def test_a_file_with_no_readable_record_says_why(saved, text, message):
     with pytest.raises(FirstlightError, match=message):
         read(saved(text))
+
+
+@pytest.mark.parametrize("other_id", [1, "e1"])
+def test_text_among_nested_numbers_keeps_its_zeros(saved, other_id):
+    users = [*[7] * 20, "007"]
+    path = saved(json_lines({"id": other_id, "user": {"id": user}, "item": "x", "ts": T} for user in users))
+    assert read(path).users == list(map(str, users))
