@@ -74,6 +74,7 @@ def print_account(account: User) -> None:
         features = (f"{name} {value:.3g}" for name, value in account["features"].items() if value is not None)
         print(textwrap.fill(f"Features: {', '.join(features)}.", 100))
 
+    print()
     for title, links in (
         ("Discoveries", account["evidence"]["items"]),
         ("Lately early on, and not popular yet", wording.open_picks(account)[:_ROWS]),
@@ -102,5 +103,5 @@ def print_account(account: User) -> None:
 
 def _print_section(title: str, headings: list[str], rows: list[list[str]], numeric: range) -> None:
     if rows:
-        print(f"\n{title}", end="")
+        print(title)
         print_table(headings, rows, numeric)

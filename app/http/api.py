@@ -51,7 +51,8 @@ class Alerts(TypedDict):
 class UserList(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    users: Annotated[list[Annotated[str, Field(max_length=ID_BYTES)] | StrictInt], Field(max_length=MOST_ROWS)]
+    # Only when a string has a constraint does pydantic check that it is valid Unicode.
+    users: Annotated[list[Annotated[str, Field(min_length=0)] | StrictInt], Field(max_length=MOST_ROWS)]
 
 
 def api_routes(desk: Desk, stream: AlertStream) -> APIRouter:

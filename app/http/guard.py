@@ -12,8 +12,6 @@ from ..stream.settings import is_loopback
 from .settings import HttpSettings
 
 MOST_BODY_BYTES = 2**20
-MOST_URL_BYTES = 2**15  # room for the longest id, percent-encoded
-TOO_LARGE = f"the request's body is larger than {MOST_BODY_BYTES >> 20} MiB"
 
 _PROBES = ("/health/live", "/health/ready")
 _HEADERS = [
@@ -61,10 +59,8 @@ class Guard:
             refusal = _refused(401, "the token is missing or wrong; send it as a bearer token, or as the password")
             refusal.headers["WWW-Authenticate"] = 'Basic realm="firstlight: any name, and the token as the password"'
             return refusal
-        if len(scope["raw_path"]) + len(scope["query_string"]) > MOST_URL_BYTES:
-            return _refused(414, f"the URL is longer than {MOST_URL_BYTES >> 10} KiB")
         if int(headers.get("content-length", 0)) > MOST_BODY_BYTES:
-            return _refused(413, TOO_LARGE)
+            return _refused(413, f"the request's body is larger than {MOST_BODY_BYTES >> 20} MiB")
         return None
 
 

@@ -29,6 +29,9 @@ def page_routes(desk: Desk, pulse: Pulse) -> APIRouter:
     templates.auto_reload = False
     templates.globals |= {"wording": wording, "address": _address}
     templates.filters |= {"count": "{:,}".format, "moment": wording.moment, "ordinal": wording.ordinal}
+    # Compiled now: at a first visit it would keep the GIL from the dataflow for tens of milliseconds.
+    for name in ["parts.html", "logo.svg", *(path.name for path in (_HERE / "templates").iterdir())]:
+        templates.get_template(name)
 
     async def show(view: Callable[[], _View], needs_state: bool = True) -> Response:
         def render() -> Response:

@@ -37,8 +37,8 @@ class Pulse:
 
         def trend(values: list[float], color: str) -> Figure:
             stroke = line("", ages_s, values, color, hovertemplate="%{y:,}, %{x} s ago<extra></extra>")
-            plain = {"fixedrange": True, "automargin": False, "tickangle": 0, "tickfont": {"size": 11}}
-            ends = {"tickvals": [60 * span_min, 0], "ticktext": [f"{span_min} min", "now"], "showgrid": False}
+            plain: Figure = {"fixedrange": True, "automargin": False, "tickangle": 0, "tickfont": {"size": 11}}
+            ends: Figure = {"tickvals": [60 * span_min, 0], "ticktext": [f"{span_min} min", "now"], "showgrid": False}
             return figure(
                 [stroke],
                 axis(range=[60 * span_min, 0], **ends, **plain),

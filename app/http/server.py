@@ -18,11 +18,12 @@ from ..stream.feed import Feed
 from .alert_stream import AlertStream
 from .application import application
 from .desk import Desk, Health
-from .guard import MOST_URL_BYTES
 from .settings import HttpSettings
 from .turns import Turns, WatchedFeed
 
 _log = logging.getLogger(__name__)
+
+_MOST_HEAD_BYTES = 2**17  # of the URL and headers: room for the longest id, percent-encoded
 
 
 class ServedFeed(WatchedFeed):
@@ -50,7 +51,7 @@ def serving(
         config = uvicorn.Config(
             application(http, desk, stream),
             http="h11",  # httptools sets no limit on the size of headers
-            h11_max_incomplete_event_size=4 * MOST_URL_BYTES,
+            h11_max_incomplete_event_size=_MOST_HEAD_BYTES,
             ws="none",
             log_config=None,
             log_level="error",
@@ -80,7 +81,7 @@ def _listening(http: HttpSettings) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        reason = os.strerror(error.errno) if (error.errno or 0) > 0 else "there is no such host"
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "there is no such host"
         raise FirstlightError(f"--http cannot listen on {host}:{port}: {reason}") from None
     # Connections inherit this. Without it a response's body waits 40 ms for its headers to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

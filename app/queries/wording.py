@@ -64,9 +64,10 @@ def gist(alert: Mapping[str, Any]) -> str:
     firing = alert["status"] == "firing"
     match alert["kind"]:
         case "discoverer":
+            adjusted = alert["adjusted_surprisal"]
             return (
                 f"{counted(alert['discoveries'], 'discovery', 'discoveries')} in {counted(alert['links'], 'link')},"
-                f" surprisal {alert['surprisal']:.1f}" + (f" against {alert['threshold']:.1f}" if firing else "")
+                f" surprisal {alert['surprisal']:.1f}" + ("" if adjusted is None else f", adjusted {adjusted:.1f}")
             )
         case "pick":
             return f"{ordinal(alert['evidence']['place'])} to adopt it, before it is popular"

@@ -16,7 +16,7 @@ import polars as pl
 from scripts.kafka import Broker
 
 from ..harness import Bench, Figure
-from ..live_rig import LIVE, RATE, Run, alerting_users, later_load, trigger_latencies_ms
+from ..live_rig import LIVE, RATE, Run, later_load, trigger_latencies_ms
 
 REQUESTS_PER_SECOND = 200
 _CLIENTS = 10
@@ -24,9 +24,9 @@ _CLIENTS = 10
 
 def run(bench: Bench) -> Iterator[Figure]:
     seconds = max(10, 40 * bench.scale)
-    history, alerts = bench.log("delicious", "parquet", scale=1.15, planted=100), bench.scratch / "alerts.jsonl"
+    history = bench.log("delicious", "parquet", scale=1.15, planted=100)
     load = later_load(pl.scan_parquet(history), seconds, bench.scratch / "load.parquet")
-    flags = ["--backfill", history, "--alerts-topic", "alerts", "--alerts-file", alerts, "--picks-per-day", 1000]
+    flags = ["--backfill", history, "--alerts-topic", "alerts", "--picks-per-day", 1000]
     with (
         Broker(bench.scratch / "broker") as broker,
         ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
@@ -35,8 +35,9 @@ def run(bench: Bench) -> Iterator[Figure]:
         broker.create_topic("alerts")
         with Run(broker.address, "events", bench.scratch / "state", *flags, "--http", 0) as engine:
             engine.wait_for(LIVE)
-            address, alerting = re.search(r"Serving on http://(\S+)", engine.log)[1], alerting_users(alerts)
-            links = _status(address)["links"]
+            address = re.search(r"Serving on http://(\S+)", engine.log)[1]
+            alerting = [row["user"] for row in _json(address, "/api/users?limit=100")["users"] if row["alerting"]]
+            links = _json(address, "/api/status")["links"]
             look_ups = pool.submit(_look_up_ms, address, _users_to_ask(history, alerting, seconds), links)
             triggers = trigger_latencies_ms(broker, load, alerting, seconds)
             look_ups = look_ups.result()
@@ -57,7 +58,7 @@ def _users_to_ask(history: Path, alerting: list[str], seconds: float) -> list[st
 def _look_up_ms(address: str, users: list[str], links_before: int) -> np.ndarray:
     """Starts once the load is flowing."""
     deadline = time.monotonic() + 60
-    while _status(address)["links"] < links_before + RATE:
+    while _json(address, "/api/status")["links"] < links_before + RATE:
         if time.monotonic() > deadline:
             raise RuntimeError("the load never arrived")
         time.sleep(0.05)
@@ -81,8 +82,8 @@ def _ask(address: str, plan: list[tuple[float, str]]) -> list[float]:
     return timings
 
 
-def _status(address: str) -> dict:
-    return orjson.loads(_get(http.client.HTTPConnection(address), "/api/status"))
+def _json(address: str, path: str) -> dict:
+    return orjson.loads(_get(http.client.HTTPConnection(address), path))
 
 
 def _get(connection: http.client.HTTPConnection, path: str) -> bytes:

@@ -104,7 +104,6 @@ def test_an_engine_with_no_events_answers():
         ("/api/users?limit=1001", None, 422, "query.limit"),
         ("/api/alerts?kind=x", None, 422, "query.kind"),
         ("/api/user?id=" + "x" * 9000, None, 422, "8192"),
-        ("/api/user?id=" + "x" * 40_000, None, 414, "32 KiB"),
         ("/api/scores", b'{"users": ', 422, "JSON"),
         ("/api/scores", b'{"users": ["\\ud800"]}', 422, "body.users"),
         ("/api/scores", b'{"users": [true]}', 422, "body.users"),
