@@ -12,7 +12,7 @@ from scripts.kafka import Broker
 from ..harness import Bench, Figure
 from ..live_rig import LIVE, Run, alerting_users, later_load, trigger_latencies_ms
 
-_NETFLIXES = 3.3  # which, without its repeats, has over 100 million links
+_NETFLIXES = 3.4  # 128 million events, about a fifth of them repeats
 
 
 def run(bench: Bench) -> Iterator[Figure]:

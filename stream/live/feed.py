@@ -23,7 +23,8 @@ _log = logging.getLogger(__name__)
 _Ticks: TypeAlias = Generator[Tick | None, None, None]
 
 _NAP_S = 0.005
-_QUIET_TICK_S = 0.05  # on a quiet stream, side branches hand over their findings this often
+_MOST_EXPECTED = 20_000_000  # room is made for a backlog at once, but offsets may far outnumber its links
+_QUIET_TICKS_S = (0.02, 0.5)  # the least and most time between ticks when nothing arrives
 _REPORT_S = {"holding": 5, "live": 60}
 
 
@@ -47,7 +48,7 @@ class LiveFeed:
         self._mode = Mode.HOLD
         self._reading = ThreadPoolExecutor(1, thread_name_prefix="intake")
         self._ticks = self._all_ticks(snapshot, backfill)
-        self._ticked_at = self._reported_at = time.monotonic()
+        self._ticked_at = self._fed_at = self._reported_at = time.monotonic()
         self._ticked_now_ns = self._intake.clock.now_ns
         self._latest: Outcome | None = None
         self.last: Outcome | None = None
@@ -115,6 +116,7 @@ class LiveFeed:
         self._status.phase = "holding"
         if behind := sum(self._intake.source.lags.values()):
             _log.info("Holding alerts until the %s records already in Kafka have been read", f"{behind:,}")
+            yield Tick(None, self._intake.clock.now_ns, Mode.HOLD, coming_events=min(behind, _MOST_EXPECTED))
         while not self._stop.requested:
             if self._may_go_live():
                 yield from self._go_live()
@@ -184,13 +186,18 @@ class LiveFeed:
             yield self._tick() if self._checkpoints.awaits_models else None
 
     def _owes_tick(self) -> bool:
+        """Side branches hand over their findings only in a tick. The longer the quiet, the less likely they have any."""
+        now, (least_s, most_s) = time.monotonic(), _QUIET_TICKS_S
         moved = self._intake.clock.now_ns != self._ticked_now_ns
-        return (moved or self._has_branches) and time.monotonic() - self._ticked_at >= _QUIET_TICK_S
+        pause_s = min(max((now - self._fed_at) / 4, least_s), most_s)
+        return (moved or self._has_branches) and now - self._ticked_at >= pause_s
 
     def _tick(
         self, events: Events | None = None, awards: Awards | None = None, save: bool = False, last: bool = False
     ) -> Tick:
         self._ticked_at, self._ticked_now_ns = time.monotonic(), self._intake.clock.now_ns
+        if events or awards:
+            self._fed_at = self._ticked_at
         return Tick(events, self._ticked_now_ns, self._mode, awards=awards, save=save, last=last)
 
     def _report(self) -> None:
