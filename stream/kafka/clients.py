@@ -68,8 +68,9 @@ class Clients:
 
     def _made(self, kind: type[_Client], defaults: Mapping[str, Any]) -> _Client:
         config: dict[str, Any] = {**_COMMON, **defaults, **self._options}
+        config.update(error_cb=self._on_error, logger=_Relay(self))
         try:
-            return kind(config | {"error_cb": self._on_error, "logger": _Relay(self)})
+            return kind(config)
         except KafkaException as error:
             raise FirstlightError(f"Kafka settings: {self.masked(error.args[0].str())}") from None
 

@@ -186,7 +186,7 @@ class LiveFeed:
             yield self._tick() if self._checkpoints.awaits_models else None
 
     def _owes_tick(self) -> bool:
-        """Side branches hand over their findings only in a tick. The longer the quiet, the less likely they have any."""
+        """Side branches hand over their findings only in a tick. The longer the quiet, the rarer those are."""
         now, (least_s, most_s) = time.monotonic(), _QUIET_TICKS_S
         moved = self._intake.clock.now_ns != self._ticked_now_ns
         pause_s = min(max((now - self._fed_at) / 4, least_s), most_s)
