@@ -2,7 +2,7 @@
 
 import copy
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -60,6 +60,8 @@ class LinksStep:
             assert not events and beat.now_ns == self._due_ns[0], "a replay's ticks come at its cuts, and alone"
             self._due_ns.popleft()
             events, added = next(self._replayed)
+            if not self._due_ns:
+                self._replayed.close()  # left open, it would keep a finished engine's memory until a collection
         else:
             shard.log.reserve(intake.coming_events)
             added = shard.log.add(self._rated_enough(events))
@@ -72,7 +74,7 @@ class LinksStep:
         shard.folded = Folded(events, added, adoptions)
         return {"cutoff": Growth(len(events), adoptions.degrees)}
 
-    def _replay(self, cuts_ns: list[int]) -> Iterator[tuple[Numbered, Added]]:
+    def _replay(self, cuts_ns: list[int]) -> Generator[tuple[Numbered, Added], None, None]:
         """Drops the coming ticks' repeats on another thread, while this one is scored.
 
         That only appends to the log, since a later tick has no earlier time, and so no step sees the future.
