@@ -33,12 +33,13 @@ def findings_of(study: Study, settings: BacktestSettings, progress: Progress) ->
         "rankings": lambda: rivals.rankings(study, early),
         "forecasts": lambda: forecasts.grade_forecasts(study),
     }
-    found: dict[str, Section] = {}
-    # Unlike an executor, this pool does not make Ctrl-C wait for the running sections.
+    # Ctrl-C would wait for the running sections with an executor, and in any wait without a timeout.
     with ThreadPool(_THREADS) as pool:
-        for name, section in pool.imap_unordered(_attempt, work.items()):
-            found[name] = section
-            progress("Testing", len(found), len(work))
+        jobs = {name: pool.apply_async(_attempt, [section]) for name, section in work.items()}
+        while waiting := [job for job in jobs.values() if not job.ready()]:
+            progress("Testing", len(jobs) - len(waiting), len(jobs))
+            waiting[0].wait(0.1)
+    found = {name: job.get() for name, job in jobs.items()}
 
     horizon_s = study.horizon_ns / 1e9
     return {
@@ -52,13 +53,12 @@ def findings_of(study: Study, settings: BacktestSettings, progress: Progress) ->
         },
         "summary": study.summary,
         "leaders": study.users.head(_LEADERS).filter(pl.col("discoveries") > 0).to_dicts(),
-        **{name: found[name] for name in work},
+        **found,
     }
 
 
-def _attempt(job: tuple[str, Callable[[], Section]]) -> tuple[str, Section]:
-    name, section = job
+def _attempt(section: Callable[[], Section]) -> Section:
     try:
-        return name, section()
+        return section()
     except TooLittle as lack:
-        return name, {"missing": str(lack)}
+        return {"missing": str(lack)}
