@@ -64,10 +64,8 @@ def show_warnings() -> None:
 
 def print_result(result: Result, top: int) -> None:
     summary = result.summary
-    print(
-        f"{summary['events']:,} events made {summary['links']:,} links"
-        f" between {summary['users']:,} users and {summary['items']:,} items."
-    )
+    events, links, users, items = (_counted(summary[f"{noun}s"], noun) for noun in ("event", "link", "user", "item"))
+    print(f"{events} made {links} between {users} and {items}.")
     if summary.get("mapping"):
         print(f"Read as: {plain(summary['mapping'])}.")
     if summary["rejected"]:
@@ -87,11 +85,15 @@ def print_result(result: Result, top: int) -> None:
         print("Nobody is alerting: no item stands out as popular. Use a longer log or a larger --popular-fraction.")
         return
     print(
-        f"{summary['popular_items']:,} popular items gave {summary['discoveries']:,} discoveries."
+        f"Discoveries: {summary['discoveries']:,}, on {_counted(summary['popular_items'], 'popular item')}."
         f" Users above the paper's threshold of {summary['threshold']:.1f}: {summary['discoverers']:,}"
         f" (chance gives {summary['null_level']:.1f})."
     )
     _print_users(result, top)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _print_users(result: Result, top: int) -> None:

@@ -1,6 +1,7 @@
 """Command-line options made from sections of settings."""
 
 import functools
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,12 +15,31 @@ from .settings import Settings, flag, read_config, refuse_unknown
 _METAVARS = {inspect.IntType: "N", inspect.FloatType: "NUMBER", inspect.StrType: "TEXT"}
 
 
+class Command(click.Command):
+    """Lists its options under the headings of their sections."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections = defaultdict(list)
+        for option in self.get_params(ctx):
+            if record := option.get_help_record(ctx):
+                sections[getattr(option, "heading", "Options")].append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
+
+
+class _Setting(click.Option):
+    def __init__(self, *names: Any, heading: str, **shape: Any) -> None:
+        super().__init__(*names, **shape)
+        self.heading = heading
+
+
 def with_settings(*sections: type[msgspec.Struct]) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Give a command `--config` and a flag for each field, and call it with `settings`, a `Settings`.
 
     Flags override the environment, which overrides the file. A field that is a dict is for the file alone.
     """
-    fields = {field.name: field for section in sections for field in _fields(section)}
+    fields = {field.name: (field, section.__doc__ or "") for section in sections for field in _fields(section)}
 
     def decorate(function: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(function)
@@ -33,8 +53,8 @@ def with_settings(*sections: type[msgspec.Struct]) -> Callable[[Callable[..., No
             function(settings=Settings(sections, {name: values.get(name) for name in fields}), **arguments)
 
         call.setting_names = fields.keys()  # type: ignore[attr-defined]
-        for field in reversed(fields.values()):
-            call = _option(field)(call)
+        for field, about in reversed(fields.values()):
+            call = _option(field, heading=about.partition("\n")[0])(call)
         return click.option(
             "--config", type=Path, metavar="FILE", envvar="FIRSTLIGHT_CONFIG", help="A TOML file of settings."
         )(call)
@@ -56,7 +76,7 @@ def _fields(section: type[msgspec.Struct]) -> tuple[inspect.Field, ...]:
     return described.fields
 
 
-def _option(field: inspect.Field) -> Callable[[Any], Any]:
+def _option(field: inspect.Field, heading: str) -> Callable[[Any], Any]:
     kind, description, metavar = field.type, "", None
     while isinstance(kind, inspect.Metadata | inspect.UnionType):
         if isinstance(kind, inspect.Metadata):
@@ -78,4 +98,5 @@ def _option(field: inspect.Field) -> Callable[[Any], Any]:
         shape["multiple"] = True
     if field.default not in (None, (), False, msgspec.NODEFAULT):
         description += f"  [default: {field.default}]"
-    return click.option(names, field.name, envvar=f"FIRSTLIGHT_{field.name.upper()}", help=description, **shape)
+    envvar = f"FIRSTLIGHT_{field.name.upper()}"
+    return click.option(names, field.name, cls=_Setting, heading=heading, envvar=envvar, help=description, **shape)

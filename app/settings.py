@@ -50,8 +50,12 @@ def read_config(path: Path) -> dict[str, Any]:
         raise FirstlightError(f"{path} is not valid TOML: {error}") from None
 
 
-def refuse_unknown(names: Collection[str], known: Collection[str]) -> None:
-    for name in names:
+def refuse_unknown(values: Mapping[str, Any], known: Collection[str]) -> None:
+    for name, value in values.items():
+        if name in ("out", "state"):
+            raise FirstlightError(f"give {name} as the flag {flag(name)}, since commands use it differently")
+        if name not in known and isinstance(value, dict):
+            raise FirstlightError(f"there is no table [{name}]; settings go at the top of the file, before any table")
         if name not in known:
             close = difflib.get_close_matches(name.lower(), known, n=1)
             raise FirstlightError(f"there is no setting {name!r}" + (f"; did you mean {close[0]}?" if close else ""))
@@ -74,8 +78,10 @@ def _plain(value: Any) -> Any:
 def _validated(section: type[Section], values: Mapping[str, Any]) -> Section:
     own = {name: values[name] for name in section.__struct_fields__ if name in values}
     for name, value in own.items():
-        if isinstance(value, str) and _default(section, name) == ():  # one, where several may be given
-            own[name] = [value]
+        if _default(section, name) == ():  # a list of texts, for which one will do, and where 42 is "42"
+            own[name] = [
+                str(each) if type(each) is int else each for each in (value if type(value) is list else [value])
+            ]
     try:
         return msgspec.convert(own, section, strict=False)
     except msgspec.ValidationError as error:

@@ -1,5 +1,6 @@
 """The settings that decide who is a discoverer and who alerts."""
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -21,13 +22,19 @@ class ScoringSettings(Struct, frozen=True, kw_only=True):
         float, Meta(ge=0.9, le=0.9999, description="Quantile of the largest chance surprisal that alerts must pass.")
     ] = 0.99
     picks_per_day: Annotated[int, Meta(ge=0, description="Most pick alerts for one user in a day of event time.")] = 5
-    since: Annotated[str | None, Meta(description="Leave out events before this date or time.")] = None
-    until: Annotated[str | None, Meta(description="Leave out events at or after this date or time.")] = None
+    since: Annotated[str | None, Meta(description="Leave out events before this time.", extra={"metavar": "TIME"})] = (
+        None
+    )
+    until: Annotated[
+        str | None, Meta(description="Leave out events at or after this time.", extra={"metavar": "TIME"})
+    ] = None
     ignore_user: Annotated[tuple[str, ...], Meta(description="Leave out this user. May be repeated.")] = ()
     ignore_item: Annotated[tuple[str, ...], Meta(description="Leave out this item. May be repeated.")] = ()
     seed: Annotated[int, Meta(ge=0, lt=2**32, description="Seeds everything that is drawn at random.")] = 0
 
     def __post_init__(self) -> None:
+        if re.search("[\ud800-\udfff]", "".join(self.ignore_user + self.ignore_item)):
+            raise FirstlightError("an id to ignore is not UTF-8 text")
         since_ns, until_ns = self.window_ns
         if since_ns >= until_ns:
             raise FirstlightError("--since must be earlier than --until")

@@ -22,11 +22,15 @@ def duration_ns(text: str, flag: str) -> int:
 
 
 def moment_ns(text: str, flag: str) -> int:
-    """An ISO 8601 date or time (UTC unless it has an offset), or a duration from time zero such as `15000h`."""
+    """An ISO 8601 date or time (UTC unless it has an offset), Unix seconds, or a duration from zero like `15000h`."""
     try:
+        if text.isdecimal() and len(text) in (9, 10):  # any other length could be a year, a date or milliseconds
+            text += "s"
         moment = datetime.fromisoformat(text) if "-" in text else _EPOCH + durationpy.from_str(text)
     except (ValueError, OverflowError):
-        raise FirstlightError(f"{flag} must be like 2024-03-01, 2024-03-01T12:00Z or 15000h, not {text!r}") from None
+        raise FirstlightError(
+            f"{flag} must be like 2024-03-01, 2024-03-01T12:00Z, 1709294400 or 15000h, not {text!r}"
+        ) from None
     nanoseconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MICROSECOND * 1000
     return max(-(2**63), min(nanoseconds, 2**63 - 1))
 

@@ -3,12 +3,12 @@ from pathlib import Path
 import click
 
 from .. import sections
-from ..options import with_settings
+from ..options import Command, with_settings
 from ..output_settings import OutputSettings
 from ..settings import Settings
 
 
-@click.command("replay")
+@click.command("replay", cls=Command)
 @click.argument("logs", metavar="LOG...", nargs=-1)
 @click.option("--out", type=Path, metavar="DIR", required=True, help="The output folder.")
 @click.option("--state", type=Path, metavar="DIR", help="Also write a state folder, for run and explain.")

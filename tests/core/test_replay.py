@@ -100,6 +100,8 @@ def test_unusable_records_are_kept_and_counted():
         ("log.csv --until yesterday", "--until"),
         ("log.csv --config absent.toml", "absent.toml"),
         ("log.csv --config typo.toml", "did you mean early_count"),
+        ("log.csv --config table.toml", "top of the file"),
+        ("log.csv --ignore-user \udcff", "UTF-8"),
         ("log.csv --out log.csv/out", "is a file"),
         ("log.csv --addresses 127.0.0.1:2101,worker.invalid:2101 --process-id 2", "--process-id"),
     ],
@@ -107,6 +109,7 @@ def test_unusable_records_are_kept_and_counted():
 def test_a_mistake_gets_one_line_and_no_output(words, named):
     Path("empty.csv").touch()
     Path("typo.toml").write_text("early_cuont = 3")
+    Path("table.toml").write_text("[scoring]\nearly_count = 3")
     ran = replay(*words.split())
     assert ran.exit_code != 0
     assert named in ran.stderr and ran.stderr.count("\n") == 1
@@ -122,8 +125,8 @@ def test_flags_override_the_environment_which_overrides_the_file():
 
 def test_filters_equal_leaving_the_rows_out():
     rated = TOWN.with_columns(rating=pl.int_range(pl.len()) % 5 + 0.1)
-    filters = {"min_rating": 1.1, "since": "2020-09-20", "until": "2020-11-20T02:00+02:00"}
-    filtered = firstlight.replay(rated, **filters, ignore_user=["u1", "nobody"], ignore_item="i562", workers=2)
+    filters = {"min_rating": 1.1, "since": "1600560000", "until": "2020-11-20T02:00+02:00"}
+    filtered = firstlight.replay(rated, **filters, ignore_user=["u1", 42], ignore_item="i562", workers=2)
     kept = rated.filter(
         pl.col("rating") > 1,
         pl.col("timestamp").is_between(1_600_560_000, 1_605_830_400, closed="left"),
