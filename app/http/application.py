@@ -44,8 +44,8 @@ def application(settings: HttpSettings, desk: Desk, stream: AlertStream) -> ASGI
     app.include_router(api_routes(desk, stream))
     app.include_router(probe_routes(desk.health))
     app.include_router(page_routes(desk, pulse))
+    description = app.openapi()  # which also readies the routes, now rather than at a first request
     if settings.http_token:
-        description = app.openapi()
         description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         description["security"] = [{"token": []}]
     return Guard(app, settings)

@@ -43,9 +43,7 @@ class Accounts:
     def status(self) -> Status:
         """As of the last finished tick, so it never waits."""
         latest = self._latest
-        features = {name: self._leaders_of(name, 0) for name in ("perceptive", "rising")}
-        for described in filter(None, features.values()):
-            described.pop("users", None), described.pop("items", None)
+        features = {name: self._status_of(name) for name in ("perceptive", "rising")}
         return cast(Status, {**_lines(latest), **asdict(latest.totals), "p": latest.totals.p, **features})
 
     def top_users(self, limit: int) -> Ranking:
@@ -112,11 +110,11 @@ class Accounts:
         }
 
     def rising(self, limit: int) -> Rising:
-        described = self._leaders_of("rising", limit)
+        described = self._ask("rising", "describe", limit)
         return {"enabled": described is not None, "items": (described or {}).get("items", [])}
 
     def perceptive(self, limit: int) -> Perceptive:
-        described = self._leaders_of("perceptive", limit) or {}
+        described = self._ask("perceptive", "describe", limit) or {}
         return {"enabled": bool(described), "users": described.get("users", []), "items": described.get("items", [])}
 
     def alerts(self, limit: int, kind: Kind | None = None) -> list[Alert]:
@@ -130,8 +128,9 @@ class Accounts:
             "items": [{"item": item, "degree": degree} for item, degree in items],
         }
 
-    def _leaders_of(self, branch: str, limit: int) -> Feature:
-        return self._ask(branch, "describe", limit)
+    def _status_of(self, branch: str) -> Feature:
+        described = self._ask(branch, "describe", 0)
+        return described and {name: value for name, value in described.items() if name not in ("users", "items")}
 
     def _ask(self, branch: str, question: str, argument: object) -> Feature:
         return getattr(self._branches[branch], question)(argument) if branch in self._branches else None

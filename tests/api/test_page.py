@@ -26,6 +26,8 @@ def test_an_alert_appears_without_a_reload_and_leads_to_its_evidence(page, log):
         expect(alert).to_contain_text("Discoverer")
         expect(page.locator("#leaderboard .ytick", has_text=MARKUP[:15])).to_be_visible()
         assert page.evaluate("window.notReloaded")
+        chart = page.locator("#leaderboard")
+        assert abs(chart.locator("svg").first.bounding_box()["width"] - chart.bounding_box()["width"]) < 2
         assert page.locator("main img, main b, main i").count() == 0
 
         alert.get_by_role("link").click()

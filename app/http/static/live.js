@@ -4,6 +4,7 @@
 (() => {
   const POLL_MS = { "on-alerts": 2000, slowly: 5000 }[document.body.dataset.refresh];
   const LEAST_GAP_MS = 500; // between refreshes, however fast alerts come
+  const HOLD_MS = 5000;
   const shown = new Map(); // by a part's id, its HTML as the server last wrote it
   const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
   // Without any name and password that the address was opened with, which fetch would refuse.
@@ -21,10 +22,14 @@
     });
   }
 
-  // Nothing moves under a pointer that is about to click, or while text is selected or a link has the focus.
+  let touchedAt = -Infinity;
+  for (const type of ["pointermove", "keydown"]) document.addEventListener(type, () => (touchedAt = performance.now()));
+
+  // Rows hold still for someone who is about to click or copy, but not for a pointer that was left there.
   function isInUse(part) {
     const selection = getSelection();
-    return part.querySelector("a:hover, :focus-visible") || (!selection.isCollapsed && selection.containsNode(part, true));
+    const isSelected = !selection.isCollapsed && selection.containsNode(part, true);
+    return performance.now() - touchedAt < HOLD_MS && (isSelected || part.querySelector(":is(li, tr):hover, :focus-visible"));
   }
 
   function swap(part, fresh) {
