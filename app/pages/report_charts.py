@@ -163,7 +163,11 @@ def _rankings(section: Row) -> Figure:
 
 
 def _method_lines(section: Row, x: Sequence[float], key: str) -> list[Trace]:
-    return [line(name, x, section["methods"][method][key], color) for method, (name, color) in METHODS.items()]
+    # Speed is dashed, as it would hide a forecast that does just as well.
+    return [
+        line(name, x, section["methods"][method][key], color, "dash" if method == "speed" else "solid")
+        for method, (name, color) in METHODS.items()
+    ]
 
 
 def _precision(section: Row) -> Figure:
@@ -206,7 +210,7 @@ def _stability(section: Row, key: str, form: str, factor: int) -> Figure:
 
 def _false_alerts(section: Row) -> Figure:
     rows = section["rows"]
-    rules = [f"{row['rule'].title()} rule" for row in rows]
+    rules = [f"--rule {row['rule']}" for row in rows]
     columns = {
         ("This log", ACCENT): [row["real"] for row in rows],
         ("Shuffled, timing kept", BLUE): [fmean(row["timing_kept"]) for row in rows],
