@@ -4,12 +4,12 @@ import click
 
 from .. import sections
 from ..backtesting.settings import BacktestSettings
-from ..options import with_settings
+from ..options import Command, with_settings
 from ..output_settings import OutputSettings
 from ..settings import Settings
 
 
-@click.command("backtest")
+@click.command("backtest", cls=Command)
 @click.argument("logs", metavar="LOG...", nargs=-1)
 @click.option("--out", type=Path, metavar="DIR", required=True, help="The output folder.")
 @with_settings(*sections.REPLAY, BacktestSettings, OutputSettings)

@@ -11,7 +11,7 @@ from .. import sections
 from ..console import plain, print_table
 from ..operators.perceptive.settings import PerceptiveSettings
 from ..operators.units import rfc3339
-from ..options import with_settings
+from ..options import Command, with_settings
 from ..settings import Settings
 from ..state.errors import FirstlightError
 from ..stream.kafka.settings import KafkaSettings
@@ -26,7 +26,7 @@ _SHOWN_EVENTS = 10
 _PEEKED_RECORDS = 1000
 
 
-@click.command("check")
+@click.command("check", cls=Command)
 @click.argument("logs", metavar="[LOG...]", nargs=-1)
 @click.option("--whole", is_flag=True, help="Read all of the log, not only its start.")
 @with_settings(*sections.REPLAY, *run.SECTIONS)

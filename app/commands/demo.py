@@ -3,11 +3,11 @@ from pathlib import Path
 import click
 
 from ..http.settings import HttpSettings
-from ..options import with_settings
+from ..options import Command, with_settings
 from ..settings import Settings
 
 
-@click.command("demo")
+@click.command("demo", cls=Command)
 @click.option(
     "--out", type=Path, metavar="DIR", default="firstlight-demo", show_default=True, help="The output folder."
 )

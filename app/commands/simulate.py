@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from ..options import with_settings
+from ..options import Command, with_settings
 from ..settings import Settings
 from ..simulation_settings import GrowthSettings
 from ..state.errors import FirstlightError
@@ -11,7 +11,7 @@ from ..state.errors import FirstlightError
 _WRITERS = {".csv": "write_csv", ".jsonl": "write_ndjson", ".parquet": "write_parquet"}
 
 
-@click.command("simulate")
+@click.command("simulate", cls=Command)
 @click.option("--out", type=Path, required=True, metavar="LOG", help="The log to write: .csv, .jsonl or .parquet.")
 @with_settings(GrowthSettings)
 def command(out: Path, settings: Settings) -> None:

@@ -98,8 +98,7 @@ class OpenFile:
 
 @contextmanager
 def open_file(name: str) -> Iterator[OpenFile]:
-    if name == STANDARD_INPUT:
-        yield OpenFile(name, sys.stdin.buffer)
-    else:
-        with Path(name).open("rb") as source:
-            yield OpenFile(name, source)
+    # Not sys.stdin.buffer: Python aborts at exit if another thread is still waiting on that.
+    piped = name == STANDARD_INPUT
+    with open(sys.stdin.fileno() if piped else name, "rb", closefd=not piped) as source:
+        yield OpenFile(name, source)

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import pty
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -183,6 +184,17 @@ def test_a_terminal_shows_progress():
             while chunk := os.read(ours, 4096):
                 shown += chunk
     assert b"Scoring" in shown
+
+
+def test_ctrl_c_ends_a_wait_for_standard_input():
+    command = [FIRSTLIGHT, "replay", "-", "--out", "out"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdin.write(Path("log.csv").read_bytes())  # more than a pipe holds, so it is being read
+        process.stdin.flush()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 1
+        assert process.stderr.read().endswith(b"Aborted!\n")
+    assert not Path("out").exists()
 
 
 def test_help_loads_no_heavy_library():

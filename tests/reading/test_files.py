@@ -1,6 +1,7 @@
 import gzip
 import io
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -50,9 +51,10 @@ def test_every_format_is_known_by_its_content_in_a_file_or_a_pipe(saved, monkeyp
         with pa.CompressedOutputStream(sink, compression) as stream:
             stream.write(content)
         content = sink.getvalue().to_pybytes()
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
     for source in (saved(content), "-"):
-        result = read(source)
+        with Path(saved(content)).open() as piped:
+            monkeypatch.setattr(sys, "stdin", piped)
+            result = read(source)
         assert (result.users, result.rejects) == (["a", "b", "d"], {4 if name == "CSV" else 3: "no user"})
     log = open_log([saved(content)], ReadSettings(), ratings=False, now_ns=NOW_NS)
     assert sum(chunk.read_bytes for chunk in log) == log.total_bytes == len(content)
