@@ -2,6 +2,7 @@
 
 import logging
 import textwrap
+import time
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from .assembly import awards_of, build_engine
 from .console import Progress, no_progress, plain, print_table
 from .embedding.scorer import SECTIONS, embedded_settings
 from .operators.ticks import Mode, Tick
+from .operators.units import from_rfc3339
 from .queries import wording
 from .queries.accounts import Accounts
 from .queries.answers import User
@@ -22,18 +24,32 @@ _log = logging.getLogger(__name__)
 
 LINKS_LOOKED_AT = 1000
 _ROWS = 10
+_PATIENCE_S = 12  # two checkpoints, at the usual pace
 
 
 def account_of(user: str, state: Path, awards: str | None, links: int, progress: Progress = no_progress) -> User:
     """Scores are those of the last checkpoint. Alerts are those sent up to this moment."""
     user = user.encode(errors="replace").decode()  # arguments need not be UTF-8, though ids are
-    accounts = _restored(Snapshot(state), awards, progress)
+    accounts = _restored(_checkpoint_for(user, state), awards, progress)
     account = accounts.user(user, links)
     if account is None:
         similar = [repr(match["user"]) for match in accounts.search(user, 3)["users"]] if user else []
         hint = f"; did you mean {' or '.join(similar)}?" if similar else ""
         raise FirstlightError(f"the user {user!r} has no links as of the last checkpoint in {state}{hint}")
     return account
+
+
+def _checkpoint_for(user: str, state: Path) -> Snapshot:
+    """People ask just after an alert, when the events behind it may not be in a checkpoint yet."""
+    snapshot, deadline = Snapshot(state), time.monotonic() + _PATIENCE_S
+    own = [alert for alert in snapshot.alerts() if alert["kind"] == "discoverer" and alert["user"] == user]
+    while own and snapshot.manifest.progress.now_ns < from_rfc3339(own[-1]["timestamp"]):
+        if time.monotonic() > deadline:
+            _log.warning("The last checkpoint is older than this user's last alert")
+            break
+        time.sleep(0.1)
+        snapshot = Snapshot(state)
+    return snapshot
 
 
 def _restored(snapshot: Snapshot, awards: str | None, progress: Progress) -> Accounts:

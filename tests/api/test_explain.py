@@ -1,6 +1,5 @@
 import re
 import shutil
-import time
 
 import httpx
 import orjson
@@ -59,16 +58,12 @@ def test_an_unknown_user_or_folder_is_one_line(kept, tmp_path):
 def test_beside_a_running_engine_it_says_what_the_api_does(kafka, log, tmp_path):
     topic = kafka.topic()
     kafka.send(topic, log.to_dicts())
-    flags = ["--http", 0, "--checkpoint-every", "100ms", "--no-stdout"]
+    flags = ["--http", 0, "--checkpoint-every", "2s", "--no-stdout"]
     with Run(kafka.address, topic, tmp_path, *flags) as run:
         run.wait_for(LIVE)
         url = re.search(r"Serving on (\S+)", run.log)[1]
         served = httpx.get(f"{url}/api/user", params={"id": MARKUP}, trust_env=False).json()
-        deadline = time.monotonic() + 60
-        while (result := explain(MARKUP, tmp_path, "--json")).exit_code or (
-            orjson.loads(result.stdout)["as_of"] != served["as_of"]
-        ):
-            assert time.monotonic() < deadline, result.stderr
+        result = explain(MARKUP, tmp_path, "--json")  # before the first checkpoint, which it has to wait for
         assert httpx.get(url, trust_env=False).status_code == 200
         assert run.stop() == 0
     account = orjson.loads(result.stdout)
