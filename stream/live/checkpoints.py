@@ -13,11 +13,10 @@ from ..kafka.decoding import Reject
 from ..sinks.topic import DeadLetters
 from ..storage.folder import StateFolder
 from ..storage.manifest import Progress
-from ..storage.segments import MOST_EVENTS
 
 _log = logging.getLogger(__name__)
 
-_FULL_EVENTS = MOST_EVENTS * 3 // 4  # so that the batch which passes it still fits the segment
+_FULL_EVENTS = 1_000_000  # more would push the dictionaries of a segment out of the cache, and slow a catch-up
 _FULL_REJECTS = 50_000
 
 
