@@ -3,14 +3,14 @@ import time
 import click
 
 from ..console import note, plain, showing_progress
-from ..options import with_settings
+from ..options import Command, with_settings
 from ..settings import Settings
 from ..state.errors import FirstlightError
 from ..stream.kafka.settings import KafkaSettings, PublishSettings
 from ..stream.reading.settings import ReadSettings
 
 
-@click.command("publish")
+@click.command("publish", cls=Command)
 @click.argument("logs", metavar="LOG...", nargs=-1, required=True)
 @with_settings(KafkaSettings, PublishSettings, ReadSettings)
 def command(logs: tuple[str, ...], settings: Settings) -> None:

@@ -8,7 +8,7 @@ from .. import sections
 from ..assembly import serve_as_worker
 from ..console import plain
 from ..http.settings import HttpSettings
-from ..options import with_settings
+from ..options import Command, with_settings
 from ..output_settings import OutputSettings
 from ..settings import Settings
 from ..stream.kafka.settings import FollowSettings, KafkaSettings
@@ -21,7 +21,7 @@ _SOURCE = (KafkaSettings, FollowSettings, RecordSettings, ReadSettings)
 SECTIONS = (*_SOURCE, SinkSettings, LiveSettings, HttpSettings, *sections.ENGINE, OutputSettings)
 
 
-@click.command("run")
+@click.command("run", cls=Command)
 @click.option("--state", type=Path, metavar="DIR", required=True, envvar="FIRSTLIGHT_STATE", help="The state folder.")
 @click.option("--out", type=Path, metavar="DIR", help="An output folder to write on stopping.")
 @with_settings(*SECTIONS)
