@@ -64,9 +64,9 @@ def test_the_ready_settings_read_their_data_set(name, header, row, tmp_path):
 
 
 def test_a_kill_and_restart_keeps_perceptibility_and_the_model(kafka, simulated, tmp_path):
-    events, awards, state, sent = kafka.topic(1), kafka.topic(1), tmp_path / "state", tmp_path / "sent.jsonl"
+    events, awards, state, sent = kafka.topic(4), kafka.topic(1), tmp_path / "state", tmp_path / "sent.jsonl"
     kafka.send(awards, simulated.awards.to_dicts())
-    fill(kafka.address, events, simulated.log.head(70_000), partitions=1)
+    fill(kafka.address, events, simulated.log.head(70_000), partitions=4)  # the mock keeps only 5 MiB of each
     flags = "--awards-topic", awards, "--alerts-file", sent, "--checkpoint-every", "200ms"
 
     with Run(kafka.address, events, state, *flags) as run:
@@ -75,7 +75,7 @@ def test_a_kill_and_restart_keeps_perceptibility_and_the_model(kafka, simulated,
         while not saved_lessons(state):
             assert time.monotonic() < deadline, run.log
             time.sleep(0.05)
-        fill(kafka.address, events, simulated.log.slice(70_000), partitions=1)
+        fill(kafka.address, events, simulated.log.slice(70_000), partitions=4)
         assert run.stop(signal.SIGKILL) == -signal.SIGKILL
     lessons = saved_lessons(state)
 
