@@ -157,6 +157,9 @@ class LiveFeed:
 
     def _go_live(self) -> _Ticks:
         self._intake.guard.at_end(for_good=self._settings.stop_at_end)
+        if self._settings.stop_at_end:
+            # Kafka says that a partition is idle only after its last record, and this run will not wait to hear it.
+            self._intake.clock.advance((), time.time_ns())
         self._mode = Mode.SCORE
         yield self._tick(awards=self._awards())
         self._status.phase, self._intake.held = "live", 0

@@ -232,3 +232,10 @@ def test_a_forecast_pending_at_a_restart_is_settled_although_its_item_never_retu
     after = site.run(**rising)["rising"]
     assert [row["item"] for row in rows(site.out / "forecasts.jsonl")] == ["young"]
     assert (before["pending"], after["pending"]) == (1, 0)
+
+
+def test_stopping_at_the_end_leaves_the_clock_at_the_newest_event(site, monkeypatch):
+    monkeypatch.setattr("firstlight.stream.kafka.reader.Reader._ends", lambda reader, notices: ())  # they come late
+    site.send([event("early", "a", 1_600_000_000)], partition=0)
+    site.send([event("late", "a", 1_700_000_000)], partition=1)
+    assert site.run()["as_of"] == "2023-11-14T22:13:20Z"
