@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .operators.settings import alert_bars
+from .queries.wording import counted
 
 if TYPE_CHECKING:
     from .result import Result
@@ -64,7 +65,7 @@ def show_warnings() -> None:
 
 def print_result(result: Result, top: int) -> None:
     summary = result.summary
-    events, links, users, items = (_counted(summary[f"{noun}s"], noun) for noun in ("event", "link", "user", "item"))
+    events, links, users, items = (counted(summary[f"{noun}s"], noun) for noun in ("event", "link", "user", "item"))
     print(f"{events} made {links} between {users} and {items}.")
     if summary.get("mapping"):
         print(f"Read as: {plain(summary['mapping'])}.")
@@ -85,15 +86,11 @@ def print_result(result: Result, top: int) -> None:
         print("Nobody is alerting: no item stands out as popular. Use a longer log or a larger --popular-fraction.")
         return
     print(
-        f"Discoveries: {summary['discoveries']:,}, on {_counted(summary['popular_items'], 'popular item')}."
+        f"Discoveries: {summary['discoveries']:,}, on {counted(summary['popular_items'], 'popular item')}."
         f" Users above the paper's threshold of {summary['threshold']:.1f}: {summary['discoverers']:,}"
         f" (chance gives {summary['null_level']:.1f})."
     )
     _print_users(result, top)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _print_users(result: Result, top: int) -> None:

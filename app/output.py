@@ -12,6 +12,7 @@ import orjson
 from .result import Result
 from .state.errors import FirstlightError
 from .stream.reading.spreadsheet import write_csv
+from .stream.storage.disk import json_lines
 
 Writer = Callable[[Path], Any]
 _SUMMARY = "summary.json"
@@ -31,10 +32,9 @@ def write_output(result: Result, out: Path, users_format: str = "jsonl", more: M
     """`more` gives further files by name. An earlier output is replaced, and other files are left alone."""
     users = result.users
     write_users = {"jsonl": users.write_ndjson, "parquet": users.write_parquet, "csv": lambda to: write_csv(users, to)}
-    lines = (orjson.dumps(alert, option=orjson.OPT_APPEND_NEWLINE) for alert in result.alert_records)
     writers: dict[str, Any] = {
         f"users.{users_format}": write_users[users_format],
-        "alerts.jsonl": lambda to: to.write_bytes(b"".join(lines)),
+        "alerts.jsonl": lambda to: to.write_bytes(json_lines(result.alert_records)),
         "rejected.jsonl": result.rejected.write_ndjson,
         **{f"{name}.jsonl": table.write_ndjson for name, table in result.extra.items()},
         **more,

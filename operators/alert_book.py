@@ -15,6 +15,10 @@ from .units import from_rfc3339, rfc3339
 _Key = tuple[str, str | None, str | None]  # kind, user, item
 
 
+def subject_of(alert: Alert) -> _Key:
+    return alert["kind"], alert.get("user"), alert.get("item")
+
+
 class _Episode(NamedTuple):
     number: int = 0
     is_open: bool = False
@@ -28,8 +32,8 @@ class AlertBook:
         self._episodes: dict[_Key, _Episode] = {}
         self._picks: Counter[tuple[str | None, int]] = Counter()  # by user and day
         for alert in sent:
-            key = alert["kind"], alert.get("user"), alert.get("item")
-            self._record(key, _Episode(alert["episode"], alert["status"] == "firing", from_rfc3339(alert["timestamp"])))
+            episode = _Episode(alert["episode"], alert["status"] == "firing", from_rfc3339(alert["timestamp"]))
+            self._record(subject_of(alert), episode)
 
     def alerting_users(self) -> set[str]:
         return {

@@ -1,4 +1,4 @@
-"""Growable and read-only NumPy arrays."""
+"""Small tools for NumPy arrays."""
 
 from typing import Any, TypeAlias
 
@@ -27,3 +27,10 @@ def frozen(array: Array, dtype: type) -> Array:
     view: Array = np.ascontiguousarray(array, dtype).view()
     view.flags.writeable = False
     return view
+
+
+def distinct(values: Array) -> Array:
+    """The distinct values of an array that is not empty, rising."""
+    values = np.sort(values)
+    kept: Array = values[np.append(True, values[1:] != values[:-1])]
+    return kept

@@ -74,3 +74,9 @@ class Awards:
 
     item: Texts
     time_ns: Array
+
+    @classmethod
+    def join(cls, parts: Sequence[Awards]) -> Awards | None:
+        """None if the parts hold no award."""
+        items = [item for part in parts for item in part.item.to_list()]
+        return cls(Texts.of(items), np.concatenate([part.time_ns for part in parts])) if items else None

@@ -6,7 +6,8 @@ import polars as pl
 from .arrays import Array, frozen
 from .events import Numbered
 from .kernel import leaf
-from .names import MISSING, Names, Store, lot
+from .lots import lots
+from .names import MISSING, Names
 
 
 class Ledger:
@@ -56,9 +57,8 @@ def _in_order(links: Numbered, users: Names, items: Names) -> Array:
     same = np.diff(links.time_ns[order]) == 0
     tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
     rivals = links.take(order[tied])
-    lots = np.empty(len(tied), np.uint64)
-    _draw_lots(users.store, rivals.user, items.store, rivals.item, lots)
-    ranking = pl.DataFrame({"time": rivals.time_ns, "lot": lots}).select(pl.arg_sort_by("time", "lot"))
+    drawn = lots(users, rivals.user, items, rivals.item)
+    ranking = pl.DataFrame({"time": rivals.time_ns, "lot": drawn}).select(pl.arg_sort_by("time", "lot"))
     order[tied] = order[tied[ranking.to_series().to_numpy()]]
     return order
 
@@ -69,12 +69,6 @@ def _renumbered(numbers: Array, names: Names) -> tuple[Array, Names]:
     kept = Names()
     kept.intern(names.texts(old[:count]))
     return renumbered, kept
-
-
-@leaf
-def _draw_lots(users: Store, user: Array, items: Store, item: Array, lots: Array) -> None:
-    for row in range(len(lots)):
-        lots[row] = lot(users, user[row], items, item[row])
 
 
 @leaf

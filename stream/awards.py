@@ -4,12 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from ..operators.perceptive.settings import PerceptiveSettings
 from ..state.errors import FirstlightError
 from ..state.events import Awards
-from ..state.texts import Texts
 from .kafka.settings import KafkaSettings
 from .reading.awards import read_awards
 from .reading.settings import ReadSettings
@@ -29,8 +26,7 @@ class AwardSource:
         parts, self._unsent = self._unsent, []
         if self._topic:
             parts += self._topic.poll()
-        items = [item for part in parts for item in part.item.to_list()]
-        return Awards(Texts.of(items), np.concatenate([part.time_ns for part in parts])) if items else None
+        return Awards.join(parts)
 
     def close(self) -> None:
         if self._topic:

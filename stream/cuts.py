@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..state.arrays import Array
+from ..state.arrays import Array, distinct
 from ..state.events import EARLIEST_NS
 from .settings import DEFAULT_TICKS, TickSettings
 
@@ -25,7 +25,7 @@ class Cuts:
         self._latest_ns = max(self._latest_ns, int(times_ns.max()))
         if self._every_ns:
             # Counted from time zero, so that a longer log is cut at the same places. Empty intervals get no tick.
-            self._kept.append(_distinct(-(-times_ns // self._every_ns)))
+            self._kept.append(distinct(-(-times_ns // self._every_ns)))
         else:
             self._kept.append(times_ns[-self.events % self._stride :: self._stride].copy())
             while (self.events + len(times_ns)) // self._stride > _MOST_SAMPLED:
@@ -36,12 +36,6 @@ class Cuts:
         """Rising, and ending with the latest time seen."""
         kept = np.concatenate(self._kept)
         if self._every_ns:
-            return np.append(_distinct(kept)[:-1] * self._every_ns, self._latest_ns)
+            return np.append(distinct(kept)[:-1] * self._every_ns, self._latest_ns)
         last_rows = (np.arange(1, self._ticks) * len(kept) - 1) // self._ticks
-        return _distinct(np.append(np.sort(kept)[last_rows], self._latest_ns))
-
-
-def _distinct(values: Array) -> Array:
-    values = np.sort(values)
-    distinct: Array = values[np.append(True, values[1:] != values[:-1])]
-    return distinct
+        return distinct(np.append(np.sort(kept)[last_rows], self._latest_ns))

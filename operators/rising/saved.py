@@ -6,10 +6,10 @@ import msgspec
 import numpy as np
 
 from ...state.arrays import Array
+from ...state.lots import lots
 from ...state.names import Names
 from ...state.rising.features import FEATURES, MEASURES
 from ...state.rising.ledger import Ledger
-from ...state.rising.ordering import lots
 from .model import ModelState, RisingModel
 
 _log = logging.getLogger(__name__)

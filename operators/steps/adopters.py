@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...state.arrays import Array, grown
+from ...state.arrays import Array, distinct, grown
 from ...state.directory import Introductions
 from ...state.discoveries import Credits
 from ...state.events import Numbered
@@ -76,8 +76,7 @@ class AdoptersStep:
             shard.cutoff = cutoff
         if not len(unsettled):
             return _NO_CREDITS, _NO_CREDITS
-        unsettled = np.sort(unsettled)
-        items = unsettled[np.append(True, unsettled[1:] != unsettled[:-1])]
+        items = distinct(unsettled)
         lost = shard.discoveries.withdraw(items)
         popular, links = items[degree[items] > cutoff], shard.log.links
         ranked = shard.adopters.ranked(popular, links, shard.ids)

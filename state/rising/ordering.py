@@ -6,13 +6,13 @@ from itertools import count
 
 import numpy as np
 
-from ..arrays import Array, frozen
+from ..arrays import Array
 from ..events import Numbered
-from ..kernel import leaf, prefetch
-from ..names import Names, Store, lot
+from ..kernel import leaf
+from ..lots import lots
+from ..names import Names
 
 _SLICE_LINKS = 1 << 17
-_AHEAD = 8  # ids that are on their way to the cache
 
 
 class LinkQueue:
@@ -50,12 +50,6 @@ def at_earliest(links: Numbered, moved: Numbered) -> Numbered:
     pairs, moved_pairs = _pairs(links), _pairs(moved)
     rows = np.searchsorted(moved_pairs, pairs).clip(max=len(moved) - 1)
     return Numbered(links.user, links.item, np.where(moved_pairs[rows] == pairs, moved.time_ns[rows], links.time_ns))
-
-
-def lots(users: Names, user: Array, items: Names, item: Array) -> Array:
-    drawn = np.empty(len(user), np.uint64)
-    _draw_lots(users.store, frozen(user, np.uint32), items.store, frozen(item, np.uint32), drawn)
-    return drawn
 
 
 def _pairs(links: Numbered) -> Array:
@@ -102,14 +96,3 @@ def _sort_each_time(times_ns: Array, drawn: Array, rows: Array) -> None:
                     place -= gap
                 drawn[place], rows[place] = own_lot, own_row
         start = end
-
-
-@leaf
-def _draw_lots(users: Store, user: Array, items: Store, item: Array, drawn: Array) -> None:
-    for row in range(len(drawn)):
-        if row + 2 * _AHEAD < len(drawn):
-            prefetch(items.places, item[row + 2 * _AHEAD])
-            prefetch(items.words, items.places[item[row + _AHEAD]] + 2)
-            prefetch(users.places, user[row + 2 * _AHEAD])
-            prefetch(users.words, users.places[user[row + _AHEAD]] + 1)
-        drawn[row] = lot(users, user[row], items, item[row])

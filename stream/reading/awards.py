@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from ...state.arrays import Array
 from ...state.errors import FirstlightError
 from ...state.events import EARLIEST_NS, LATEST_NS, Awards
-from ...state.texts import Texts
 from .batch import Column, Faults, Role, series
 from .files import find_files
 from .formats import naming, read_file, shown_name
@@ -64,10 +63,9 @@ def read_awards(path: str | os.PathLike[str], settings: ReadSettings) -> Awards:
                         raise FirstlightError(describe_reject(rejects.row(0, named=True)))
             except MissingColumnError:
                 raise FirstlightError("awards need a header with `item`, and `date` if they are dated") from None
-    items = [item for part in parts for item in part.item.to_list()]
-    if not items:
+    if (awards := Awards.join(parts)) is None:
         raise FirstlightError(f"{path} lists no awards")
-    return Awards(Texts.of(items), np.concatenate([part.time_ns for part in parts]))
+    return awards
 
 
 class _AwardColumns(Wanted):

@@ -8,9 +8,10 @@ from urllib.parse import unquote
 import orjson
 import urllib3
 
+from ...operators.alert_book import subject_of
 from ...operators.ticks import Alert
 from ...state.errors import FirstlightError
-from ..storage.outbox import Entry, subject_of
+from ..storage.outbox import Entry
 from .undelivered import Undelivered
 
 _log = logging.getLogger(__name__)

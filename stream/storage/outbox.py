@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from ...operators.alert_book import subject_of
 from ...operators.ticks import Alert
 from .disk import Damaged, check_version, replace_file, whole_lines, writing
 
@@ -39,10 +40,6 @@ class Contents(NamedTuple):
     entries: list[Entry]
     receipts: dict[str, Receipt]
     last_number: int
-
-
-def subject_of(alert: Alert) -> tuple[str, str | None, str | None]:
-    return alert["kind"], alert.get("user"), alert.get("item")
 
 
 def latest(entries: Iterable[Entry]) -> list[Entry]:

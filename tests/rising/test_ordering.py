@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from firstlight.state.events import Numbered
+from firstlight.state.lots import lots
 from firstlight.state.names import Names
 from firstlight.state.rising import ordering
-from firstlight.state.rising.ordering import LinkQueue, at_earliest, lots
+from firstlight.state.rising.ordering import LinkQueue, at_earliest
 from firstlight.state.texts import Texts
 
 
