@@ -3,7 +3,11 @@
 import numpy as np
 
 from .arrays import Array
-from .kernel import inline, leaf, load_word
+from .kernel import folded_product, inline
+from .windows import WINDOW_BYTES, words_at
+
+# Each has a byte that UTF-8 never does, so no word of a text cancels one and leaves a factor of zero.
+_SALTS = tuple(map(np.uint64, (0x9E3779FF7F4A7C15, 0xBF58476DFEE4E5B9, 0x94D0C1BB133111EB, 0xD6E8FEB86659FD93)))
 
 
 @inline
@@ -15,27 +19,12 @@ def mix(value: np.uint64) -> np.uint64:
 
 
 @inline
-def text_word(data: Array, start: int, length: int) -> np.uint64:
-    """Up to eight bytes of a text as one little-endian word, padded with zeros."""
-    if start + 8 <= len(data):
-        unused_bits = np.uint64(64 - 8 * min(length, 8))
-        return load_word(data, start) << unused_bits >> unused_bits
-    return _last_word(data, start, length)
-
-
-@leaf
-def _last_word(data: Array, start: int, length: int) -> np.uint64:
-    word = np.uint64(0)
-    for byte in range(length):
-        word |= np.uint64(data[start + byte]) << np.uint64(8 * byte)
-    return word
-
-
-@inline
 def text_hash(data: Array, start: int, length: int) -> np.uint64:
     value = np.uint64(length)
-    while length > 0:
-        value = (value ^ text_word(data, start, length)) * np.uint64(0x9E3779B97F4A7C15)
-        value ^= value >> np.uint64(29)
-        start, length = start + 8, length - 8
-    return value * np.uint64(0xBF58476D1CE4E5B9)
+    while True:
+        a, b, c, d = words_at(data, start, length)
+        value = value + folded_product(a ^ _SALTS[0], b ^ _SALTS[1]) ^ folded_product(c ^ _SALTS[2], d ^ _SALTS[3])
+        value = folded_product(value, _SALTS[0])
+        if length <= WINDOW_BYTES:
+            return value
+        start, length = start + WINDOW_BYTES, length - WINDOW_BYTES

@@ -1,4 +1,4 @@
-"""What every kernel is made with: the compiler's settings and two machine instructions."""
+"""What every kernel is made with: the compiler's settings and a few machine instructions."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -55,6 +55,13 @@ def address_of(context: Any, builder: Any, signature: Any, arguments: Any) -> An
     return builder.gep(array.data, [index])
 
 
+def in_every_lane(builder: Any, lanes: Any, word: Any) -> Any:
+    """For an intrinsic: a vector of type `lanes` that is filled with the low bits of a word."""
+    index = ir.IntType(32)
+    one = builder.insert_element(lanes(ir.Undefined), builder.trunc(word, lanes.element), index(0))
+    return builder.shuffle_vector(one, one, ir.VectorType(index, lanes.count)(None))
+
+
 def _prefetch(_typing: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = builder.bitcast(address_of(context, builder, signature, arguments), cgutils.voidptr_t)
@@ -67,16 +74,17 @@ def _prefetch(_typing: Any, array: Any, index: Any) -> Any:
     return numba.void(array, index), emit
 
 
-def _load_word(_typing: Any, array: Any, index: Any) -> Any:
+def _folded_product(_typing: Any, left: Any, right: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = address_of(context, builder, signature, arguments)
-        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+        word, wide = ir.IntType(64), ir.IntType(128)
+        product = builder.mul(*(builder.zext(factor, wide) for factor in arguments))
+        return builder.xor(builder.trunc(product, word), builder.trunc(builder.lshr(product, wide(64)), word))
 
-    return numba.uint64(array, index), emit
+    return numba.uint64(numba.uint64, numba.uint64), emit
 
 
 prefetch: Callable[[Array, Any], None] = intrinsic(_prefetch)
 """Start fetching `array.flat[index]` into the cache. Any index is safe."""
 
-load_word: Callable[[Array, Any], np.uint64] = intrinsic(_load_word)
-"""The eight bytes starting at `array[index]`, aligned or not. Unchecked."""
+folded_product: Callable[[np.uint64, np.uint64], np.uint64] = intrinsic(_folded_product)
+"""The two halves of the 128-bit product, XORed."""

@@ -6,10 +6,11 @@ import numpy as np
 
 from .arrays import Array, frozen, grown
 from .errors import FirstlightError
-from .hashing import mix, text_hash, text_word
+from .hashing import mix, text_hash
 from .kernel import inline, leaf, prefetch
 from .probing import empty_table, home, insert, search
 from .texts import Texts
+from .windows import WINDOW_BYTES, are_alike, words_at
 
 MOST_NAMES = 1_500_000_000
 MISSING = 0xFFFFFFFF
@@ -17,6 +18,7 @@ MISSING = 0xFFFFFFFF
 
 _BLOCK = 256  # texts whose cache misses overlap
 _PLACE_MASK = np.uint64(2**36 - 1)
+_ALL_ENTRIES = frozen(np.empty(0), np.uint32)
 _ONE, _HALF = np.uint64(1), np.uint64(32)
 
 
@@ -69,13 +71,14 @@ class Names:
         return store.words[place + 1 :].view(np.uint8)[:length].tobytes().decode()
 
     def _look_up(self, texts: Texts, add: bool) -> Array:
-        starts, ends, codes = texts.offsets[:-1], texts.offsets[1:], texts.codes
-        if codes is not None and len(codes) < len(starts):  # fewer rows than entries, so look the rows up
-            starts, ends, codes = frozen(starts.take(codes), np.int64), frozen(ends.take(codes), np.int64), None
+        offsets, codes = texts.offsets, texts.codes
+        chosen, entries = _ALL_ENTRIES, len(offsets) - 1
+        if len(texts) < entries:  # fewer rows than entries, so look the rows up
+            chosen, entries, codes = frozen(codes, np.uint32), len(texts), None
         if add:
-            self._make_room(len(starts), int(ends.sum() - starts.sum()))
-        numbers, scratch = np.empty(len(starts), np.uint32), np.empty((2, _BLOCK), np.uint64)
-        used = _look_up(*self.store, starts, ends, texts.data, add, self._count, self._used_words, scratch, numbers)
+            self._make_room(entries, int(offsets[-1] - offsets[0]))
+        numbers, scratch = np.empty(entries, np.uint32), np.empty((4, _BLOCK), np.uint64)
+        used = _look_up(*self.store, offsets, texts.data, chosen, add, self._count, self._used_words, scratch, numbers)
         if add:
             self._count, self._used_words = used
         return numbers if codes is None else numbers.take(codes)
@@ -89,18 +92,26 @@ class Names:
             larger = empty_table(min(1 << (2 * most).bit_length(), 2**31), np.uint64)
             _rehash(slots, larger)
             slots = larger
-        most_words = self._used_words + 2 * entries + size_bytes // 8
+        most_words = self._used_words + 2 * entries + (size_bytes + WINDOW_BYTES) // 8
         self.store = Store(slots, grown(words, most_words, factor=4), grown(places, most, factor=4))
 
 
 @inline
 def _same_text(words: Array, place: np.uint64, data: Array, start: int, length: int) -> bool:
-    differences = words[place] >> _HALF ^ np.uint64(length)
-    while length > 0 and not differences:
-        place += _ONE
-        differences = words[place] ^ text_word(data, start, length)
-        start, length = start + 8, length - 8
-    return not differences
+    stored = 8 * (np.int64(place) + 1)
+    same = words[place] >> _HALF == np.uint64(length) and are_alike(data, start, words, stored, length)
+    while same and length > WINDOW_BYTES:
+        start, stored, length = start + WINDOW_BYTES, stored + WINDOW_BYTES, length - WINDOW_BYTES
+        same = are_alike(data, start, words, stored, length)
+    return bool(same)
+
+
+@inline
+def _store_text(words: Array, place: int, data: Array, start: int, length: int) -> None:
+    """Writes whole windows, and so some zeros past the entry's end."""
+    while length > 0:
+        words[place], words[place + 1], words[place + 2], words[place + 3] = words_at(data, start, length)
+        place, start, length = place + 4, start + WINDOW_BYTES, length - WINDOW_BYTES
 
 
 @leaf
@@ -108,9 +119,9 @@ def _look_up(
     slots: Array,
     words: Array,
     places: Array,
-    starts: Array,
-    ends: Array,
+    offsets: Array,
     data: Array,
+    chosen: Array,
     add: bool,
     count: int,
     used_words: int,
@@ -118,20 +129,22 @@ def _look_up(
     numbers: Array,
 ) -> tuple[int, int]:
     """Three passes over each block: two that fetch slots and entries, and one that finds them in the cache."""
-    hashes, nearest = scratch[0], scratch[1]
+    starts, lengths, hashes, nearest = scratch[0], scratch[1], scratch[2], scratch[3]
     for first in range(0, len(numbers), _BLOCK):
-        block = slice(first, first + _BLOCK)
-        block_starts, block_ends, block_numbers = starts[block], ends[block], numbers[block]
+        block_numbers = numbers[first : first + _BLOCK]
         for i in range(len(block_numbers)):
-            hashes[i] = text_hash(data, block_starts[i], block_ends[i] - block_starts[i])
-            prefetch(slots, home(slots, hashes[i]))
+            entry = np.uint64(chosen[np.uint64(first + i)]) if len(chosen) else np.uint64(first + i)
+            start, length = offsets[entry], offsets[entry + _ONE] - offsets[entry]
+            hashed = text_hash(data, start, length)
+            starts[i], lengths[i], hashes[i] = start, length, hashed
+            prefetch(slots, home(slots, hashed))
         for i in range(len(block_numbers)):
-            nearest[i] = search(slots, home(slots, hashes[i]), hashes[i], _PLACE_MASK)
-            place = slots[nearest[i]] & _PLACE_MASK
+            slot = search(slots, home(slots, hashes[i]), hashes[i], _PLACE_MASK)
+            nearest[i], place = slot, slots[slot] & _PLACE_MASK
             prefetch(words, place)
-            prefetch(words, place + np.uint64(block_ends[i] - block_starts[i] + 7 >> 3))
+            prefetch(words, place + np.uint64(WINDOW_BYTES // 8))
         for i in range(len(block_numbers)):
-            start, length, slot = block_starts[i], block_ends[i] - block_starts[i], nearest[i]
+            start, length, slot = np.int64(starts[i]), np.int64(lengths[i]), nearest[i]
             while slots[slot] and not _same_text(words, slots[slot] & _PLACE_MASK, data, start, length):
                 slot = search(slots, slot + _ONE, hashes[i], _PLACE_MASK)
             if slots[slot]:
@@ -139,10 +152,8 @@ def _look_up(
             elif add:
                 slots[slot] = hashes[i] & ~_PLACE_MASK | np.uint64(used_words)
                 block_numbers[i], places[count], words[used_words] = count, used_words, length << 32 | count
-                count, used_words = count + 1, used_words + 1
-                while length > 0:
-                    words[used_words] = text_word(data, start, length)
-                    start, length, used_words = start + 8, length - 8, used_words + 1
+                _store_text(words, used_words + 1, data, start, length)
+                count, used_words = count + 1, used_words + 1 + (length + 7 >> 3)
             else:
                 block_numbers[i] = MISSING
     return count, used_words

@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 from .arrays import Array
-from .kernel import address_of, inline
+from .kernel import address_of, in_every_lane, inline
 
 _GROUP = 8
 _CACHE_LINE = 64
@@ -32,18 +32,12 @@ def empty_table(slots: int, dtype: type) -> Array:
 def _stops(_typing: Any, slots: Any, group: Any, hashed: Any, payload_mask: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         lanes = ir.VectorType(context.get_value_type(slots.dtype), _GROUP)
-
-        def in_every_lane(word: Any) -> Any:
-            one = builder.insert_element(lanes(ir.Undefined), builder.trunc(word, lanes.element), ir.IntType(32)(0))
-            return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), _GROUP)(None))
-
         found = builder.load(
             builder.bitcast(address_of(context, builder, signature, arguments), lanes.as_pointer()), align=1
         )
         empty = builder.icmp_unsigned("==", found, lanes(None))
-        tagged = builder.icmp_unsigned(
-            "<=", builder.xor(found, in_every_lane(arguments[2])), in_every_lane(arguments[3])
-        )
+        hashes, masks = (in_every_lane(builder, lanes, word) for word in arguments[2:])
+        tagged = builder.icmp_unsigned("<=", builder.xor(found, hashes), masks)
         return builder.zext(builder.bitcast(builder.or_(empty, tagged), ir.IntType(_GROUP)), ir.IntType(64))
 
     return numba.uint64(slots, group, numba.uint64, numba.uint64), emit

@@ -25,6 +25,19 @@ def test_names_number_any_text_in_order_of_first_sight(batches):
     assert names.texts(np.arange(len(names))).to_list() == [names.text(n) for n in range(len(names))] == list(twin)
 
 
+def test_names_tell_apart_long_texts_that_differ_in_one_byte():
+    texts = [
+        "a" * place + last + "a" * (length - place - 1)
+        for length in (1, 8, 31, 32, 33, 64, 65, 100)
+        for place in range(length)
+        for last in "b\0"
+    ]
+    names = Names()
+    assert names.intern(Texts.of(texts)).tolist() == list(range(len(texts)))
+    assert [names.number(text) for text in texts] == list(range(len(texts)))  # each at the very end of its array
+    assert names.texts(np.arange(len(texts))).to_list() == texts
+
+
 def test_names_survive_growth_and_take_dictionary_codes():
     rng, names = np.random.default_rng(0), Names()
     texts = Texts.of(f"id-{number}" * (1 + number % 3) for number in range(50_000))
