@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -40,13 +40,12 @@ def build_engine(
     alerts: Iterable[Alert] = (),
     models: Mapping[str, bytes] | None = None,
     live: bool = False,
-    more_branches: Sequence[Branch] = (),
 ) -> Engine:
     """From the sections in `sections.ENGINE`."""
     from .operators.engine import Engine
 
     say_when_compiling()
-    scoring, branches = settings[ScoringSettings], list[Any]()
+    scoring, branches = settings[ScoringSettings], list["Branch"]()
     if settings[PerceptiveSettings].enabled:
         from .operators.perceptive.branch import PerceptiveBranch
 
@@ -55,7 +54,7 @@ def build_engine(
         from .operators.rising.branch import RisingBranch
 
         branches.append(RisingBranch(settings[RisingSettings], scoring))
-    return Engine(scoring, settings[WorkerSettings].shards, [*branches, *more_branches], alerts, models, live)
+    return Engine(scoring, settings[WorkerSettings].shards, branches, alerts, models, live)
 
 
 @contextmanager

@@ -48,7 +48,7 @@ class DemoFeed:
         if due.is_empty():
             return Tick(now_ns=self._now_ns)  # in which side branches hand over what they have found
         self._played += len(due)
-        users, items = (Texts.from_arrow(due[name].rechunk().to_arrow()) for name in ("user", "item"))
+        users, items = (Texts.from_series(due[name]) for name in ("user", "item"))
         events = Events(users, items, due["timestamp"].to_numpy() * SECOND_NS)
         self._now_ns = int(events.time_ns[-1])
         return Tick(events, self._now_ns)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,19 +12,19 @@ from . import sections
 from .assembly import awards_of, build_engine, engine_settings
 from .console import Progress, no_progress
 from .operators.settings import ScoringSettings
-from .operators.ticks import Outcome
+from .operators.ticks import Outcome, Parcel
 from .output import check_output, write_output
 from .output_settings import OutputSettings
 from .result import Result
 from .settings import Settings
 from .sources import Reading
 from .state.events import Events
+from .stream.reading.chunks import ParcelReceipt
 from .stream.reading.settings import ReadSettings
 from .stream.replay import ReplayFeed
 from .stream.settings import TickSettings, WorkerSettings
 
 if TYPE_CHECKING:
-    from .operators.branch import Branch
     from .operators.engine import Engine
 
 
@@ -42,7 +42,7 @@ def replay(
     validated = Settings([*sections.REPLAY, OutputSettings], settings)
     if out is not None:
         check_output(Path(out))
-    result, _ = run_replay(source, validated, state=None if state is None else Path(state))
+    result = run_replay(source, validated, state=None if state is None else Path(state))
     if out is not None:
         write_output(result, Path(out), validated[OutputSettings].users_format)
     return result
@@ -52,45 +52,46 @@ def run_replay(
     source: Any,
     settings: Settings,
     progress: Progress = no_progress,
-    more_branches: Sequence[Branch] = (),
     state: Path | None = None,
-) -> tuple[Result, Engine]:
-    """With the sections in `sections.REPLAY`. The engine is left as the last tick left it."""
+) -> Result:
+    """With the sections in `sections.REPLAY`."""
     with ExitStack() as stack:
         keeper = None
         if state is not None:
             from .stream.storage.keeping import ReplayKeeper
 
             keeper = stack.enter_context(ReplayKeeper(state))
-        # First, so that the log is being read while numba and Bytewax load.
-        reading = stack.enter_context(closing(Reading(source, settings, progress, keeper.add if keeper else None)))
-        engine = build_engine(settings, more_branches=more_branches)
-        feed = play(reading, engine, settings, progress, save_models=keeper is not None)
+        # First, so that the log is being read while numba and Bytewax load. A keeper needs every event decoded here.
+        reading = Reading(source, settings, progress, keeper.add if keeper else None, lend=keeper is None)
+        stack.enter_context(closing(reading))
+        engine = build_engine(settings)
+        feed = play(reading.batches(), engine, settings, progress, reading.take_receipt, save_models=keeper is not None)
         result = result_of(feed, reading, settings)
         if keeper:
             keeper.finish(feed.last.now_ns, feed.alerts, feed.last.models or {}, result.summary["settings"])
-    return result, engine
+    return result
 
 
 def play(
-    batches: Iterable[Events],
+    batches: Iterable[Events | Parcel],
     engine: Engine,
     settings: Settings,
     progress: Progress = no_progress,
-    on_outcome: Callable[[Outcome], None] = lambda outcome: None,
+    on_receipt: Callable[[ParcelReceipt], None] = lambda receipt: None,
     save_models: bool = False,
 ) -> ReplayFeed:
     """Run events through the dataflow, and return the finished feed."""
     from .stream.dataflow import run_dataflow
 
     def on_scored(outcome: Outcome, ticks: int) -> None:
-        on_outcome(outcome)
         progress("Scoring", outcome.tick, ticks)
 
     with awards_of(settings) as awards:
-        window_ns = settings[ScoringSettings].window_ns
-        feed = ReplayFeed(batches, settings[TickSettings], window_ns, awards, on_scored, save_models)
-        run_dataflow(engine, feed, settings[WorkerSettings])
+        cluster, window_ns = settings[WorkerSettings], settings[ScoringSettings].window_ns
+        feed = ReplayFeed(
+            batches, settings[TickSettings], cluster, window_ns, awards, on_scored, on_receipt, save_models
+        )
+        run_dataflow(engine, feed, cluster)
     return feed
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -10,13 +11,16 @@ import polars as pl
 
 from .assembly import needs_ratings
 from .console import Progress, no_progress
+from .operators.ticks import Parcel
 from .settings import Settings
 from .state.errors import FirstlightError
 from .state.events import Events
 from .stream.kafka.settings import KafkaSettings, RangeSettings
 from .stream.read_ahead import ReadAhead
-from .stream.reading.log import Chunk, open_log
+from .stream.reading.chunks import Chunk, ParcelReceipt
+from .stream.reading.log import Log
 from .stream.reading.settings import ReadSettings, RecordSettings
+from .stream.settings import WorkerSettings
 
 
 class Reading:
@@ -24,6 +28,7 @@ class Reading:
 
     A `source` that is None or an empty list means the topic in the settings. `keep` is given every batch,
     on the reading thread, with ratings even if the settings do not need them.
+    With `lend`, iterate `batches`, which leaves a share of the decoding to the other processes of a cluster.
     """
 
     def __init__(
@@ -32,9 +37,13 @@ class Reading:
         settings: Settings,
         progress: Progress = no_progress,
         keep: Callable[[Events], None] | None = None,
+        lend: bool = False,
     ) -> None:
         self._source, self._settings, self._progress, self._keep = source, settings, progress, keep
-        self.rejects: list[pl.DataFrame] = []
+        cluster = settings[WorkerSettings]
+        self._cluster = cluster if lend else WorkerSettings(workers=cluster.workers)
+        self._rejects: list[pl.DataFrame | None] = []  # by chunk
+        self._lent: deque[int] = deque()
         self.filtered = 0
         self._chunks = ReadAhead[Chunk](self._read)
 
@@ -43,18 +52,34 @@ class Reading:
         mapping: str = self._log.mapping
         return mapping
 
+    @property
+    def rejects(self) -> list[pl.DataFrame]:
+        return [rejects for rejects in self._rejects if rejects is not None]
+
     def __iter__(self) -> Iterator[Events]:
-        read_bytes = 0
-        for chunk in self._chunks:
-            if chunk.rejects is not None:
-                self.rejects.append(chunk.rejects)
-            self.filtered += chunk.filtered
-            read_bytes += chunk.read_bytes
-            self._progress("Reading", read_bytes, self._log.total_bytes)
-            yield chunk.events
+        return (chunk.events for chunk in self._counted())
+
+    def batches(self) -> Iterator[Events | Parcel]:
+        return (chunk.parcel or chunk.events for chunk in self._counted())
+
+    def take_receipt(self, receipt: ParcelReceipt) -> None:
+        """For the oldest parcel that has had none."""
+        self._rejects[self._lent.popleft()] = receipt.rejects
+        self.filtered += receipt.filtered
 
     def close(self) -> None:
         self._chunks.close()
+
+    def _counted(self) -> Iterator[Chunk]:
+        read_bytes = 0
+        for chunk in self._chunks:
+            if chunk.parcel:
+                self._lent.append(len(self._rejects))
+            self._rejects.append(chunk.rejects)
+            self.filtered += chunk.filtered
+            read_bytes += chunk.read_bytes
+            self._progress("Reading", read_bytes, self._log.total_bytes)
+            yield chunk
 
     def _read(self) -> Iterator[Chunk]:
         self._log = self._open()
@@ -68,7 +93,14 @@ class Reading:
         ratings = needs_ratings(settings)
         if source is not None and not (isinstance(source, list | tuple) and not source):
             keep_ratings = self._keep is not None
-            return open_log(source, settings[ReadSettings], ratings=ratings, now_ns=now_ns, keep_ratings=keep_ratings)
+            return Log(
+                source,
+                settings[ReadSettings],
+                ratings=ratings,
+                now_ns=now_ns,
+                keep_ratings=keep_ratings,
+                cluster=self._cluster,
+            )
         if not settings[KafkaSettings].topic:
             raise FirstlightError("name a log, or a topic with --brokers and --topic")
         from .stream.kafka.topic_log import TopicLog

@@ -4,10 +4,7 @@ import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from ..state.errors import FirstlightError
-from ..state.routing import shard_of
 from .alert_book import AlertBook
 from .branch import Branch
 from .post import Beat, Post, Routed, message_for
@@ -18,25 +15,27 @@ from .steps.adopters import AdoptersStep
 from .steps.alerts import AlertsStep
 from .steps.branches import BranchesStep
 from .steps.cutoff import CutoffStep
+from .steps.decode import DecodeStep
 from .steps.evidence import EvidenceStep
 from .steps.history import HistoryStep
-from .steps.links import Intake, LinksStep
+from .steps.links import LinksStep
 from .steps.rates import RatesStep
 from .steps.users import UsersStep
 from .steps.verdicts import VerdictsStep
 from .ticks import Alert, Mode, Outcome, Tick, Totals
 
 SENDERS = {
-    "links": ("feed",),
+    "decode": ("feed",),
+    "links": ("decode",),
     "cutoff": ("links",),
     "adopters": ("cutoff",),
     "rates": ("cutoff", "adopters"),
-    "users": ("feed", "adopters", "rates"),
+    "users": ("adopters", "rates"),
     "history": ("users", "rates"),
     "verdicts": ("rates", "users", "history"),
-    "evidence": ("feed", "verdicts"),
+    "evidence": ("verdicts",),
     "branches": ("feed", "adopters", "verdicts"),
-    "alerts": ("verdicts", "evidence", "branches"),
+    "alerts": ("decode", "verdicts", "evidence", "branches"),
 }
 """The steps in order, and whom each waits on. It is called with a list of messages from each, one a shard."""
 
@@ -59,13 +58,14 @@ class Engine:
         self.scoring, self.shards, self.branches = scoring, shards, branches
         sent = list(alerts)
         book = AlertBook(sent)
-        self._alerting_at_start = book.alerting_users()
+        self._alerting_at_start = frozenset(book.alerting_users())
         self.item_shards = items = [ItemShard(scoring.early_count) for _ in range(shards)]
         only_shard = items[0] if shards == 1 else None
         self.user_shards = [UsersStep(only_shard.users if only_shard else None) for _ in range(shards)]
         self.rates, self.verdicts = RatesStep(), VerdictsStep(scoring, book.alerting_users())
         self._alerts = AlertsStep(scoring, book)
         self._steps: dict[str, Sequence[Callable[..., Post]]] = {
+            "decode": [DecodeStep(shards)] * shards,
             "links": [LinksStep(shard, scoring, bool(branches)) for shard in items],
             "cutoff": [CutoffStep(scoring)],
             "adopters": [AdoptersStep(shard, shards, bool(branches)) for shard in items],
@@ -90,25 +90,27 @@ class Engine:
         return 1 if step == "feed" else len(self._steps[step])
 
     def admit(self, tick: Tick) -> tuple[Beat, Post]:
-        """Number a tick, and route its events by item."""
+        """Number a tick, and hand out its shares."""
         self._ticks += tick.mode is not Mode.LOAD
         beat = Beat(
-            self._ticks, tick.now_ns, tick.mode, tick.save, tick.settle or tick.last, tick.last, self._fingerprint
+            number=self._ticks,
+            now_ns=tick.now_ns,
+            mode=tick.mode,
+            save=tick.save,
+            settle=tick.settle or tick.last,
+            last=tick.last,
+            cuts_ns=tick.cuts_ns,
+            coming_events=tick.coming_events // self.shards,
+            alerting_at_start=self._alerting_at_start if self._ticks == 1 else frozenset(),
+            fingerprint=self._fingerprint,
         )
-        shares = [tick.events] * self.shards
-        if tick.events and self.shards > 1:
-            owners = shard_of(tick.events.item, self.shards)
-            shares = [tick.events.take(np.flatnonzero(owners == shard)) for shard in range(self.shards)]
-        intakes = Routed(Intake(share, tick.cuts_ns, tick.coming_events // self.shards) for share in shares)
-        post: Post = {"links": intakes, "branches": tick.awards}
-        if beat.number == 1:  # other processes have not seen the earlier alerts
-            post["users"] = post["evidence"] = self._alerting_at_start
-        return beat, post
+        shares = tick.shares or [tick.events]
+        return beat, {"decode": Routed([*shares, *[None] * (self.shards - len(shares))]), "branches": tick.awards}
 
     def run_step(self, step: str, shard: int, beat: Beat, inbox: dict[str, list[Any]]) -> Post:
         if beat.fingerprint != self._fingerprint:
             raise FirstlightError("the processes of a cluster must be given the same settings")
-        if beat.mode is Mode.LOAD and step not in ("links", "alerts"):
+        if beat.mode is Mode.LOAD and step not in ("decode", "links", "alerts"):
             return {}
         return self._steps[step][shard](beat, **inbox)
 

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple, TypeAlias
 
+from ..state.arrays import Array
 from .ticks import Mode
 
 
@@ -14,6 +15,11 @@ class Beat(NamedTuple):
     save: bool
     settle: bool
     last: bool
+    cuts_ns: Array | None
+    coming_events: int
+    """For each shard."""
+    alerting_at_start: frozenset[str]
+    """Only in the first tick. Other processes have not seen the alerts of earlier runs."""
     fingerprint: int
     """Of the settings, which all processes must share."""
 

@@ -16,7 +16,7 @@ def final_tables(
     users = (
         pl.DataFrame(
             {
-                "user": pl.Series(everyone.user.to_arrow()),
+                "user": everyone.user.to_series(),
                 "links": everyone.links,
                 "early_links": everyone.early_links,
                 "discoveries": everyone.discoveries,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -14,6 +15,11 @@ if TYPE_CHECKING:
 
 Alert: TypeAlias = dict[str, Any]
 """An alert as it is written: plain JSON values, starting with `id`, `kind`, `status` and `timestamp`."""
+
+Parcel: TypeAlias = Callable[[], tuple[Events, Any]]
+"""Records that are decoded by the worker they are sent to. Gives their events, and a receipt for the feed."""
+
+Share: TypeAlias = Events | Parcel | None
 
 
 class Mode(Enum):
@@ -33,6 +39,8 @@ class Tick:
     now_ns: int = EARLIEST_NS
     """The event clock, which never goes back. It dates alerts, awards and horizons."""
     mode: Mode = Mode.SCORE
+    shares: Sequence[Share] = ()
+    """In place of `events`: what each shard is to decode and route, from shard 0 on."""
     cuts_ns: Array | None = None
     """The `now_ns` of this and all later ticks, given once after `LOAD` ticks so their events can be dealt."""
     coming_events: int = 0
@@ -95,3 +103,5 @@ class Outcome:
     models: dict[str, bytes] | None = None
     """By side branch, the answer to the oldest unanswered `Tick.save`. Empty if there are no branches."""
     tables: Tables | None = None
+    receipts: Sequence[Any] = ()
+    """Of a `LOAD` tick, by shard. None where the share was not a parcel."""

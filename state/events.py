@@ -33,6 +33,9 @@ class Events:
         return Events(self.user.take(rows), self.item.take(rows), self.time_ns[rows], rating)
 
 
+NO_EVENTS = Events(Texts.of([]), Texts.of([]), np.empty(0, np.int64))
+
+
 @dataclass(frozen=True, slots=True)
 class Numbered:
     """Events whose ids are the uint32 numbers that a `Names` gave them."""

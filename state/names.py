@@ -73,12 +73,13 @@ class Names:
     def _look_up(self, texts: Texts, add: bool) -> Array:
         offsets, codes = texts.offsets, texts.codes
         chosen, entries = _ALL_ENTRIES, len(offsets) - 1
-        if len(texts) < entries:  # fewer rows than entries, so look the rows up
-            chosen, entries, codes = frozen(codes, np.uint32), len(texts), None
+        if codes is not None and len(codes) < entries:  # fewer rows than entries, so look the rows up
+            chosen, entries, codes = frozen(codes, np.uint32), len(codes), None
         if add:
             self._make_room(entries, int(offsets[-1] - offsets[0]))
-        numbers, scratch = np.empty(entries, np.uint32), np.empty((4, _BLOCK), np.uint64)
-        used = _look_up(*self.store, offsets, texts.data, chosen, add, self._count, self._used_words, scratch, numbers)
+        numbers = np.empty(entries, np.uint32)
+        room = np.empty((2, _BLOCK), np.int64), np.empty((2, _BLOCK), np.uint64), numbers
+        used = _look_up(*self.store, offsets, texts.data, chosen, add, self._count, self._used_words, *room)
         if add:
             self._count, self._used_words = used
         return numbers if codes is None else numbers.take(codes)
@@ -125,11 +126,12 @@ def _look_up(
     add: bool,
     count: int,
     used_words: int,
+    spans: Array,
     scratch: Array,
     numbers: Array,
 ) -> tuple[int, int]:
     """Three passes over each block: two that fetch slots and entries, and one that finds them in the cache."""
-    starts, lengths, hashes, nearest = scratch[0], scratch[1], scratch[2], scratch[3]
+    starts, lengths, hashes, nearest = spans[0], spans[1], scratch[0], scratch[1]
     for first in range(0, len(numbers), _BLOCK):
         block_numbers = numbers[first : first + _BLOCK]
         for i in range(len(block_numbers)):
@@ -144,7 +146,7 @@ def _look_up(
             prefetch(words, place)
             prefetch(words, place + np.uint64(WINDOW_BYTES // 8))
         for i in range(len(block_numbers)):
-            start, length, slot = np.int64(starts[i]), np.int64(lengths[i]), nearest[i]
+            start, length, slot = starts[i], lengths[i], nearest[i]
             while slots[slot] and not _same_text(words, slots[slot] & _PLACE_MASK, data, start, length):
                 slot = search(slots, slot + _ONE, hashes[i], _PLACE_MASK)
             if slots[slot]:

@@ -3,23 +3,29 @@
 import numpy as np
 
 from .arrays import Array, frozen
-from .hashing import mix, text_hash
+from .hashing import text_hash
 from .kernel import leaf
 from .texts import Texts
+
+OWNER = np.uint16
+"""The type of a shard's number."""
 
 
 def shard_of(texts: Texts, shards: int) -> Array:
     """The shard that owns each row's id."""
-    owners = np.empty(len(texts.offsets) - 1, np.uint32)
+    owners = np.empty(len(texts.offsets) - 1, OWNER)
     _owners(texts.offsets, texts.data, shards, owners)
     return owners if texts.codes is None else owners.take(texts.codes)
 
 
+def split_rows(owners: Array, shards: int) -> list[Array]:
+    """For each shard, the rows it owns, in order."""
+    return split(np.arange(len(owners), dtype=np.uint32), owners, shards)
+
+
 def split(numbers: Array, owner_of: Array, shards: int) -> list[Array]:
     """For each shard, the numbers it owns, in order."""
-    parts, sizes = np.empty((shards, len(numbers)), np.uint32), np.zeros(shards, np.int64)
-    _split(frozen(numbers, np.uint32), owner_of, parts, sizes)
-    return [part[:size] for part, size in zip(parts, sizes, strict=True)]
+    return _among(frozen(numbers, np.uint32), owner_of, range(shards))
 
 
 def looked_up(table: Array, numbers: Array) -> Array:
@@ -29,22 +35,31 @@ def looked_up(table: Array, numbers: Array) -> Array:
     return values
 
 
+def _among(numbers: Array, owner_of: Array, shards: range) -> list[Array]:
+    """By halves: two counters fit in registers, and a table of them is four times slower."""
+    if len(shards) == 1:
+        return [numbers]
+    half, (low, high) = len(shards) // 2, np.empty((2, len(numbers)), np.uint32)
+    lows = _halve(numbers, owner_of, shards[half], low, high)
+    low, high = frozen(low[:lows], np.uint32), frozen(high[: len(numbers) - lows], np.uint32)
+    return _among(low, owner_of, shards[:half]) + _among(high, owner_of, shards[half:])
+
+
 @leaf
 def _owners(offsets: Array, data: Array, shards: int, owners: Array) -> None:
     for row in range(len(owners)):
-        # Mixed again, or a shard's ids would all crowd one part of its table.
-        hashed = mix(text_hash(data, offsets[row], offsets[row + 1] - offsets[row]))
-        owners[row] = (hashed >> np.uint64(32)) * np.uint64(shards) >> np.uint64(32)
+        # By the low bits, as the tables go by the high ones, and a shard's ids would all crowd one part of them.
+        hashed = text_hash(data, offsets[row], offsets[row + 1] - offsets[row])
+        owners[row] = (hashed & np.uint64(2**28 - 1)) * np.uint64(shards) >> np.uint64(28)
 
 
 @leaf
-def _split(numbers: Array, owner_of: Array, parts: Array, sizes: Array) -> None:
-    for shard in range(len(parts)):
-        part, size = parts[shard], np.uint64(0)
-        for row in range(len(numbers)):
-            part[size] = numbers[row]  # kept only if owned, without a branch
-            size += np.uint64(owner_of[numbers[row]] == shard)
-        sizes[shard] = size
+def _halve(numbers: Array, owner_of: Array, first_high: int, low: Array, high: Array) -> int:
+    lows = np.uint64(0)
+    for row in range(len(numbers)):
+        low[lows] = high[np.uint64(row) - lows] = number = numbers[row]  # kept in only one, without a branch
+        lows += np.uint64(owner_of[number] < first_high)
+    return int(lows)
 
 
 @leaf

@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from types import SimpleNamespace
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 
 from .arrays import Array, frozen
+
+
+def as_series(column: pa.Array) -> pl.Series:
+    """Through Arrow's C interface. Given pyarrow's own class, Polars first takes 40 ms to load `pyarrow.compute`."""
+    return pl.Series(SimpleNamespace(__arrow_c_array__=column.__arrow_c_array__))
 
 
 class Texts:
@@ -46,12 +53,21 @@ class Texts:
         bounds = np.frombuffer(offsets, width, column.offset + len(column) + 1)[column.offset :]
         return cls(bounds, np.frombuffer(data or b"", np.uint8))
 
+    @classmethod
+    def from_series(cls, column: pl.Series) -> Texts:
+        """From text without nulls."""
+        return cls.from_arrow(column.to_arrow(compat_level=pl.CompatLevel.oldest()))
+
     def to_arrow(self) -> pa.Array:
         """A large string array, or a dictionary array of them if there are codes."""
         entries = pa.LargeStringArray.from_buffers(
             len(self.offsets) - 1, pa.py_buffer(self.offsets), pa.py_buffer(self.data)
         )
         return entries if self.codes is None else pa.DictionaryArray.from_arrays(self.codes, entries)
+
+    def to_series(self) -> pl.Series:
+        entries = as_series(Texts(self.offsets, self.data).to_arrow())
+        return entries if self.codes is None else entries.gather(self.codes)
 
     def to_list(self) -> list[str]:
         strings: list[str] = self.to_arrow().to_pylist()

@@ -11,15 +11,14 @@ _SIEVE_DISCOVERIES = 256
 
 class UserCounts:
     def __init__(self) -> None:
-        self.links = np.zeros(0, np.int32)
-        self.early_links = np.zeros(0, np.int32)
-        self.discoveries = np.zeros(0, np.int32)
+        self._columns = [np.zeros(0, np.int32)] * 3
+        self.make_room(0)
         self.users = 0
         """How many have a link."""
 
     def make_room(self, users: int) -> None:
-        self.links, self.early_links = grown(self.links, users), grown(self.early_links, users)
-        self.discoveries = grown(self.discoveries, users)
+        self._columns = [grown(column, users) for column in self._columns]
+        self.links, self.early_links, self.discoveries = (column[:users] for column in self._columns)
 
     def add_links(self, users: Array) -> None:
         self.users += _add(self.links, frozen(users, np.uint32), 1)

@@ -49,8 +49,9 @@ def _words_at(_typing: Any, data: Any, start: Any, length: Any) -> Any:
 
 def _are_alike(_typing: Any, data: Any, start: Any, other: Any, other_start: Any, length: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = _window(context, builder, data, *arguments[:2], arguments[4])
-        second = _window(context, builder, other, *arguments[2:])
+        length = arguments[4]
+        first = _window(context, builder, data, arguments[0], arguments[1], length)
+        second = _window(context, builder, other, arguments[2], arguments[3], length)
         differences = builder.bitcast(builder.icmp_unsigned("!=", first, second), ir.IntType(WINDOW_BYTES))
         return builder.icmp_unsigned("==", differences, differences.type(0))
 

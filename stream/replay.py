@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from ..operators.ticks import Alert, Mode, Outcome, Tick
+from ..operators.ticks import Alert, Mode, Outcome, Parcel, Share, Tick
+from ..state.arrays import Array
 from ..state.errors import FirstlightError
 from ..state.events import EARLIEST_NS, LATEST_NS, Awards, Events
 from .cuts import Cuts
-from .settings import TickSettings
+from .reading.chunks import ParcelReceipt
+from .settings import TickSettings, WorkerSettings
+
+_ALL_TIME = EARLIEST_NS, LATEST_NS
 
 
 class ReplayFeed:
@@ -16,16 +20,19 @@ class ReplayFeed:
 
     def __init__(
         self,
-        batches: Iterable[Events],
+        batches: Iterable[Events | Parcel],
         settings: TickSettings,
-        window_ns: tuple[int, int] = (EARLIEST_NS, LATEST_NS),
+        cluster: WorkerSettings,
+        window_ns: tuple[int, int] = _ALL_TIME,
         awards: Callable[[], Awards | None] = lambda: None,
         on_scored: Callable[[Outcome, int], None] = lambda outcome, ticks: None,
+        on_receipt: Callable[[ParcelReceipt], None] = lambda receipt: None,
         save_models: bool = False,
     ) -> None:
-        """`on_scored` is given each outcome after loading, and how many there will be."""
+        """`on_scored` is given each outcome after loading, and how many there will be. Receipts come in order."""
         self._window_ns, self._awards, self._on_scored, self._save_models = window_ns, awards, on_scored, save_models
-        self._ticks = self._all_ticks(batches, Cuts(settings))
+        self._on_receipt, self._cuts = on_receipt, Cuts(settings)
+        self._ticks = self._all_ticks(_in_shares(batches, cluster))
         self._scoring_ticks = 0
         self.alerts: list[Alert] = []
 
@@ -40,17 +47,21 @@ class ReplayFeed:
         if self._scoring_ticks:
             self._on_scored(outcome, self._scoring_ticks)
 
-    def _all_ticks(self, batches: Iterable[Events], cuts: Cuts) -> Iterator[Tick]:
-        since_ns, until_ns = self._window_ns
-        whole = self._window_ns == (EARLIEST_NS, LATEST_NS)
-        for events in batches:
-            times_ns = events.time_ns
-            cuts.see(times_ns if whole else times_ns[(times_ns >= since_ns) & (times_ns < until_ns)])
-            yield Tick(events, mode=Mode.LOAD)
-        if not cuts.events:
-            raise FirstlightError("the log has no events" + ("" if whole else " within --since and --until"))
+    def _all_ticks(self, loads: Iterable[list[Share]]) -> Iterator[Tick]:
+        for shares in loads:
+            yield Tick(shares=shares, mode=Mode.LOAD)
+            # In the log's order, so that the cuts do not depend on who decoded what.
+            for share, receipt in zip(shares, self.last.receipts, strict=False):
+                if isinstance(share, Events):
+                    self._see(share.time_ns)
+                elif receipt:
+                    self._see(receipt.time_ns)
+                    self._on_receipt(receipt)
+        if not self._cuts.events:
+            within = "" if self._window_ns == _ALL_TIME else " within --since and --until"
+            raise FirstlightError(f"the log has no events{within}")
 
-        cuts_ns = cuts.times_ns()
+        cuts_ns = self._cuts.times_ns()
         self._scoring_ticks = len(cuts_ns)
         for number, now_ns in enumerate(cuts_ns.tolist(), start=1):
             last = number == len(cuts_ns)
@@ -61,3 +72,25 @@ class ReplayFeed:
                 save=last and self._save_models,
                 last=last,
             )
+
+    def _see(self, times_ns: Array) -> None:
+        if self._window_ns != _ALL_TIME:
+            times_ns = times_ns[(times_ns >= self._window_ns[0]) & (times_ns < self._window_ns[1])]
+        self._cuts.see(times_ns)
+
+
+def _in_shares(batches: Iterable[Events | Parcel], cluster: WorkerSettings) -> Iterator[list[Share]]:
+    """Groups batches in order, one to a shard: events to the workers of this process, and parcels to the others."""
+    shares: list[Share] = []
+    for batch in batches:
+        if callable(batch):
+            shares += [None] * (cluster.workers - len(shares))
+        elif len(shares) >= cluster.workers:
+            yield shares
+            shares = []
+        shares.append(batch)
+        if len(shares) == cluster.shards:
+            yield shares
+            shares = []
+    if shares:
+        yield shares

@@ -37,7 +37,7 @@ class WorkerSettings(Struct, frozen=True, kw_only=True):
     ] = False
 
     def __post_init__(self) -> None:
-        if self.process_id >= max(len(self.peers), 1):
+        if self.process_id >= self.processes:
             raise FirstlightError("--process-id counts from 0 among --addresses, which has too few")
         if len(set(self.peers)) < len(self.peers):
             raise FirstlightError("--addresses must give each process an address of its own")
@@ -56,8 +56,12 @@ class WorkerSettings(Struct, frozen=True, kw_only=True):
         return [address.strip() for address in self.addresses.split(",")] if self.addresses else []
 
     @property
+    def processes(self) -> int:
+        return max(len(self.peers), 1)
+
+    @property
     def shards(self) -> int:
-        return self.workers * max(len(self.peers), 1)
+        return self.workers * self.processes
 
 
 class TickSettings(Struct, frozen=True, kw_only=True):

@@ -51,7 +51,7 @@ def looks_at(ledger: Ledger, scoring: ScoringSettings, times_ns: Array) -> list[
     for outcome in _rerun(ledger, ledger.user, scoring, times_ns, tables=True):
         assert outcome.tables is not None
         scored = outcome.tables.users.filter(pl.col("discoveries") > 0)
-        users = ledger.users.find(Texts.from_arrow(scored["user"].rechunk().to_arrow()))
+        users = ledger.users.find(Texts.from_series(scored["user"]))
         looks.append(Look(outcome.now_ns, outcome.totals, users, scored["surprisal"].to_numpy()))
     return looks
 

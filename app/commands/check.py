@@ -84,9 +84,9 @@ class _Findings:
 
 
 def _check_log(logs: tuple[str, ...], whole: bool, settings: ReadSettings, ratings: bool) -> None:
-    from ..stream.reading.log import open_log
+    from ..stream.reading.log import Log
 
-    log = open_log(logs, settings, ratings=ratings, keep_ratings=True, now_ns=time.time_ns())
+    log = Log(logs, settings, ratings=ratings, keep_ratings=True, now_ns=time.time_ns())
     findings, source = _Findings(), "The log"
     for chunk in log:
         if findings.events >= _SHOWN_EVENTS and not whole:

@@ -19,13 +19,13 @@ def command(logs: tuple[str, ...], settings: Settings) -> None:
 
     from ..stream.kafka.clients import Clients
     from ..stream.kafka.publishing import Publisher, event_table
-    from ..stream.reading.log import open_log
+    from ..stream.reading.log import Log
     from ..stream.reading.times import FLOOR_NS
 
     topic, *others = settings[KafkaSettings].topics
     if others:
         raise FirstlightError("publish sends to one topic; give --topic once")
-    log = open_log(logs, settings[ReadSettings], ratings=False, now_ns=time.time_ns(), keep_ratings=True)
+    log = Log(logs, settings[ReadSettings], ratings=False, now_ns=time.time_ns(), keep_ratings=True)
     publisher = Publisher(Clients(settings[KafkaSettings]), topic, settings[PublishSettings].rate)
     tables, rejects, earliest_ns = [], [], FLOOR_NS
     with showing_progress() as progress:

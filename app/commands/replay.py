@@ -29,7 +29,7 @@ def command(logs: tuple[str, ...], out: Path, state: Path | None, settings: Sett
         return
     check_output(out)
     with showing_progress() as progress:
-        result, _ = run_replay(logs, settings, progress, state=state)
+        result = run_replay(logs, settings, progress, state=state)
         write_output(result, out, settings[OutputSettings].users_format)
     print_result(result, settings[OutputSettings].top)
     print(f"Written to {out}")

@@ -20,7 +20,7 @@ from ..state.events import Events
 from ..stream.reading.batch import Column, Faults, Role
 from ..stream.reading.conversion import convert
 from ..stream.reading.ids import column_of
-from ..stream.reading.log import open_log
+from ..stream.reading.log import Log
 from ..stream.reading.records import RecordDecoder
 from ..stream.reading.settings import ReadSettings, RecordSettings
 from ..stream.reading.times import TimeReader
@@ -72,7 +72,7 @@ class Intake:
     def of_table(self, table: Any) -> Taken:
         if isinstance(table, Sized) and not isinstance(table, str) and not len(table):
             return Taken(None, [])
-        chunks = list(open_log(table, self._reading, ratings=self._ratings, now_ns=time.time_ns()))
+        chunks = list(Log(table, self._reading, ratings=self._ratings, now_ns=time.time_ns()))
         frames = (chunk.rejects.select("record", "reason") for chunk in chunks if chunk.rejects is not None)
         events = from_arrow(to_arrow(chunk.events for chunk in chunks)) if chunks[1:] else chunks[0].events
         return self._taken(events, (Reject(*row) for each in frames for row in each.rows()))

@@ -29,7 +29,7 @@ def _matching(pattern: str, names: Names, known: int) -> Array:
     found = np.empty(0, np.int64)
     for first in range(0, known, _BLOCK):
         numbers = np.arange(first, min(first + _BLOCK, known))
-        ids = pl.Series(names.texts(numbers).to_arrow())
+        ids = names.texts(numbers).to_series()
         found = np.append(found, numbers[ids.str.contains(pattern).to_numpy()])
         if len(found) >= _ENOUGH:
             break

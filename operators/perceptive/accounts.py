@@ -124,7 +124,7 @@ def likely_winners(board: Scoreboard, items: Array) -> pl.DataFrame:
 
 
 def _ids(names: Names, numbers: Array) -> pl.Series:
-    return pl.Series(names.texts(numbers).to_arrow())
+    return names.texts(numbers).to_series()
 
 
 def _number(value: float) -> float | None:

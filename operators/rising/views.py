@@ -79,7 +79,7 @@ class Views:
         own = "time_ns", "probability", "adoption_seconds", "adoption_links", "gained", "trained"
         table = pl.DataFrame(
             {
-                "item": pl.Series(self.items.texts(forecasts["item"]).to_arrow()),
+                "item": self.items.texts(forecasts["item"]).to_series(),
                 **{name: np.ascontiguousarray(forecasts[name]) for name in own},
                 "surprisal": pl.Series(evidence["surprisal"].mean(axis=1, dtype=np.float64), nan_to_null=True),
                 "record": np.exp(evidence["record"].mean(axis=1, dtype=np.float64)),

@@ -8,7 +8,7 @@ from ...state.arrays import Array, distinct, grown
 from ...state.directory import Introductions
 from ...state.discoveries import Credits
 from ...state.events import Numbered
-from ...state.routing import shard_of, split
+from ...state.routing import OWNER, shard_of, split
 from ..post import Beat, Post, Routed
 from ..shard import ItemShard
 
@@ -48,7 +48,7 @@ class BranchNews(NamedTuple):
 class AdoptersStep:
     def __init__(self, shard: ItemShard, shards: int, has_branches: bool) -> None:
         self._shard, self._shards, self._has_branches = shard, shards, has_branches
-        self._owner = np.zeros(0, np.uint32)  # by user, the shard that keeps their counts
+        self._owner = np.zeros(0, OWNER)  # by user, the shard that keeps their counts
         self._introduced_users = self._introduced_items = 0
 
     def __call__(self, beat: Beat, cutoff: list[int]) -> Post:

@@ -26,10 +26,15 @@ class AlertsStep:
         self.totals = Totals()
 
     def __call__(
-        self, beat: Beat, verdicts: list[Verdicts | None], evidence: list[Evidence | None], branches: list[BranchOutput]
+        self,
+        beat: Beat,
+        decode: list[Any],
+        verdicts: list[Verdicts | None],
+        evidence: list[Evidence | None],
+        branches: list[BranchOutput],
     ) -> Post:
         if verdicts[0] is None:  # still loading
-            return {"outcome": Outcome(beat.number, beat.now_ns, self.totals, [])}
+            return {"outcome": Outcome(beat.number, beat.now_ns, self.totals, [], receipts=decode)}
         (self.totals, changes, tables), side = verdicts[0], branches[0]
         found = [each for each in evidence if each]
         alerts = [self._book.announce(finding, beat.number) for finding in self._findings(beat.now_ns, changes, found)]

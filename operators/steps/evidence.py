@@ -17,13 +17,13 @@ class Evidence(NamedTuple):
 class EvidenceStep:
     def __init__(self, shard: ItemShard, wants_picks: bool) -> None:
         self._shard, self._wants_picks = shard, wants_picks
-        self._follow(set())
+        self._follow(frozenset())
         # Links made while alerts were held, or before a restart, are still to be looked at.
         self._first_unseen_link = 1
 
-    def __call__(self, beat: Beat, feed: list[set[str] | None], verdicts: list[Inquiry]) -> Post:
-        if feed[0]:
-            self._follow(feed[0])
+    def __call__(self, beat: Beat, verdicts: list[Inquiry]) -> Post:
+        if beat.alerting_at_start:
+            self._follow(beat.alerting_at_start)
         if beat.mode is not Mode.SCORE:
             return {}
         shard, (fired, resolved) = self._shard, verdicts[0]
@@ -35,7 +35,7 @@ class EvidenceStep:
             self._follow(self._alerting.union(fired).difference(resolved))
         return {"alerts": Evidence(discoveries, picks)}
 
-    def _follow(self, alerting: set[str]) -> None:
+    def _follow(self, alerting: frozenset[str]) -> None:
         self._alerting, self._followed = alerting, Texts.of(alerting)
 
     def _picks(self) -> list[Find]:

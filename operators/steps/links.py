@@ -21,14 +21,6 @@ from ..ticks import Mode
 _EVENTS_AHEAD = 200_000
 
 
-class Intake(NamedTuple):
-    """A shard's part of a `Tick`."""
-
-    events: Events | None
-    cuts_ns: Array | None
-    coming_events: int
-
-
 class Growth(NamedTuple):
     events: int
     degrees: Array
@@ -46,16 +38,17 @@ class LinksStep:
         shard.items.intern(Texts.of(scoring.ignore_item))
         self._ignored = len(shard.users), len(shard.items)
 
-    def __call__(self, beat: Beat, feed: list[Intake]) -> Post:
-        shard, (intake,) = self._shard, feed
-        events = self._numbered(intake.events) if intake.events else Numbered.join([])
+    def __call__(self, beat: Beat, decode: list[Events | None]) -> Post:
+        shard, batches = self._shard, [self._numbered(events) for events in decode if events]
         if beat.mode is Mode.LOAD:
-            self._backlog.add(events)
+            for batch in batches:
+                self._backlog.add(batch)
             return {}
-        if intake.cuts_ns is not None:
-            self._backlog.deal(intake.cuts_ns, shard.log.spare(len(self._backlog)))
-            self._replayed = self._replay(intake.cuts_ns.tolist())
-            self._due_ns = deque(intake.cuts_ns.tolist())
+        events = Numbered.join(batches)
+        if beat.cuts_ns is not None:
+            self._backlog.deal(beat.cuts_ns, shard.log.spare(len(self._backlog)))
+            self._replayed = self._replay(beat.cuts_ns.tolist())
+            self._due_ns = deque(beat.cuts_ns.tolist())
         if self._due_ns:
             assert not events and beat.now_ns == self._due_ns[0], "a replay's ticks come at its cuts, and alone"
             self._due_ns.popleft()
@@ -63,7 +56,7 @@ class LinksStep:
             if not self._due_ns:
                 self._replayed.close()  # left open, it would keep a finished engine's memory until a collection
         else:
-            shard.log.reserve(intake.coming_events)
+            shard.log.reserve(beat.coming_events)
             added = shard.log.add(self._rated_enough(events))
 
         links = shard.log.links

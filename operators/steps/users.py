@@ -44,8 +44,8 @@ class UsersStep:
         self._watched: set[int] = set()
         self._above: set[int] = set()
 
-    def __call__(self, beat: Beat, feed: list[set[str] | None], adopters: list[UserNews], rates: list[Rates]) -> Post:
-        self._alerting_at_start += feed[0] or ()
+    def __call__(self, beat: Beat, adopters: list[UserNews], rates: list[Rates]) -> Post:
+        self._alerting_at_start += beat.alerting_at_start
         gainers = [self._count(sender, news) for sender, news in enumerate(adopters)]
         (totals, _, refresh), names, counts = rates[0], self.directory.names, self.counts
         census = self._refresh(totals.p) if refresh else None

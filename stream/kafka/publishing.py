@@ -16,8 +16,8 @@ _BURST_EVENTS = 20_000
 
 def event_table(events: Events) -> pl.DataFrame:
     columns = {
-        "user": pl.Series(events.user.to_arrow().cast("large_string")),
-        "item": pl.Series(events.item.to_arrow().cast("large_string")),
+        "user": events.user.to_series(),
+        "item": events.item.to_series(),
         "timestamp": pl.Series(events.time_ns).cast(pl.Datetime("ns")),
     }
     if events.rating is not None:

@@ -7,7 +7,7 @@ import polars as pl
 
 from ...operators.units import moment_ns
 from ...state.errors import FirstlightError
-from ..reading.log import Chunk
+from ..reading.chunks import Chunk
 from ..reading.records import RecordDecoder
 from .clients import Clients
 from .cluster import Cluster, Offsets

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ..reading.chunks import Chunk
 from ..reading.files import find_files, size_of
-from ..reading.log import Chunk, open_log
+from ..reading.log import Log
 from ..reading.records import RECORD_TIME
 from ..reading.settings import ReadSettings
 
@@ -30,7 +31,7 @@ class Backfill:
     def chunks(self) -> Iterator[Chunk]:
         # Kafka's own timestamp means nothing in a file, which then goes by the usual names.
         settings = replace(self._settings, time=None) if self._settings.time == RECORD_TIME else self._settings
-        log = open_log(self.files, settings, ratings=self._ratings, now_ns=time.time_ns(), keep_ratings=True)
+        log = Log(self.files, settings, ratings=self._ratings, now_ns=time.time_ns(), keep_ratings=True)
         _log.info("Reading history as: %s", log.mapping)
         return iter(log)
 

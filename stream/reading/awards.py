@@ -13,10 +13,10 @@ from ...state.arrays import Array
 from ...state.errors import FirstlightError
 from ...state.events import EARLIEST_NS, LATEST_NS, Awards
 from .batch import Column, Faults, Role, series
+from .chunks import describe_reject, rejects_of
 from .files import find_files
-from .formats import naming, read_file, shown_name
+from .formats import Part, naming, read_file, shown_name
 from .ids import read_ids
-from .log import describe_reject, rejects_of
 from .mapping import MissingColumnError, Wanted
 from .objects import FieldReader, find_fields, sample_objects, within_limits
 from .settings import ReadSettings
@@ -57,7 +57,7 @@ def read_awards(path: str | os.PathLike[str], settings: ReadSettings) -> Awards:
     for file in find_files([path]):
         with naming(shown_name(file)):
             try:
-                for _, batch, _ in read_file(file, _AwardColumns.of(settings), settings):
+                for batch in map(Part.parse, read_file(file, _AwardColumns.of(settings), settings)):
                     parts.append(_awards_in(batch.columns, batch.faults, settings))
                     if (rejects := rejects_of(file, batch, np.flatnonzero(batch.faults.mask()))) is not None:
                         raise FirstlightError(describe_reject(rejects.row(0, named=True)))

@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 
 from ...state.arrays import Array
+from ...state.texts import as_series
 
 Role: TypeAlias = Literal["user", "item", "time", "rating", "type"]
 Column: TypeAlias = "pl.Series | pa.Array"
@@ -56,6 +57,10 @@ class Batch:
     """The text of the given rows, with null for those that are blank."""
 
 
+Unparsed: TypeAlias = Callable[[], Batch]
+"""Parses a block of text. It needs nothing from the other blocks, and can be pickled."""
+
+
 def series(column: Column) -> pl.Series:
     if isinstance(column, pl.Series):
         return column
@@ -63,4 +68,4 @@ def series(column: Column) -> pl.Series:
         return pl.Series([None if value is None else str(value) for value in column.to_pylist()], dtype=pl.String)
     if pa.types.is_decimal256(column.type):  # which Polars lacks
         column = column.cast(pa.decimal128(38, 9))
-    return pl.Series(column)
+    return as_series(column)

@@ -1,6 +1,7 @@
 """CSV and its relatives."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -8,9 +9,9 @@ import polars as pl
 
 from ...state.arrays import Array
 from . import limits
-from .batch import Batch, Column, Faults, Role
+from .batch import Batch, Column, Faults, Role, Unparsed
 from .header import Layout, find_layout
-from .lines import Block
+from .lines import Block, count_lines
 from .mapping import Mapping, Wanted
 from .numbers import SPREADSHEET_ROUNDED
 from .quoting import Mended, mend_quotes
@@ -20,13 +21,13 @@ _UNIT_SEPARATOR = "\x1f"  # stands in for `::`, as Polars splits on one byte
 
 def read_delimited(
     first: Block, rest: Iterator[Block], wanted: Wanted, given_names: list[str]
-) -> tuple[Mapping, Iterator[Batch]]:
+) -> tuple[Mapping, Iterator[Unparsed]]:
     layout = find_layout(first.data, wanted, given_names)
     body = Block(first.data.split(b"\n", layout.header_lines)[-1], first.cut)
     return layout.mapping, _batches(chain([body], rest), layout)
 
 
-def _batches(blocks: Iterator[Block], layout: Layout) -> Iterator[Batch]:
+def _batches(blocks: Iterator[Block], layout: Layout) -> Iterator[Unparsed]:
     line, unfinished = layout.header_lines + 1, b""
     for block in chain(blocks, [None]):
         last = block is None or block.cut
@@ -39,9 +40,8 @@ def _batches(blocks: Iterator[Block], layout: Layout) -> Iterator[Batch]:
             mended = Mended(block.data, [], [], b"")
         unfinished = mended.unfinished
         if mended.data:
-            batch = _batch(block, mended, layout, line)
-            line += batch.faults.size
-            yield batch
+            yield partial(_batch, block, mended, layout, line)
+            line += count_lines(block.data) - count_lines(unfinished)
 
 
 def _batch(block: Block, mended: Mended, layout: Layout, first_line: int) -> Batch:

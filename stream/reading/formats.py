@@ -7,14 +7,14 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 import pyarrow as pa
 
 from ...state.errors import FirstlightError
 from . import limits
-from .batch import Batch
+from .batch import Batch, Unparsed
 from .delimited import read_delimited
 from .files import STANDARD_INPUT, OpenFile, open_file, size_of
 from .json_document import read_json_document
@@ -37,8 +37,22 @@ _JSON_DOCUMENT = re.compile(rb'\s*(?:(\[\s*[{\]])|\{\s*\n\s*")')
 _JSON_LINE = re.compile(rb'(?:\A|\n)[ \t]*\{\s*"')
 
 
-def read_file(name: str, wanted: Wanted, settings: ReadSettings) -> Iterator[tuple[Mapping, Batch, int]]:
-    """Each batch with the file's mapping and the bytes read so far. An empty file gives nothing."""
+class Part(NamedTuple):
+    mapping: Mapping
+    batch: Batch | Unparsed
+    read_bytes: int
+    """Of the file so far."""
+
+    def parsed(self) -> "Part":
+        return self._replace(batch=self.parse())
+
+    def parse(self) -> Batch:
+        return self.batch() if callable(self.batch) else self.batch
+
+
+def read_file(name: str, wanted: Wanted, settings: ReadSettings) -> Iterator[Part]:
+    """An empty file gives nothing."""
+    batches: Iterator[Batch | Unparsed]
     with open_file(name) as file, ExitStack() as stack:
         rows = 0  # known only for formats that are not read from start to end
         if file.head.startswith(b"PAR1"):
@@ -52,8 +66,10 @@ def read_file(name: str, wanted: Wanted, settings: ReadSettings) -> Iterator[tup
         else:
             mapping, batches = _read_text(file, wanted, settings)
         for batch in batches:
-            done = batch.first_line - 1 + batch.faults.size
-            yield mapping, batch, (size_of(name) or 0) * done // rows if rows else file.read_bytes
+            if rows and isinstance(batch, Batch):
+                yield Part(mapping, batch, (size_of(name) or 0) * (batch.first_line - 1 + batch.faults.size) // rows)
+            else:
+                yield Part(mapping, batch, file.read_bytes)
 
 
 def shown_name(name: str) -> str:
@@ -73,7 +89,7 @@ def naming(source: str) -> Iterator[None]:
         raise FirstlightError(f"cannot read {source}: {cause}") from None
 
 
-def _read_text(file: OpenFile, wanted: Wanted, settings: ReadSettings) -> tuple[Mapping, Iterator[Batch]]:
+def _read_text(file: OpenFile, wanted: Wanted, settings: ReadSettings) -> tuple[Mapping, Iterator[Batch | Unparsed]]:
     for magic, what in _UNSUPPORTED.items():
         if file.head.startswith(magic):
             raise FirstlightError(f"this is {what}")

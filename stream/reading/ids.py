@@ -21,8 +21,9 @@ def read_ids(column: Column, role: Role, faults: Faults) -> Texts:
     """One id a row. Rows with no usable id are added to `faults`."""
     if isinstance(column, pl.Series) or not _is_ready(column):
         text = as_text(series(column), role, faults)
-        column = (text.fill_null("") if text.null_count() else text).to_arrow(compat_level=pl.CompatLevel.oldest())
-    ids = Texts.from_arrow(column)
+        ids = Texts.from_series(text.fill_null("") if text.null_count() else text)
+    else:
+        ids = Texts.from_arrow(column)
     lengths = np.diff(ids.offsets)
     if len(lengths) and not 0 < lengths.min() <= lengths.max() <= limits.ID_BYTES:
         lengths = lengths if ids.codes is None else lengths[ids.codes]

@@ -37,7 +37,7 @@ class ColumnReader:
     """Expects the types that the fields have in `sample`. May be used by several threads at once."""
 
     def __init__(self, mapping: Mapping, sample: Sequence[dict[str, Any]]) -> None:
-        self._mapping = mapping
+        self._mapping, self._sample = mapping, sample
         self._fields = FieldReader(mapping)
         self.is_outdated = False
         """Whether a block has been too unlike the sample to be read as columns."""
@@ -57,6 +57,9 @@ class ColumnReader:
         self._schema = pa.schema(_arrow_fields(tree))
         self._check_fit = msgspec.json.Decoder(_struct(tree)).decode
         self._wrong_start, self._id_as_text = "|".join(wrong_starts), "|".join(numeric_ids)
+
+    def __reduce__(self) -> tuple[type["ColumnReader"], tuple[Mapping, Sequence[dict[str, Any]]]]:
+        return ColumnReader, (self._mapping, self._sample)
 
     def columns(self, block: Block, faults: Faults) -> dict[Role, Column]:
         """One row for each line of the block."""
@@ -114,8 +117,8 @@ class ColumnReader:
 
 def _not_in_braces(block: Block) -> Array:
     text, ends = np.frombuffer(block.data, np.uint8), np.maximum(block.starts[1:] - 2, 0)
-    ends -= text[ends] == ord("\r")
-    odd: Array = (text[block.starts[:-1]] != ord("{")) | (text[ends] != ord("}"))
+    ends -= text.take(ends) == ord("\r")
+    odd: Array = (text.take(block.starts[:-1]) != ord("{")) | (text.take(ends) != ord("}"))
     return odd
 
 

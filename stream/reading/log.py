@@ -1,43 +1,48 @@
 """A log, from files or a table, as a stream of events."""
 
+import copy
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import polars as pl
 
-from ...state.arrays import Array
 from ...state.errors import FirstlightError
-from ...state.events import Events
-from . import limits
+from ...state.events import NO_EVENTS
+from ..settings import WorkerSettings
 from .batch import Batch
-from .conversion import convert
+from .chunks import Chunk, ChunkMaker, describe_reject
 from .files import find_files, size_of
 from .formats import naming, read_file, shown_name
 from .mapping import Mapping, Wanted, describe
+from .parsing import parsed_ahead
 from .settings import ReadSettings
 from .tables import read_table
 from .times import Convention, TimeReader
 
 
-@dataclass(frozen=True, slots=True)
-class Chunk:
-    events: Events
-    rejects: pl.DataFrame | None
-    """`source`, `line` (or row, from 1), `reason` and `record`."""
-    filtered: int
-    """Records left out for their event type."""
-    read_bytes: int
-    """Stored bytes read for this chunk, out of `total_bytes`."""
-
-
 class Log:
-    """Iterate it once, on any one thread. A log that turns out to have no events raises at its end."""
+    """Paths (files, folders, globs, `-`) or a pandas, Polars or Arrow table. Its first chunk is read at once.
 
-    def __init__(self, source: Any, settings: ReadSettings, ratings: bool, keep_ratings: bool, now_ns: int) -> None:
-        self._settings, self._ratings, self._now_ns = settings, ratings, now_ns
+    Iterate it once, on any one thread. A log that turns out to have no events raises at its end.
+    With `ratings` it must have them; with only `keep_ratings` they are read if they are there.
+    Given a `cluster` of several processes, their share of a text file comes as parcels.
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        settings: ReadSettings,
+        *,
+        ratings: bool,
+        now_ns: int,
+        keep_ratings: bool = False,
+        cluster: WorkerSettings | None = None,
+    ) -> None:
+        self._settings, self._cluster = settings, cluster or WorkerSettings()
+        self._maker = ChunkMaker(settings, ratings, now_ns)
         self._wanted = Wanted.for_events(settings, ratings=ratings, keep_ratings=keep_ratings)
         self._mappings: dict[str, None] = {}
         self.total_bytes: int | None = None
@@ -68,10 +73,14 @@ class Log:
         for file in files:
             name, reported = shown_name(file), 0
             with naming(name):
-                for mapping, batch, read_bytes in read_file(file, self._wanted, self._settings):
-                    times = TimeReader(self._settings, conventions.setdefault(mapping["time"], Convention()))
-                    yield self._chunk(name, mapping, batch, times, read_bytes - reported)
-                    reported = read_bytes
+                for part in parsed_ahead(read_file(file, self._wanted, self._settings), self._cluster):
+                    times = TimeReader(self._settings, conventions.setdefault(part.mapping["time"], Convention()))
+                    read_bytes, reported = part.read_bytes - reported, part.read_bytes
+                    if callable(part.batch) and self._mappings and times.convention.is_found:
+                        parcel = partial(self._maker.open_parcel, name, part, copy.deepcopy(times))
+                        yield Chunk(NO_EVENTS, None, 0, read_bytes, parcel)
+                    else:
+                        yield self._chunk(name, part.mapping, part.parse(), times, read_bytes)
 
     def _from_table(self, table: Any) -> Iterator[Chunk]:
         times = TimeReader(self._settings)
@@ -81,12 +90,10 @@ class Log:
                 yield self._chunk("table", mapping, batch, times, 0)
 
     def _chunk(self, name: str, mapping: Mapping, batch: Batch, times: TimeReader, read_bytes: int) -> Chunk:
-        events, _, rejected, filtered = convert(
-            batch.columns, batch.faults, self._settings, times, self._ratings, self._now_ns
-        )
-        if len(events):
+        chunk = self._maker.chunk(name, batch, times, read_bytes)
+        if len(chunk.events):
             self._mappings[describe(mapping | {"time": f"{mapping['time']} ({times.describe()})"})] = None
-        return Chunk(events, rejects_of(name, batch, rejected), filtered, read_bytes)
+        return chunk
 
     def _refusing_emptiness(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
         typical: dict[str, Any] | None = None
@@ -104,30 +111,3 @@ class Log:
         if typical is None:
             raise FirstlightError(f"{self._name} has no events{kind}")
         raise FirstlightError(f"{self._name} has no usable events{kind}; {describe_reject(typical)}")
-
-
-def open_log(source: Any, settings: ReadSettings, *, ratings: bool, now_ns: int, keep_ratings: bool = False) -> Log:
-    """Opens paths (files, folders, globs, `-`) or a pandas, Polars or Arrow table, and reads the first chunk.
-
-    With `ratings` the log must have them. With only `keep_ratings` they are read if they are there.
-    """
-    return Log(source, settings, ratings, keep_ratings, now_ns)
-
-
-def describe_reject(reject: dict[str, Any]) -> str:
-    return f"line {reject['line']}, {reject['record'][:80]!r}: {reject['reason']}"
-
-
-def rejects_of(source: str, batch: Batch, rows: Array) -> pl.DataFrame | None:
-    """The given rows with their reasons, leaving out blank ones."""
-    if not len(rows):
-        return None
-    rejects = pl.DataFrame(
-        {
-            "source": source,
-            "line": rows + batch.first_line,
-            "reason": batch.faults.reasons(rows),
-            "record": batch.records(rows).str.head(limits.SHOWN_CHARACTERS),
-        }
-    ).drop_nulls("record")
-    return rejects if rejects.height else None

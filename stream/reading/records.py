@@ -9,8 +9,7 @@ import polars as pl
 
 from ...state.arrays import Array
 from ...state.errors import FirstlightError
-from ...state.events import Events
-from ...state.texts import Texts
+from ...state.events import NO_EVENTS, Events
 from .batch import Column, Faults, Role
 from .conversion import convert
 from .json_columns import ColumnReader
@@ -149,8 +148,7 @@ class RecordDecoder:
             raise FirstlightError(str(error))
         rows = np.arange(len(records))
         faults.add(rows, str(error))
-        nothing = Events(Texts.of([]), Texts.of([]), np.empty(0, np.int64))
-        return Decoded(nothing, rows[:0], list(enumerate(faults.reasons(rows))), 0)
+        return Decoded(NO_EVENTS, rows[:0], list(enumerate(faults.reasons(rows))), 0)
 
 
 def _open_registry(settings: RecordSettings) -> "Registry":

@@ -34,6 +34,11 @@ class Convention:
     steps: bool | None = None  # whether the times are plain steps, not moments of the calendar
     patterns: list[str] = field(default_factory=list)  # of the dates seen so far
 
+    @property
+    def is_found(self) -> bool:
+        """Whether any time has been read."""
+        return self.steps is not None
+
 
 @dataclass(frozen=True, slots=True)
 class _Unread:
@@ -202,7 +207,7 @@ class TimeReader:
 
     def _ask(self, question: str, count: int, unread: _Unread) -> None:
         """Stops to ask, unless the doubtful times are the odd ones out, in this batch or after earlier ones."""
-        if self.convention.steps is None and 10 * count > 8 * unread.present:
+        if not self.convention.is_found and 10 * count > 8 * unread.present:
             raise UnclearError(question)
 
 

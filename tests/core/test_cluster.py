@@ -1,16 +1,22 @@
 """Several processes, on loopback and in network namespaces of their own."""
 
+import json
 import os
 import shutil
 import subprocess
+import time
 import uuid
 from contextlib import ExitStack
 
+import polars as pl
 import pytest
 
 import firstlight
 from benchmarks.harness import FIRSTLIGHT
 from benchmarks.live_rig import LIVE, Run
+from firstlight.stream.reading.lines import BLOCK_BYTES
+from firstlight.stream.reading.log import Log
+from firstlight.stream.reading.settings import ReadSettings
 from firstlight.stream.settings import WorkerSettings
 from scripts.kafka import free_port
 from tests.core.logs import table_of, town
@@ -69,6 +75,33 @@ def test_two_hosts_give_what_one_worker_gives(log, namespaces):
     flags = ["--addresses", "10.77.0.1:2101,10.77.0.2:2101", "--trusted-network", "--workers", "2"]
     assert [code for _, code in replay_on_two(log, flags, namespaces)] == [0, 0]
     assert_same_as_one_worker(log)
+
+
+def saved_in_many_blocks(path):
+    """The town, padded to five blocks, with an unusable record in each."""
+    table = table_of(town())
+    table = table.with_columns(
+        user=pl.when(pl.int_range(pl.len()) % 1000 != 7).then("user"),
+        kind=pl.when(pl.int_range(pl.len()) % 1000 != 8).then(pl.lit("like")).otherwise(pl.lit("view")),
+        padding=pl.lit("x" * (9 * BLOCK_BYTES // 2 // len(table))),
+    )
+    (table.write_csv if path.suffix == ".csv" else table.write_ndjson)(path)
+    return path
+
+
+@pytest.mark.parametrize("name", ["log.csv", "log.jsonl"])
+def test_other_processes_decode_their_share_of_a_text_file(tmp_path, name):
+    log = saved_in_many_blocks(tmp_path / name)
+    cluster = WorkerSettings(addresses=on_loopback()[1])
+    chunks = list(Log(log, ReadSettings(), ratings=False, now_ns=time.time_ns(), cluster=cluster))
+    assert [chunk.parcel is not None for chunk in chunks] == [False, True, False, True, False]
+
+    flags = [*on_loopback(), "--event-field", "kind", "--event-type", "like"]
+    assert [code for _, code in replay_on_two(log, flags)] == [0, 0]
+    files = ("users.jsonl", "alerts.jsonl", "rejected.jsonl")
+    assert_same_as_one_worker(log, files, event_field="kind", event_type="like")
+    together, alone = (json.loads((tmp_path / out / "summary.json").read_text()) for out in ("out", "alone"))
+    assert together["filtered"] == alone["filtered"] > 0
 
 
 def test_side_branches_work_in_a_cluster(log):

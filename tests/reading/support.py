@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from firstlight.stream.reading.log import open_log
+from firstlight.stream.reading.log import Log
 from firstlight.stream.reading.settings import ReadSettings
 
 SECOND = 10**9
@@ -29,7 +29,7 @@ class Read(NamedTuple):
 
 def read(source, ratings=False, keep_ratings=False, **settings):
     """`rejects` gives the reason for each line."""
-    log = open_log(source, ReadSettings(**settings), ratings=ratings, keep_ratings=keep_ratings, now_ns=NOW_NS)
+    log = Log(source, ReadSettings(**settings), ratings=ratings, keep_ratings=keep_ratings, now_ns=NOW_NS)
     events, rejects, stars, filtered = [], {}, [], 0
     for chunk in log:
         events += triples(chunk.events)

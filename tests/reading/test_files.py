@@ -10,7 +10,7 @@ from pyarrow import feather, parquet
 
 from firstlight.state.errors import FirstlightError
 from firstlight.stream.reading import tables
-from firstlight.stream.reading.log import open_log
+from firstlight.stream.reading.log import Log
 from firstlight.stream.reading.settings import ReadSettings
 from tests.reading.support import NOW_NS, SECOND, T, read
 
@@ -56,7 +56,7 @@ def test_every_format_is_known_by_its_content_in_a_file_or_a_pipe(saved, monkeyp
             monkeypatch.setattr(sys, "stdin", piped)
             result = read(source)
         assert (result.users, result.rejects) == (["a", "b", "d"], {4 if name == "CSV" else 3: "no user"})
-    log = open_log([saved(content)], ReadSettings(), ratings=False, now_ns=NOW_NS)
+    log = Log([saved(content)], ReadSettings(), ratings=False, now_ns=NOW_NS)
     assert sum(chunk.read_bytes for chunk in log) == log.total_bytes == len(content)
 
 
@@ -76,7 +76,7 @@ def test_folders_and_globs_are_read_in_order_without_what_exports_leave_behind(s
 
 def test_a_reject_says_where_it_was_and_shows_the_start_of_the_record(saved):
     path = saved(log_of("a") + ",x," + "y" * 5000 + "\n")
-    (chunk,) = open_log([path], ReadSettings(), ratings=False, now_ns=NOW_NS)
+    (chunk,) = Log([path], ReadSettings(), ratings=False, now_ns=NOW_NS)
     assert chunk.rejects.to_dicts() == [
         {"source": str(path), "line": 3, "reason": "no user", "record": ",x," + "y" * 997}
     ]

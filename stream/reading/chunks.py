@@ -1,0 +1,73 @@
+"""A batch of a log's records as events and rejects, whichever process decodes it."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from ...operators.ticks import Parcel
+from ...state.arrays import Array
+from ...state.events import Events
+from . import limits
+from .batch import Batch
+from .conversion import convert
+from .formats import Part, naming
+from .settings import ReadSettings
+from .times import TimeReader
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    events: Events
+    rejects: pl.DataFrame | None
+    """`source`, `line` (or row, from 1), `reason` and `record`."""
+    filtered: int
+    """Records left out for their event type."""
+    read_bytes: int
+    """Stored bytes read for this chunk, out of the log's `total_bytes`."""
+    parcel: Parcel | None = None
+    """In place of the events: a block for another process to decode."""
+
+
+class ParcelReceipt(NamedTuple):
+    """What process 0 needs to know of a block that another process decoded."""
+
+    time_ns: Array
+    rejects: pl.DataFrame | None
+    filtered: int
+
+
+class ChunkMaker(NamedTuple):
+    settings: ReadSettings
+    ratings: bool
+    now_ns: int
+
+    def chunk(self, source: str, batch: Batch, times: TimeReader, read_bytes: int = 0) -> Chunk:
+        events, _, rejected, filtered = convert(
+            batch.columns, batch.faults, self.settings, times, self.ratings, self.now_ns
+        )
+        return Chunk(events, rejects_of(source, batch, rejected), filtered, read_bytes)
+
+    def open_parcel(self, source: str, part: Part, times: TimeReader) -> tuple[Events, ParcelReceipt]:
+        with naming(source):
+            chunk = self.chunk(source, part.parse(), times)
+        return chunk.events, ParcelReceipt(chunk.events.time_ns, chunk.rejects, chunk.filtered)
+
+
+def describe_reject(reject: dict[str, Any]) -> str:
+    return f"line {reject['line']}, {reject['record'][:80]!r}: {reject['reason']}"
+
+
+def rejects_of(source: str, batch: Batch, rows: Array) -> pl.DataFrame | None:
+    """The given rows with their reasons, leaving out blank ones."""
+    if not len(rows):
+        return None
+    rejects = pl.DataFrame(
+        {
+            "source": source,
+            "line": rows + batch.first_line,
+            "reason": batch.faults.reasons(rows),
+            "record": batch.records(rows).str.head(limits.SHOWN_CHARACTERS),
+        }
+    ).drop_nulls("record")
+    return rejects if rejects.height else None
