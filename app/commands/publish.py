@@ -44,7 +44,7 @@ def command(logs: tuple[str, ...], settings: Settings) -> None:
 
     print(f"Sent {publisher.sent:,} events to {topic}. Read as: {plain(log.mapping)}.")
     if earliest_ns < FLOOR_NS:
-        note("Some times are before March 1973, so read the topic with --no-check-times.")
+        note("Some times are before 1981, so read the topic with --no-check-times.")
     if rejects:
         for (reason,), rows in pl.concat(rejects).group_by("reason", maintain_order=True):
             note(plain(f"Not sent: {len(rows):,}, first at line {rows['line'][0]} of {rows['source'][0]}: {reason}."))
