@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import functools
-import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
+from .console import say_when_compiling
 from .operators.perceptive.settings import PerceptiveSettings
 from .operators.rising.settings import RisingSettings
 from .operators.settings import ScoringSettings
@@ -78,22 +77,3 @@ def serve_as_worker(settings: Settings) -> bool:
 
         run_dataflow(build_engine(settings), None, cluster)
     return cluster.process_id > 0
-
-
-@functools.cache
-def say_when_compiling() -> None:
-    """Log once when numba first has to compile."""
-    from numba.core import event
-
-    class Notice(event.Listener):  # type: ignore[misc]
-        said = False
-
-        def on_start(self, _event: object) -> None:
-            if not self.said:
-                self.said = True
-                logging.getLogger("firstlight").info("Compiling kernels for this machine. Later runs start at once.")
-
-        def on_end(self, _event: object) -> None:
-            pass
-
-    event.register("numba:compile", Notice())

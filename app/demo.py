@@ -8,11 +8,10 @@ import msgspec
 import polars as pl
 
 from . import sections
-from .assembly import say_when_compiling
 from .backtesting.console import print_verdicts
 from .backtesting.run import Backtest, run_backtest
 from .backtesting.settings import BacktestSettings
-from .console import print_table, showing_progress
+from .console import print_table, say_when_compiling, showing_progress
 from .http.settings import HttpSettings
 from .output import check_output
 from .settings import Settings

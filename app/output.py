@@ -10,8 +10,8 @@ from typing import Any
 import orjson
 
 from .result import Result
+from .spreadsheet import write_csv
 from .state.errors import FirstlightError
-from .stream.reading.spreadsheet import write_csv
 from .stream.storage.disk import json_lines
 
 Writer = Callable[[Path], Any]

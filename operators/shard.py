@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..state.adopters import Adopters, Adoptions, Ids
+from ..state.adopters import Adopters, Adoptions
 from ..state.arrays import Array
 from ..state.chains import Chains
 from ..state.discoveries import Discoveries
@@ -12,6 +12,7 @@ from ..state.era_tally import EraTally
 from ..state.eras import Eras
 from ..state.events import Numbered
 from ..state.links import Added, LinkLog
+from ..state.lots import Ids
 from ..state.names import Names
 from ..state.texts import Texts
 

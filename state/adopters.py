@@ -7,16 +7,9 @@ import numpy as np
 from .arrays import Array, grown
 from .kernel import inline, leaf, prefetch
 from .links import Added, Links
-from .names import Store, lot
+from .lots import Ids, lot
 
 _AHEAD = 16
-
-
-class Ids(NamedTuple):
-    """The texts that break ties in time."""
-
-    users: Store
-    items: Store
 
 
 class Adoptions(NamedTuple):
@@ -61,7 +54,7 @@ class Adopters:
 def _wins_tie(links: Links, ids: Ids, link: int, other: int) -> bool:
     item = links.item[link]
     user, other_user = links.user[link], links.user[other]
-    return bool(lot(ids.users, user, ids.items, item) < lot(ids.users, other_user, ids.items, item))
+    return bool(lot(ids, user, item) < lot(ids, other_user, item))
 
 
 @inline

@@ -29,6 +29,11 @@ def frozen(array: Array, dtype: type) -> Array:
     return view
 
 
+def is_rising(values: Array) -> bool:
+    """Whether no value is less than the one before."""
+    return bool((values[:-1] <= values[1:]).all())
+
+
 def distinct(values: Array) -> Array:
     """The distinct values of an array that is not empty, rising."""
     values = np.sort(values)

@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from .arrays import Array, frozen
+from .arrays import Array, frozen, is_rising
 from .events import EARLIEST_NS, Numbered
 from .kernel import leaf
 
@@ -28,7 +28,7 @@ class Backlog:
     def add(self, batch: Numbered) -> None:
         if self._in_order and len(batch):
             times_ns = batch.time_ns
-            self._in_order = bool(times_ns[0] >= self._latest_ns and (times_ns[1:] >= times_ns[:-1]).all())
+            self._in_order = bool(times_ns[0] >= self._latest_ns and is_rising(times_ns))
             self._latest_ns = times_ns[-1]
         while len(batch):
             if not self._room:

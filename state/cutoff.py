@@ -8,6 +8,11 @@ from .arrays import Array, grown
 from .kernel import leaf
 
 
+def cutoff_position(share: float, count: int) -> int:
+    """Among `count` values sorted largest first, where the one is that the top `share` must be above."""
+    return min(math.floor(share * count + 1e-9), count - 1)  # the margin keeps 0.29 * 100 from falling to 28
+
+
 class ItemDegrees:
     def __init__(self, popular_fraction: float) -> None:
         self._popular_fraction = popular_fraction
@@ -22,9 +27,8 @@ class ItemDegrees:
             _count(degrees, self._reaching)
 
     def move_cutoff(self) -> None:
-        # The margin keeps 0.29 * 100 from falling to 28.
-        position = min(math.floor(self._popular_fraction * self.items + 1e-9), self.items - 1)
         if self.items:
+            position = cutoff_position(self._popular_fraction, self.items)
             self.cutoff = _degree_at(self._reaching, position, max(self.cutoff, 1))
 
     @property

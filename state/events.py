@@ -7,13 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, is_rising
 from .texts import Texts
 
 SECOND_NS = 10**9
 DAY_NS = 86_400 * SECOND_NS
 EARLIEST_NS = -(2**63)
 LATEST_NS = 2**63 - 1
+ALL_TIME = EARLIEST_NS, LATEST_NS
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +32,9 @@ class Events:
     def take(self, rows: Array) -> Events:
         rating = None if self.rating is None else self.rating[rows]
         return Events(self.user.take(rows), self.item.take(rows), self.time_ns[rows], rating)
+
+    def ratings(self) -> Array:
+        return _or_unrated(self.rating, len(self))
 
 
 NO_EVENTS = Events(Texts.of([]), Texts.of([]), np.empty(0, np.int64))
@@ -53,8 +57,11 @@ class Numbered:
         return Numbered(self.user[rows], self.item[rows], self.time_ns[rows], rating)
 
     def ratings(self) -> Array:
-        """The ratings, all NaN if none were read."""
-        return np.full(len(self), np.nan, np.float32) if self.rating is None else self.rating
+        return _or_unrated(self.rating, len(self))
+
+    def by_time(self) -> Numbered:
+        """Those that share a time are in no set order."""
+        return self if is_rising(self.time_ns) else self.take(np.argsort(self.time_ns))
 
     @classmethod
     def join(cls, parts: Sequence[Numbered]) -> Numbered:
@@ -83,3 +90,13 @@ class Awards:
         """None if the parts hold no award."""
         items = [item for part in parts for item in part.item.to_list()]
         return cls(Texts.of(items), np.concatenate([part.time_ns for part in parts])) if items else None
+
+
+def pair_keys(user: Array, item: Array) -> Array:
+    """One number for each pair of a user's number and an item's."""
+    keys: Array = user.astype(np.uint64) << np.uint64(32) | item
+    return keys
+
+
+def _or_unrated(rating: Array | None, events: int) -> Array:
+    return np.full(events, np.nan, np.float32) if rating is None else rating

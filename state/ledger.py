@@ -1,12 +1,11 @@
 """All of a log's links in order, for the questions that only hindsight can answer."""
 
 import numpy as np
-import polars as pl
 
 from .arrays import Array, frozen
 from .events import Numbered
 from .kernel import leaf
-from .lots import lots
+from .lots import ties_by_lot
 from .names import MISSING, Names
 
 
@@ -18,7 +17,7 @@ class Ledger:
 
     def __init__(self, links: Numbered, users: Names, items: Names) -> None:
         """From distinct (user, item) pairs in any order."""
-        links = links.take(_in_order(links, users, items))
+        links = ties_by_lot(links.by_time(), users, items)
         self.time_ns = links.time_ns
         self.user, self.users = _renumbered(links.user, users)
         self.item, self.items = _renumbered(links.item, items)
@@ -50,17 +49,6 @@ class Ledger:
         """For each item, the link at a place that it has reached."""
         links: Array = self.by_item[self.starts[items] + places - 1]
         return links
-
-
-def _in_order(links: Numbered, users: Names, items: Names) -> Array:
-    order = np.argsort(links.time_ns, kind="stable")
-    same = np.diff(links.time_ns[order]) == 0
-    tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
-    rivals = links.take(order[tied])
-    drawn = lots(users, rivals.user, items, rivals.item)
-    ranking = pl.DataFrame({"time": rivals.time_ns, "lot": drawn}).select(pl.arg_sort_by("time", "lot"))
-    order[tied] = order[tied[ranking.to_series().to_numpy()]]
-    return order
 
 
 def _renumbered(numbers: Array, names: Names) -> tuple[Array, Names]:

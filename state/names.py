@@ -6,7 +6,7 @@ import numpy as np
 
 from .arrays import Array, frozen, grown
 from .errors import FirstlightError
-from .hashing import mix, text_hash
+from .hashing import text_hash
 from .kernel import inline, leaf, prefetch
 from .probing import empty_table, home, insert, search
 from .texts import Texts
@@ -176,16 +176,7 @@ def _copy_texts(source: Array, starts: Array, offsets: Array, data: Array) -> No
 
 
 @inline
-def _fnv1a(store: Store, number: int) -> np.uint64:
+def text_span(store: Store, number: int) -> tuple[int, np.int64]:
+    """The word at which a text starts, and its length in bytes."""
     place = store.places[number]
-    value = np.uint64(0xCBF29CE484222325)
-    for byte in range(np.int64(store.words[place] >> _HALF)):
-        word = store.words[place + 1 + (byte >> 3)]
-        value = (value ^ (word >> np.uint64(8 * (byte & 7)) & np.uint64(0xFF))) * np.uint64(0x100000001B3)
-    return value
-
-
-@inline
-def lot(users: Store, user: int, items: Store, item: int) -> np.uint64:
-    """Orders the links to one item that share a timestamp, by their ids alone and favouring nobody."""
-    return mix(_fnv1a(users, user) ^ mix(_fnv1a(items, item)))
+    return place + 1, np.int64(store.words[place] >> _HALF)

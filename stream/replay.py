@@ -5,12 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from ..operators.ticks import Alert, Mode, Outcome, Parcel, Share, Tick
 from ..state.arrays import Array
 from ..state.errors import FirstlightError
-from ..state.events import EARLIEST_NS, LATEST_NS, Awards, Events
+from ..state.events import ALL_TIME, Awards, Events
 from .cuts import Cuts
 from .reading.chunks import ParcelReceipt
 from .settings import TickSettings, WorkerSettings
-
-_ALL_TIME = EARLIEST_NS, LATEST_NS
 
 
 class ReplayFeed:
@@ -23,7 +21,7 @@ class ReplayFeed:
         batches: Iterable[Events | Parcel],
         settings: TickSettings,
         cluster: WorkerSettings,
-        window_ns: tuple[int, int] = _ALL_TIME,
+        window_ns: tuple[int, int] = ALL_TIME,
         awards: Callable[[], Awards | None] = lambda: None,
         on_scored: Callable[[Outcome, int], None] = lambda outcome, ticks: None,
         on_receipt: Callable[[ParcelReceipt], None] = lambda receipt: None,
@@ -58,7 +56,7 @@ class ReplayFeed:
                     self._see(receipt.time_ns)
                     self._on_receipt(receipt)
         if not self._cuts.events:
-            within = "" if self._window_ns == _ALL_TIME else " within --since and --until"
+            within = "" if self._window_ns == ALL_TIME else " within --since and --until"
             raise FirstlightError(f"the log has no events{within}")
 
         cuts_ns = self._cuts.times_ns()
@@ -74,7 +72,7 @@ class ReplayFeed:
             )
 
     def _see(self, times_ns: Array) -> None:
-        if self._window_ns != _ALL_TIME:
+        if self._window_ns != ALL_TIME:
             times_ns = times_ns[(times_ns >= self._window_ns[0]) & (times_ns < self._window_ns[1])]
         self._cuts.see(times_ns)
 

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from ..operators.rising.model import TOP_SHARE
 from ..state.arrays import Array
 from ..state.texts import Texts
 from .intervals import GROUPS, SHARES, jackknife, proportion
@@ -10,7 +11,6 @@ from .study import Section, Study, TooLittle
 
 COHORTS = 5
 LEAST_ITEMS = 200
-TOP_SHARE = 0.1
 
 _DEPTHS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 1.0)
 _PROBABILITY_EDGES = (0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8)

@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from ..state.arrays import Array
+from ..state.events import pair_keys
 from ..state.texts import Texts
 from .intervals import GROUPS, SHARES, jackknife, mean
 from .study import Section, Study, TooLittle
@@ -79,7 +80,7 @@ def later_picks(study: Study, early: EarlyLinks) -> Section:
     users = study.ledger.users.find(Texts.of(pick["user"] for pick in picks))
     items = study.ledger.items.find(Texts.of(pick["item"] for pick in picks))
     alerted = np.isin(early.user, users)
-    alerted[alerted] = np.isin(_pairs(early.user[alerted], early.item[alerted]), _pairs(users, items))
+    alerted[alerted] = np.isin(pair_keys(early.user[alerted], early.item[alerted]), pair_keys(users, items))
     return {
         "discoverers": early.growth(by_discoverer),
         "pick_alerts": early.growth(alerted),
@@ -118,8 +119,3 @@ def young_items(study: Study) -> Section:
             for name, rows in groups.items()
         },
     }
-
-
-def _pairs(users: Array, items: Array) -> Array:
-    pairs: Array = users.astype(np.uint64) << np.uint64(32) | items
-    return pairs

@@ -11,8 +11,8 @@ from typing import Any
 import orjson
 
 from .. import sections
-from ..assembly import build_engine, say_when_compiling
-from ..console import Progress, no_progress
+from ..assembly import build_engine
+from ..console import Progress, no_progress, say_when_compiling
 from ..operators.perceptive.settings import PerceptiveSettings
 from ..operators.rising.branch import RisingBranch
 from ..operators.rising.settings import RisingSettings

@@ -22,8 +22,9 @@ def command(logs: tuple[str, ...], out: Path, settings: Settings) -> None:
     from ..assembly import serve_as_worker
     from ..backtesting.console import print_verdicts
     from ..backtesting.run import run_backtest
-    from ..console import print_result, show_warnings, showing_progress
+    from ..console import show_warnings, showing_progress
     from ..output import check_output
+    from ..result_printing import print_result
 
     show_warnings()
     if serve_as_worker(settings):

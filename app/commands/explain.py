@@ -16,8 +16,9 @@ def command(user: str, state: Path, awards: str | None, as_json: bool) -> None:
     """
     import orjson
 
+    from ..account_printing import LINKS_LOOKED_AT, print_account
     from ..console import show_warnings, showing_progress
-    from ..explaining import LINKS_LOOKED_AT, account_of, print_account
+    from ..explaining import account_of
 
     show_warnings()
     with showing_progress() as progress:

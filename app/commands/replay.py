@@ -20,9 +20,10 @@ def command(logs: tuple[str, ...], out: Path, state: Path | None, settings: Sett
     With no LOG, it replays a topic.
     """
     from ..assembly import serve_as_worker
-    from ..console import print_result, show_warnings, showing_progress
+    from ..console import show_warnings, showing_progress
     from ..output import check_output, write_output
     from ..replaying import run_replay
+    from ..result_printing import print_result
 
     show_warnings()
     if serve_as_worker(settings):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-import numpy as np
 import pyarrow as pa
 
 from ..state.events import Events
@@ -20,5 +19,4 @@ def from_arrow(batch: pa.RecordBatch) -> Events:
 
 def _columns(events: Events) -> pa.RecordBatch:
     user, item = (ids.to_arrow().cast(pa.large_string()) for ids in (events.user, events.item))
-    rating = np.full(len(events), np.nan, np.float32) if events.rating is None else events.rating
-    return pa.record_batch({"user": user, "item": item, "time_ns": events.time_ns, "rating": rating})
+    return pa.record_batch({"user": user, "item": item, "time_ns": events.time_ns, "rating": events.ratings()})

@@ -60,14 +60,12 @@ def api_routes(desk: Desk, stream: AlertStream) -> APIRouter:
     routes, accounts = APIRouter(prefix="/api", responses=refusals), desk.accounts
 
     async def answer(question: Callable[[], object], needs_state: bool = True) -> Response:
-        body = await desk.ask(lambda: orjson.dumps(question()), needs_state=needs_state)
-        return Response(body, media_type="application/json", headers={"Cache-Control": "no-store"})
+        return await desk.ask(lambda: _as_json(question()), needs_state=needs_state)
 
     @routes.get("/status", response_model=LiveStatus)
     def status() -> Response:
         """Totals, thresholds, and how the feed is doing. It does not wait for a tick to end."""
-        whole = {**accounts.status(), "feed": desk.health.summary(), "serves_state": desk.is_whole}
-        return Response(orjson.dumps(whole), media_type="application/json", headers={"Cache-Control": "no-store"})
+        return _as_json({**accounts.status(), "feed": desk.health.summary(), "serves_state": desk.is_whole})
 
     @routes.get("/users", response_model=Ranking)
     async def top_users(limit: Limit = 20) -> Response:
@@ -79,7 +77,7 @@ def api_routes(desk: Desk, stream: AlertStream) -> APIRouter:
         id: Id, links: Annotated[int, Query(ge=0, le=MOST_ROWS, description="How many latest links to give.")] = 0
     ) -> Response:
         """One user: scores, features, each discovery and their alerts. 404 if they have no links."""
-        return await answer(lambda: found(accounts.user(id, links), "user"))
+        return await answer(lambda: _found(accounts.user(id, links), "user"))
 
     @routes.post("/scores", response_model=ScoreList)
     async def scores(wanted: UserList) -> Response:
@@ -89,7 +87,7 @@ def api_routes(desk: Desk, stream: AlertStream) -> APIRouter:
     @routes.get("/item", response_model=Item)
     async def item(id: Id) -> Response:
         """One item: its degree, its early adopters and its forecast. 404 if it has no links."""
-        return await answer(lambda: found(accounts.item(id), "item"))
+        return await answer(lambda: _found(accounts.item(id), "item"))
 
     @routes.get("/rising", response_model=Rising)
     async def rising(limit: Limit = 20) -> Response:
@@ -122,7 +120,11 @@ def api_routes(desk: Desk, stream: AlertStream) -> APIRouter:
     return routes
 
 
-def found(account: Any, role: str) -> Any:
+def _as_json(answer: object) -> Response:
+    return Response(orjson.dumps(answer), media_type="application/json", headers={"Cache-Control": "no-store"})
+
+
+def _found(account: Any, role: str) -> Any:
     if account is None:
         raise HTTPException(404, f"no {role} with this id has any links")
     return account

@@ -5,11 +5,10 @@ from collections.abc import Iterable
 from contextlib import closing
 from typing import Any
 
-import numpy as np
-
 from .. import sections
 from ..assembly import awards_of
 from ..console import Progress, no_progress
+from ..operators.admission import Admission
 from ..operators.perceptive.accounts import warn_of_idle_awards
 from ..operators.perceptive.settings import PerceptiveSettings
 from ..operators.settings import ScoringSettings
@@ -18,7 +17,6 @@ from ..sources import Reading
 from ..state.errors import FirstlightError
 from ..state.events import Events, Numbered
 from ..state.names import Names
-from ..state.texts import Texts
 from .evaluation import evaluate
 
 
@@ -41,11 +39,6 @@ def evaluate_batches(batches: Iterable[Events], settings: Settings, progress: Pr
     if awards is None:
         raise FirstlightError("there are no awards to evaluate by; give them with --awards")
     scoring, users, items = settings[ScoringSettings], Names(), Names()
-    events = Numbered.join(
-        [Numbered(users.intern(each.user), items.intern(each.item), each.time_ns, each.rating) for each in batches]
-    )
-    since_ns, until_ns = scoring.window_ns
-    wanted = (events.time_ns >= since_ns) & (events.time_ns < until_ns)
-    wanted &= ~np.isin(events.user, users.find(Texts.of(scoring.ignore_user)))
-    wanted &= ~np.isin(events.item, items.find(Texts.of(scoring.ignore_item)))
-    return evaluate(events.take(wanted), users, items, awards, settings[PerceptiveSettings], scoring, progress)
+    admission = Admission(scoring, users, items)
+    events = Numbered.join([admission.admit(each) for each in batches])
+    return evaluate(events, users, items, awards, settings[PerceptiveSettings], scoring, progress)

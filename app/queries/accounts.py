@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from typing import Any, cast
 
-from ..console import verdict
 from ..operators import ticks
 from ..operators.engine import Engine
 from ..operators.inspection import Inspector
@@ -16,6 +15,7 @@ from ..state.events import EARLIEST_NS
 from .answers import Alert, Feature, Item, Kind, Lines, Matches, Perceptive, Ranking, Rising, ScoreList, Status, User
 from .history import AlertHistory, decoded
 from .search import search
+from .wording import verdict
 
 
 class Accounts:
@@ -70,7 +70,7 @@ class Accounts:
         perceptive, lines = self._ask("perceptive", "describe_user", user), _lines(latest)
         account = {
             **self._with_perceptive_columns([row])[0],
-            "verdict": verdict(row, dict(lines)),
+            "verdict": verdict(row, lines),
             **lines,
             "evidence": evidence_of(row["links"], row["early_links"], finds, latest.totals, None),
             "perceptive_account": perceptive,

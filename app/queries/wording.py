@@ -1,8 +1,9 @@
-"""The sentences that the live page and `explain` both say. None of them holds an id."""
+"""The sentences that the commands and the live page share. None of them holds an id."""
 
 from collections.abc import Mapping
 from typing import Any
 
+from ..operators.settings import alert_bars
 from .answers import Link, User
 
 KINDS = {"discoverer": "Discoverer", "pick": "Pick", "perceptive": "Perceptive", "rising_item": "Rising"}
@@ -19,6 +20,19 @@ def ordinal(place: int) -> str:
 def moment(timestamp: str) -> str:
     """To the second, in UTC."""
     return timestamp[:19].replace("T", " ")
+
+
+def verdict(row: Mapping[str, Any], summary: Mapping[str, Any]) -> str:
+    if row["alerting"]:
+        return "alerting"
+    if not row["discoverer"]:
+        return "within chance"
+    if row["adjusted_surprisal"] <= summary["threshold"]:
+        return "discoverer, explained by timing"
+    plain_bar, adjusted_bar = alert_bars(summary["threshold"], summary["alert_threshold"])
+    if row["surprisal"] <= plain_bar or row["adjusted_surprisal"] <= adjusted_bar:
+        return "discoverer, below the bar"
+    return "discoverer, early on too many misses"
 
 
 def case_for(user: User) -> list[str]:
@@ -63,7 +77,7 @@ def gist(alert: Mapping[str, Any]) -> str:
     """What an alert says of its subject."""
     firing = alert["status"] == "firing"
     match alert["kind"]:
-        case "discoverer":
+        case "discoverer" if "surprisal" in alert:  # that of a forgotten user has no scores
             adjusted = alert["adjusted_surprisal"]
             return (
                 f"{counted(alert['discoveries'], 'discovery', 'discoveries')} in {counted(alert['links'], 'link')},"
@@ -73,7 +87,7 @@ def gist(alert: Mapping[str, Any]) -> str:
             return f"{ordinal(alert['evidence']['place'])} to adopt it, before it is popular"
         case "rising_item" if firing:
             return f"{alert['probability']:.0%} likely to take off by {alert['closes'][:10]}"
-        case "rising_item" if "rose" in alert:
+        case "rising_item" if alert.get("rose") is not None:
             return f"{'took off' if alert['rose'] else 'did not take off'}, gaining {counted(alert['gained'], 'link')}"
         case "perceptive" if firing and alert["basis"] == "measured":
             return f"rated {counted(alert['early_awards'], 'award winner')} highly, and early"

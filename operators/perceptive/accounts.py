@@ -9,7 +9,6 @@ import polars as pl
 
 from ...state.arrays import Array
 from ...state.events import EARLIEST_NS, LATEST_NS
-from ...state.names import Names
 from ...state.perceptive.behaviour import FEATURES
 from ...state.perceptive.histories import Rated
 from ..units import rfc3339
@@ -99,7 +98,7 @@ def item_account(board: Scoreboard, item: int) -> dict[str, Any]:
 def user_table(board: Scoreboard, users: Array) -> pl.DataFrame:
     hits, features = board.perceptibility.hits.counts[users], board.behaviour.features[users]
     columns = {
-        "user": _ids(board.users, users),
+        "user": board.users.texts(users).to_series(),
         "perceptibility": board.as_share(hits),
         "early_awards": hits,
         "before_award": board.perceptibility.before_award.counts[users],
@@ -116,15 +115,11 @@ def likely_winners(board: Scoreboard, items: Array) -> pl.DataFrame:
     hopeful = (scores > 0) & ~board.perceptibility.is_rewarded(items)
     items = items[hopeful]
     columns = {
-        "item": _ids(board.items, items),
+        "item": board.items.texts(items).to_series(),
         "score": scores[hopeful],
         "ratings": board.ratings.by_item.length[items],
     }
     return pl.DataFrame(columns).sort("score", "item", descending=[True, False])
-
-
-def _ids(names: Names, numbers: Array) -> pl.Series:
-    return names.texts(numbers).to_series()
 
 
 def _number(value: float) -> float | None:

@@ -17,7 +17,9 @@ from river import linear_model, optim
 from ...state.arrays import Array
 from ...state.rising.features import FEATURES
 
-_TOP_SHARE = 0.1
+TOP_SHARE = 0.1
+"""An item has risen if its gain is in this top share of its peers'."""
+
 _LEAST_LESSON, _MOST_LESSON = 32, 2000  # outcomes
 _LEAST_OUTCOMES = 200  # before which the model does not count as trained
 
@@ -132,7 +134,7 @@ def rank_spans(gained: Array, peers_sorted: Array) -> tuple[Array, Array]:
 
 
 def share_in_top(low: Array, high: Array) -> Array:
-    shares: Array = np.clip((high - (1 - _TOP_SHARE)) / (high - low), 0.0, 1.0)
+    shares: Array = np.clip((high - (1 - TOP_SHARE)) / (high - low), 0.0, 1.0)
     return shares
 
 

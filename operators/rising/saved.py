@@ -5,8 +5,7 @@ import logging
 import msgspec
 import numpy as np
 
-from ...state.arrays import Array
-from ...state.lots import lots
+from ...state.lots import own_lots
 from ...state.names import Names
 from ...state.rising.features import FEATURES, MEASURES
 from ...state.rising.ledger import Ledger
@@ -55,7 +54,7 @@ def capture(question: Question, ledger: Ledger, model: RisingModel, items: Names
     featured = max(first, ledger.learned)
     forecasts = ledger.forecasts[first:]
     rows = np.zeros(len(forecasts), _row(question.trigger_links))
-    rows["item"] = _keys(items, forecasts)
+    rows["item"] = own_lots(items, forecasts["item"])
     rows["probability"], rows["trained"] = forecasts["probability"], forecasts["trained"]
     rows["surprisals"] = ledger.records.evidence["surprisal"][first : len(ledger)]
     rows["surprisal_feature"][featured - first :] = ledger.features(featured, len(ledger))[:, _SURPRISAL]
@@ -96,7 +95,7 @@ def reinstate(saved: Saved, ledger: Ledger, items: Names) -> None:
     """Give back what was saved to a ledger that has folded the links up to `saved.clock_ns`."""
     records = ledger.records
     stored = np.frombuffer(saved.forecasts, _row(saved.question.trigger_links))
-    _, rows, found = np.intersect1d(_keys(items, ledger.forecasts), stored["item"], return_indices=True)
+    _, rows, found = np.intersect1d(own_lots(items, ledger.forecasts["item"]), stored["item"], return_indices=True)
     stored = stored[found]
     records.forecasts["probability"][rows] = stored["probability"].astype(np.float64).round(6)
     records.forecasts["trained"][rows] = stored["trained"]
@@ -106,7 +105,3 @@ def reinstate(saved: Saved, ledger: Ledger, items: Names) -> None:
     features[rows[featured] - ledger.learned, _SURPRISAL] = stored["surprisal_feature"][featured]
     if len(ledger):
         records.moments[:] = records.settled_moments[:] = saved.moments
-
-
-def _keys(items: Names, forecasts: Array) -> Array:
-    return lots(items, forecasts["item"], items, forecasts["item"])

@@ -10,9 +10,9 @@ import numpy as np
 
 from ...state.arrays import Array
 from ...state.backlog import Backlog
-from ...state.events import EARLIEST_NS, LATEST_NS, Events, Numbered
+from ...state.events import Events, Numbered
 from ...state.links import Added
-from ...state.texts import Texts
+from ..admission import Admission
 from ..post import Beat, Post
 from ..settings import ScoringSettings
 from ..shard import Folded, ItemShard
@@ -30,16 +30,12 @@ class Growth(NamedTuple):
 class LinksStep:
     def __init__(self, shard: ItemShard, scoring: ScoringSettings, has_branches: bool) -> None:
         self._shard, self._scoring, self._has_branches = shard, scoring, has_branches
-        self._window_ns = scoring.window_ns
+        self._admission = Admission(scoring, shard.users, shard.items)
         self._backlog = Backlog()
         self._due_ns: deque[int] = deque()
-        # Ignored ids take the lowest numbers, so that one comparison leaves them out.
-        shard.users.intern(Texts.of(scoring.ignore_user))
-        shard.items.intern(Texts.of(scoring.ignore_item))
-        self._ignored = len(shard.users), len(shard.items)
 
     def __call__(self, beat: Beat, decode: list[Events | None]) -> Post:
-        shard, batches = self._shard, [self._numbered(events) for events in decode if events]
+        shard, batches = self._shard, [self._admission.admit(events) for events in decode if events]
         if beat.mode is Mode.LOAD:
             for batch in batches:
                 self._backlog.add(batch)
@@ -86,15 +82,6 @@ class LinksStep:
         if self._has_branches:  # they read the events later, when links have been written over them
             events = copy.deepcopy(events)
         return events, self._shard.log.add(self._rated_enough(events))
-
-    def _numbered(self, events: Events) -> Numbered:
-        user, item = self._shard.users.intern(events.user), self._shard.items.intern(events.item)
-        batch = Numbered(user, item, events.time_ns, events.rating)
-        if self._ignored == (0, 0) and self._window_ns == (EARLIEST_NS, LATEST_NS):
-            return batch
-        (ignored_users, ignored_items), (since_ns, until_ns) = self._ignored, self._window_ns
-        in_window = (batch.time_ns >= since_ns) & (batch.time_ns < until_ns)
-        return batch.take(in_window & (user >= ignored_users) & (item >= ignored_items))
 
     def _rated_enough(self, batch: Numbered) -> Numbered:
         least = self._scoring.min_rating

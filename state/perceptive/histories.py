@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Array, grown
 from ..kernel import inline, leaf, prefetch
-from ..names import Store, lot
+from ..lots import Ids, lot, sort_by_lot
 
 _AHEAD = 8  # runs whose cache misses overlap
 
@@ -21,13 +21,6 @@ class Rated(NamedTuple):
 
     def take(self, rows: Array) -> "Rated":
         return Rated(*(column[rows] for column in self))
-
-
-class Ids(NamedTuple):
-    """The texts behind the numbers, which order ratings that share a time."""
-
-    users: Store
-    items: Store
 
 
 class Runs(NamedTuple):
@@ -133,13 +126,13 @@ def _place(runs: Runs, low: int, high: int, batch: Rated, row: int, ids: Ids, by
     user, item, time_ns = batch.user[row], batch.item[row], batch.time_ns[row]
     if low == high or runs.time_ns[high - 1] < time_ns:
         return high
-    own_lot = lot(ids.users, user, ids.items, item)
+    own_lot = lot(ids, user, item)
     while low < high:
         middle = (low + high) >> 1
         before = runs.time_ns[middle] < time_ns
         if runs.time_ns[middle] == time_ns:
             other = runs.other[middle]
-            before = lot(ids.users, user if by_user else other, ids.items, other if by_user else item) < own_lot
+            before = lot(ids, user if by_user else other, other if by_user else item) < own_lot
         low, high = (middle + 1, high) if before else (low, middle)
     return low
 
@@ -167,21 +160,6 @@ def _deal(owner: Array, tally: Array, groups: Groups) -> None:
         tally[each] = 0
 
 
-@inline
-def _shell_sort(keys: Array, rows: Array) -> None:
-    gap = 1
-    while 3 * gap + 1 < len(keys):
-        gap = 3 * gap + 1
-    while gap:
-        for index in range(gap, len(keys)):
-            key, row, place = keys[index], rows[index], index
-            while place >= gap and keys[place - gap] > key:
-                keys[place], rows[place] = keys[place - gap], rows[place - gap]
-                place -= gap
-            keys[place], rows[place] = key, row
-        gap //= 3
-
-
 @leaf
 def _order_ties(groups: Groups, batch: Rated, ids: Ids, lots: Array) -> None:
     """Put each owner's rows that share a time in the order of their lots."""
@@ -194,8 +172,8 @@ def _order_ties(groups: Groups, batch: Rated, ids: Ids, lots: Array) -> None:
                 after += 1
             if after - first > 1:
                 for index in range(first, after):
-                    lots[index] = lot(ids.users, batch.user[rows[index]], ids.items, batch.item[rows[index]])
-                _shell_sort(lots[first:after], rows[first:after])
+                    lots[index] = lot(ids, batch.user[rows[index]], batch.item[rows[index]])
+                sort_by_lot(lots[first:after], rows[first:after])
             first = after
 
 

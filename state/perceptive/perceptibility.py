@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..arrays import Array, grown
+from ..cutoff import cutoff_position
 from ..events import EARLIEST_NS, LATEST_NS, Awards
 from ..kernel import inline, leaf
 from ..names import Names
@@ -110,7 +111,7 @@ def cutoff(values: Array, share: float) -> float:
     """Values above this are the top `share`, or fewer, since equal values are treated alike."""
     if len(values) == 0:
         return 0
-    place = len(values) - 1 - int(share * len(values))
+    place = len(values) - 1 - cutoff_position(share, len(values))
     value: float = np.partition(values, place)[place].item()
     return value
 
@@ -128,11 +129,8 @@ def _count(batch: Rated, step: int, top_rating: float, until_ns: Array, counts: 
 
 @inline
 def _first_after(runs: Runs, item: int, time_ns: int) -> int:
-    low, high = span(runs, item)
-    while low < high:
-        middle = (low + high) >> 1
-        low, high = (middle + 1, high) if runs.time_ns[middle] <= time_ns else (low, middle)
-    return low
+    start, end = span(runs, item)
+    return start + int(np.searchsorted(runs.time_ns[start:end], time_ns, side="right"))
 
 
 @leaf

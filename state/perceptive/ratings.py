@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, grown
+from ..arrays import Array, grown, is_rising
 from ..kernel import leaf, prefetch
-from ..names import Names, Store, lot
-from .histories import Groups, Histories, Ids, Rated, Runs, span
+from ..lots import Ids, own_lots
+from ..names import Names
+from .histories import Groups, Histories, Rated, Runs, span
 
 _PARTS = 10**9  # theta is taken in billionths, so that a rating exactly on the line is early
 
@@ -55,7 +56,7 @@ class Ratings:
         """Take in ratings in any order, with any repeats. None may be NaN."""
         self._make_room(len(users), len(items))
         ids = Ids(users.store, items.store)
-        if (batch.time_ns[1:] < batch.time_ns[:-1]).any():
+        if not is_rising(batch.time_ns):
             batch = batch.take(np.argsort(batch.time_ns))
         added, replaced = self._settle_repeats(batch)
         new_users = np.unique(added.user[self.by_user.length[added.user] == 0])
@@ -68,7 +69,7 @@ class Ratings:
         self.count += len(added.user) - len(replaced.user)
         self.user_count += len(new_users)
         self.item_count += len(new_items)
-        _draw_user_lots(ids.users, new_users, self.user_lots)
+        self.user_lots[new_users] = own_lots(users, new_users)
         _draw_early_lines(self.by_item, change.items, self._theta_parts, self.early_until_ns)
         return change
 
@@ -94,12 +95,6 @@ class Ratings:
         runs, entries = self.by_user, replaces[rows]
         replaced = Rated(batch.user[rows], batch.item[rows], runs.time_ns[entries], runs.rating[entries])
         return batch.take(np.flatnonzero(counts)), replaced
-
-
-@leaf
-def _draw_user_lots(names: Store, users: Array, lots: Array) -> None:
-    for user in users:
-        lots[user] = lot(names, user, names, user)
 
 
 @leaf

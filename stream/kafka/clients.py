@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
-from ...state.errors import FirstlightError
+from ...state.errors import FirstlightError, masked
 from .settings import KafkaSettings
 
 _log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ class Clients:
         for name in self._options.keys() & {*_FIXED, "group.id"}:
             advice = "use --group" if name == "group.id" else "leave it out"
             raise FirstlightError(f"firstlight sets the Kafka setting {name} itself; {advice}")
-        self._secrets = [value for name, value in self._options.items() if value and _SECRET.search(name)]
+        self._secrets = [value for name, value in self._options.items() if _SECRET.search(name)]
         self.timeout_s = settings.broker_timeout
         self.last_error: str | None = None
         """Why a connection last failed. A request that times out does not say."""
@@ -62,9 +62,7 @@ class Clients:
         return self._made(AdminClient, {"allow.auto.create.topics": may_create_topics})
 
     def masked(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "***")
-        return text
+        return masked(text, self._secrets)
 
     def _made(self, kind: type[_Client], defaults: Mapping[str, Any]) -> _Client:
         config: dict[str, Any] = {**_COMMON, **defaults, **self._options}

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from ...state.errors import FirstlightError
+from ...state.errors import FirstlightError, masked
 
 _NAME = {"metavar": "NAME"}
 _USUAL = "Found by its usual names if not given."
@@ -88,9 +88,6 @@ class RecordSettings(Struct, frozen=True, kw_only=True):
         return "RecordSettings(...)"  # any of the three may hold a password
 
     def masked(self, message: str) -> str:
-        """A library's message with nothing secret left in it."""
         logins = [self.registry_auth or "", *re.findall("//([^/]*)@", self.schema_registry or "")]
         options = [value for value in (self.registry_options or {}).values() if isinstance(value, str)]
-        for secret in filter(None, [*options, *logins, *(login.partition(":")[2] for login in logins)]):
-            message = message.replace(secret, "***")
-        return message
+        return masked(message, [*options, *logins, *(login.partition(":")[2] for login in logins)])

@@ -1,11 +1,10 @@
 """Alerts as JSON Lines, on standard output or in a file."""
 
-import os
 import sys
 from pathlib import Path
 
 from ...state.errors import FirstlightError
-from ..storage.disk import append_to_file, json_lines, writing
+from ..storage.disk import append_to_file, json_lines, write_all, writing
 from ..storage.outbox import Entry
 
 
@@ -16,9 +15,7 @@ class StdoutSink:
 
     def send(self, entries: list[Entry]) -> list[Entry]:
         # Not through sys.stdout: a thread stuck on a full pipe would hold its lock as the process exits.
-        unwritten = memoryview(_lines(entries))
-        while unwritten:
-            unwritten = unwritten[os.write(sys.stdout.fileno(), unwritten) :]
+        write_all(sys.stdout.fileno(), _lines(entries))
         return []
 
 

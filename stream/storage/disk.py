@@ -72,6 +72,12 @@ def append_to_file(path: Path, content: bytes) -> int:
         return file.tell()
 
 
+def write_all(descriptor: int, content: bytes) -> None:
+    unwritten = memoryview(content)
+    while unwritten:
+        unwritten = unwritten[os.write(descriptor, unwritten) :]
+
+
 def json_lines(rows: Iterable[Any]) -> bytes:
     return b"".join(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)
 

@@ -15,7 +15,7 @@ import orjson
 
 from ...operators.alert_book import subject_of
 from ...operators.ticks import Alert
-from .disk import Damaged, check_version, replace_file, whole_lines, writing
+from .disk import Damaged, check_version, replace_file, whole_lines, write_all, writing
 
 FORMAT = 1
 NAME = "outbox.log"
@@ -159,11 +159,10 @@ class Outbox:
     def _append(self, records: Iterable[dict[str, Any]]) -> None:
         if self._failure:  # the file may end in half a line, and nothing may follow that
             raise self._failure
-        unwritten = memoryview(_lines(records))
+        lines = _lines(records)
         try:
             with writing(self._path):
-                while unwritten:
-                    unwritten = unwritten[os.write(self._descriptor, unwritten) :]
+                write_all(self._descriptor, lines)
         except Exception as failure:
             self._failure = failure
             raise

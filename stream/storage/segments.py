@@ -26,9 +26,7 @@ def write_segment(path: Path, parts: Sequence[Events]) -> Segment:
         "time_ns": np.concatenate([part.time_ns for part in parts]),
     }
     if any(part.rating is not None for part in parts):
-        columns["rating"] = np.concatenate(
-            [np.full(len(part), np.nan, np.float32) if part.rating is None else part.rating for part in parts]
-        )
+        columns["rating"] = np.concatenate([part.ratings() for part in parts])
     batch = pa.record_batch(columns, metadata={"firstlight.format": str(FORMAT)})
     content = pa.BufferOutputStream()
     with pa.ipc.new_file(content, batch.schema) as writer:

@@ -3,9 +3,13 @@ import subprocess
 import time
 
 import httpx
+from click.testing import CliRunner
 from playwright.sync_api import expect
 
+import firstlight
 from benchmarks.harness import FIRSTLIGHT
+from firstlight.cli import cli
+from firstlight.stream.storage.snapshot import Snapshot
 from tests.api.rig import AWKWARD, MARKUP, link, served
 
 expect.set_options(timeout=30_000)
@@ -92,3 +96,15 @@ def test_the_live_demo_plays_until_it_is_stopped():
         finally:
             demo.send_signal(signal.SIGINT)
     assert demo.returncode == 0
+
+
+def test_the_page_shows_the_alerts_that_forgetting_leaves(log, tmp_path):
+    state = tmp_path / "state"
+    firstlight.replay(log, state=state)
+    assert CliRunner().invoke(cli, ["forget", "--user", "007", "--state", str(state)]).exit_code == 0
+    sent = Snapshot(state).alerts()
+    # So resolves a forecast whose item has lost its trigger since.
+    lost = {"id": "0", "kind": "rising_item", "item": "x", "gained": None, "rose": None}
+    sent.append({name: sent[-1][name] for name in ("status", "timestamp", "episode", "tick")} | lost)
+    with served(sent) as rig:
+        assert rig.client.get("/").raise_for_status().text.count("Resolved: no longer stands") == 2

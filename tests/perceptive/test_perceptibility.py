@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from firstlight.operators.ticks import Mode
 from firstlight.state.perceptive import chance
+from firstlight.state.perceptive.perceptibility import cutoff
 from tests.perceptive import naive
 from tests.perceptive.driver import Driver
 
@@ -101,3 +102,8 @@ def test_the_exact_bootstrap_agrees_with_drawing(rate):
     assert mean == pytest.approx(largest.mean(), abs=4 * largest.std() / len(largest) ** 0.5)
     assert (largest <= quantile).mean() > 0.988
     assert (largest < quantile).mean() < 0.992
+
+
+def test_the_top_share_is_not_cut_short_by_rounding():
+    values = np.arange(100)
+    assert np.count_nonzero(values > cutoff(values, 0.29)) == 29

@@ -1,0 +1,24 @@
+"""Numbers the ids of events, and leaves out the events that the settings exclude."""
+
+from ..state.events import ALL_TIME, Events, Numbered
+from ..state.names import Names
+from ..state.texts import Texts
+from .settings import ScoringSettings
+
+
+class Admission:
+    def __init__(self, scoring: ScoringSettings, users: Names, items: Names) -> None:
+        """Takes empty `Names`. Ignored ids get their lowest numbers, so that one comparison leaves them out."""
+        self._users, self._items, self._window_ns = users, items, scoring.window_ns
+        users.intern(Texts.of(scoring.ignore_user))
+        items.intern(Texts.of(scoring.ignore_item))
+        self._ignored = len(users), len(items)
+
+    def admit(self, events: Events) -> Numbered:
+        user, item = self._users.intern(events.user), self._items.intern(events.item)
+        batch = Numbered(user, item, events.time_ns, events.rating)
+        if self._ignored == (0, 0) and self._window_ns == ALL_TIME:
+            return batch
+        (ignored_users, ignored_items), (since_ns, until_ns) = self._ignored, self._window_ns
+        in_window = (batch.time_ns >= since_ns) & (batch.time_ns < until_ns)
+        return batch.take(in_window & (user >= ignored_users) & (item >= ignored_items))
