@@ -57,8 +57,13 @@ class Batch:
     """The text of the given rows, with null for those that are blank."""
 
 
-Unparsed: TypeAlias = Callable[[], Batch]
-"""Parses a block of text. It needs nothing from the other blocks, and can be pickled."""
+@dataclass(frozen=True, slots=True)
+class Unparsed:
+    """A block of text. It needs nothing from the other blocks, and can be pickled."""
+
+    parse: Callable[[], Batch]
+    has_own_threads: bool = False
+    """Whether the library that parses it uses every core by itself."""
 
 
 def series(column: Column) -> pl.Series:

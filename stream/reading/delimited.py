@@ -40,7 +40,7 @@ def _batches(blocks: Iterator[Block], layout: Layout) -> Iterator[Unparsed]:
             mended = Mended(block.data, [], [], b"")
         unfinished = mended.unfinished
         if mended.data:
-            yield partial(_batch, block, mended, layout, line)
+            yield Unparsed(partial(_batch, block, mended, layout, line), has_own_threads=True)
             line += count_lines(block.data) - count_lines(unfinished)
 
 

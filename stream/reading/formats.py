@@ -47,7 +47,7 @@ class Part(NamedTuple):
         return self._replace(batch=self.parse())
 
     def parse(self) -> Batch:
-        return self.batch() if callable(self.batch) else self.batch
+        return self.batch.parse() if isinstance(self.batch, Unparsed) else self.batch
 
 
 def read_file(name: str, wanted: Wanted, settings: ReadSettings) -> Iterator[Part]:

@@ -17,9 +17,8 @@ from .nesting import SHORTEST_TOO_DEEP, is_too_deep
 def read_json_lines(blocks: Iterator[Block], mapping: Mapping, sample: Sequence[dict[str, Any]]) -> Iterator[Unparsed]:
     reader, line = ColumnReader(mapping, sample), 1
     for block in blocks:
-        lines = len(block.starts) - 1
-        yield partial(_batch, block, reader, line)
-        line += lines
+        first_line, line = line, line + len(block.starts) - 1
+        yield Unparsed(partial(_batch, block, reader, first_line))
 
 
 def _batch(block: Block, reader: ColumnReader, first_line: int) -> Batch:

@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import mmap
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -74,7 +73,9 @@ class Block:
 
 
 def count_lines(data: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))  # five times as fast as `bytes.count`
+    """Five times as fast as `bytes.count`, in pieces that stay in the cache."""
+    text = np.frombuffer(data, np.uint8)
+    return sum(int(np.count_nonzero(text[start : start + 2**18] == ord("\n"))) for start in range(0, len(text), 2**18))
 
 
 def as_ascii(data: bytes) -> bytes:
@@ -82,11 +83,10 @@ def as_ascii(data: bytes) -> bytes:
 
 
 def read_blocks(stream: "io.BufferedReader[Tap]") -> Iterator[Block]:
-    buffer = mmap.mmap(-1, BLOCK_BYTES)  # used again and again, as fresh memory costs more than the reading
-    while size := stream.readinto(buffer):
-        last_start = buffer.rfind(b"\n", 0, size) + 1
-        rest = stream.readline(limits.RECORD_BYTES + 1 - (size - last_start)) if last_start < size else b""
-        data = b"".join((memoryview(buffer)[:size], rest))
+    while data := stream.read(BLOCK_BYTES):
+        last_start = data.rfind(b"\n") + 1
+        if last_start < len(data):  # `join`, unlike `+`, lets go of the GIL
+            data = b"".join((data, stream.readline(limits.RECORD_BYTES + 1 - (len(data) - last_start))))
         if data.endswith(b"\n"):
             yield Block(data)
         elif len(data) - last_start <= limits.RECORD_BYTES:

@@ -12,7 +12,7 @@ import polars as pl
 from ...state.errors import FirstlightError
 from ...state.events import NO_EVENTS
 from ..settings import WorkerSettings
-from .batch import Batch
+from .batch import Batch, Unparsed
 from .chunks import Chunk, ChunkMaker, describe_reject
 from .files import find_files, size_of
 from .formats import naming, read_file, shown_name
@@ -76,7 +76,7 @@ class Log:
                 for part in parsed_ahead(read_file(file, self._wanted, self._settings), self._cluster):
                     times = TimeReader(self._settings, conventions.setdefault(part.mapping["time"], Convention()))
                     read_bytes, reported = part.read_bytes - reported, part.read_bytes
-                    if callable(part.batch) and self._mappings and times.convention.is_found:
+                    if isinstance(part.batch, Unparsed) and self._mappings and times.convention.is_found:
                         parcel = partial(self._maker.open_parcel, name, part, copy.deepcopy(times))
                         yield Chunk(NO_EVENTS, None, 0, read_bytes, parcel)
                     else:
