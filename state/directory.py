@@ -22,6 +22,9 @@ class Introductions(NamedTuple):
     def of(cls, names: Names, numbers: Array) -> Introductions:
         return cls(numbers, names.texts(numbers))
 
+    def take(self, rows: Array) -> Introductions:
+        return Introductions(self.numbers[rows], self.texts.take(rows))
+
 
 class Directory:
     """One numbering for the ids of several senders.

@@ -8,7 +8,7 @@ from ...state.arrays import Array, distinct, grown
 from ...state.directory import Introductions
 from ...state.discoveries import Credits
 from ...state.events import Numbered
-from ...state.routing import OWNER, shard_of, split
+from ...state.routing import OWNER, shard_of, split, split_rows
 from ..post import Beat, Post, Routed
 from ..shard import ItemShard
 
@@ -96,6 +96,6 @@ class AdoptersStep:
 
     def _by_owner(self, new: Introductions, columns: tuple[Array, ...]) -> Routed:
         self._owner = grown(self._owner, self._introduced_users)
-        self._owner[new.numbers] = shard_of(new.texts, self._shards)
-        by_shard = zip(*(split(column, self._owner, self._shards) for column in (new.numbers, *columns)), strict=True)
-        return Routed(UserNews(Introductions.of(self._shard.users, new), *users) for new, *users in by_shard)
+        self._owner[new.numbers] = owners = shard_of(new.texts, self._shards)
+        introductions = map(new.take, split_rows(owners, self._shards))
+        return Routed(map(UserNews, introductions, *(split(column, self._owner, self._shards) for column in columns)))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
@@ -14,6 +15,8 @@ from .ids import as_text, column_of
 from .mapping import Mapping, Wanted
 
 BATCH_ROWS = 2**18
+
+_AS_BYTES = {pa.string(): pa.binary(), pa.large_string(): pa.large_binary()}
 
 
 def read_parquet(source: Any, wanted: Wanted) -> tuple[Mapping, int, Iterator[Batch]]:
@@ -97,9 +100,21 @@ def _batches(parts: Iterable[pa.RecordBatch], mapping: Mapping) -> Iterator[Batc
             found = dict(leaves(part.schema.names, part.columns))
             columns = {role: found[name] for role, name in mapping.items()}
             for column in columns.values():
-                column.validate(full=True)  # Arrow trusts a file's offsets, and damaged ones would crash the process
+                _validate(column)
             yield _batch(columns, Faults(part.num_rows), mapping, row)
             row += part.num_rows
+
+
+def _validate(column: pa.Array) -> None:
+    """Arrow trusts a file's offsets, and damaged ones would crash the process."""
+    as_bytes = _AS_BYTES.get(column.type)
+    if (
+        as_bytes is not None
+        and not column.offset
+        and np.frombuffer(column.buffers()[2] or b"", np.uint8).max(initial=0) < 128
+    ):
+        column = column.view(as_bytes)  # ASCII is UTF-8 wherever it is cut, and Arrow checks that value by value
+    column.validate(full=True)
 
 
 def _batch(columns: dict[Role, Column], faults: Faults, mapping: Mapping, first_row: int) -> Batch:

@@ -124,3 +124,14 @@ def test_what_is_not_a_log_is_one_clear_line(tmp_path):
     ]:
         with pytest.raises(FirstlightError, match=message):
             read(source)
+
+
+@pytest.mark.parametrize("kind", [pa.binary(), pa.large_binary()])
+def test_a_table_whose_text_is_not_utf8_is_refused(kind):
+    def table(*users):
+        text = pa.array(users, kind).view(pa.string() if kind == pa.binary() else pa.large_string())
+        return pa.table({"user": text, "item": ["x", "y"], "time": [T, T]})
+
+    assert [user for user, *_ in read(table(b"a", "é".encode())).events] == ["a", "é"]
+    with pytest.raises(FirstlightError, match="damaged"):
+        read(table(b"a\xc3", b"\xa9"))  # valid only if the two are taken together
