@@ -1,9 +1,12 @@
 """A batch of a log's records as events and rejects, whichever process decodes it."""
 
+import pickle
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import polars as pl
+import pyarrow as pa
 
 from ...operators.ticks import Parcel
 from ...state.arrays import Array
@@ -48,7 +51,13 @@ class ChunkMaker(NamedTuple):
         )
         return Chunk(events, rejects_of(source, batch, rejected), filtered, read_bytes)
 
-    def open_parcel(self, source: str, part: Part, times: TimeReader) -> tuple[Events, ParcelReceipt]:
+    def parcel(self, source: str, part: Part, times: TimeReader) -> Parcel:
+        """Packed here, off the dataflow's thread, as Bytewax copies what it sends several times."""
+        contents = pickle.dumps((part, times), pickle.HIGHEST_PROTOCOL)
+        return partial(self._open, source, pa.compress(contents, "lz4_raw", asbytes=True), len(contents))
+
+    def _open(self, source: str, packed: bytes, size: int) -> tuple[Events, ParcelReceipt]:
+        part, times = pickle.loads(pa.decompress(packed, size, "lz4_raw"))
         with naming(source):
             chunk = self.chunk(source, part.parse(), times)
         return chunk.events, ParcelReceipt(chunk.events.time_ns, chunk.rejects, chunk.filtered)

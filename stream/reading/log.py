@@ -1,9 +1,7 @@
 """A log, from files or a table, as a stream of events."""
 
-import copy
 import os
 from collections.abc import Iterator
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -77,8 +75,7 @@ class Log:
                     times = TimeReader(self._settings, conventions.setdefault(part.mapping["time"], Convention()))
                     read_bytes, reported = part.read_bytes - reported, part.read_bytes
                     if isinstance(part.batch, Unparsed) and self._mappings and times.convention.is_found:
-                        parcel = partial(self._maker.open_parcel, name, part, copy.deepcopy(times))
-                        yield Chunk(NO_EVENTS, None, 0, read_bytes, parcel)
+                        yield Chunk(NO_EVENTS, None, 0, read_bytes, self._maker.parcel(name, part, times))
                     else:
                         yield self._chunk(name, part.mapping, part.parse(), times, read_bytes)
 
