@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from multiprocessing import get_context
@@ -37,6 +37,7 @@ class Figure:
 class Timing:
     seconds: float
     peak_mb: float
+    cpu_seconds: float
 
     def __str__(self) -> str:
         return f"{self.seconds:.2f} s, {self.peak_mb:,.0f} MB"
@@ -63,8 +64,7 @@ class Bench:
 
     def time(self, command: Sequence[object], repeats: int | None = None) -> Timing:
         """The median run of a command, start-up included."""
-        timings = sorted((measure(command) for _ in range(repeats or self.repeats)), key=lambda each: each.seconds)
-        return timings[(len(timings) - 1) // 2]
+        return median(measure(command) for _ in range(repeats or self.repeats))
 
     def replay(self, log: Path, *flags: object, repeats: int | None = None) -> Timing:
         """Writes to `scratch / "out"`."""
@@ -82,22 +82,27 @@ def ratio(name: str, ours: Timing, theirs: Timing, at_most: float | None = None)
     return Figure(name, ours.seconds / theirs.seconds, at_most=at_most, detail=f"{ours} against {theirs}")
 
 
+def median(timings: Iterable[Timing]) -> Timing:
+    ranked = sorted(timings, key=lambda each: each.seconds)
+    return ranked[(len(ranked) - 1) // 2]
+
+
 def measure(command: Sequence[object]) -> Timing:
     with tempfile.TemporaryFile("w+") as said:
         started = time.perf_counter()
         process = subprocess.Popen([str(word) for word in command], stdout=said, stderr=said)
-        peak_mb = wait_for_peak_mb(process)
-        seconds = time.perf_counter() - started
+        timing = wait_for(process, started)
         if process.returncode:
             said.seek(0)
             raise RuntimeError(f"{command} failed: {said.read()[-2000:]}")
-    return Timing(seconds, peak_mb)
+    return timing
 
 
-def wait_for_peak_mb(process: subprocess.Popen) -> float:
+def wait_for(process: subprocess.Popen, started: float) -> Timing:
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
-    return usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    peak_mb = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return Timing(time.perf_counter() - started, peak_mb, usage.ru_utime + usage.ru_stime)
 
 
 def _write_log(path: Path, shape: str, scale: float, shuffled: bool, options: dict) -> None:

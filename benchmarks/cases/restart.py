@@ -29,10 +29,14 @@ def run(bench: Bench) -> Iterator[Figure]:
     with Broker(bench.scratch / "broker") as broker:
         broker.create_topic("events", 6)
         broker.create_topic("alerts")
+        with Run(broker.address, "events", state, *flags, "--workers", 2) as engine:
+            on_two_s = engine.wait_for(LIVE) - engine.started_at
         with Run(broker.address, "events", state, *flags, *often) as engine:
             restart_s = engine.wait_for(LIVE) - engine.started_at
             detail = f"{links:,} links: {restart_s:.2f} s until alerts are live, against {replay.seconds:.2f} s"
             yield Figure("Restart, against a replay from CSV", restart_s / replay.seconds, at_most=0.7, detail=detail)
+            detail = f"{on_two_s:.2f} s against {restart_s:.2f} s"
+            yield Figure("Restart, two workers against one", on_two_s / restart_s, at_most=1, detail=detail)
             time.sleep(1)
             latencies = trigger_latencies_ms(broker, load, alerting_users(alerts), seconds)
             checkpoints = engine.log.count("Checkpoint of")
