@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
 
 from ..settings import WorkerSettings
 from .batch import Unparsed
@@ -13,22 +14,24 @@ _LEAST_THREADS = min(4, os.cpu_count() or 1)
 
 
 def parsed_ahead(parts: Iterator[Part], cluster: WorkerSettings) -> Iterator[Part]:
-    """The parts in order. The share of a cluster's other processes is left unparsed."""
-    threads = max(_LEAST_THREADS, cluster.workers)
+    """A file's parts in order. The share of a cluster's other processes is left unparsed."""
+    if (first := next(parts, None)) is None:
+        return
+    parts = chain([first], parts)
+    if not isinstance(first.batch, Unparsed):
+        yield from parts
+        return
+
+    threads = 1 if first.batch.has_own_threads else max(_LEAST_THREADS, cluster.workers)
     ahead: deque[Future[Part] | Part] = deque()
-
-    def oldest() -> Part:
-        part = ahead.popleft()
-        return part.result() if isinstance(part, Future) else part
-
     with ThreadPoolExecutor(threads, thread_name_prefix="parse") as pool:
         for number, part in enumerate(parts):
-            is_ours = number % cluster.shards < cluster.workers
-            if isinstance(part.batch, Unparsed) and not part.batch.has_own_threads:
-                ahead.append(pool.submit(part.parsed) if is_ours else part)
-                if len(ahead) > threads * cluster.processes:
-                    yield oldest()
-            else:
-                yield part.parsed() if is_ours else part
+            ahead.append(pool.submit(part.parsed) if number % cluster.shards < cluster.workers else part)
+            if len(ahead) > threads * cluster.processes:
+                yield _finished(ahead.popleft())
         while ahead:
-            yield oldest()
+            yield _finished(ahead.popleft())
+
+
+def _finished(part: Future[Part] | Part) -> Part:
+    return part.result() if isinstance(part, Future) else part
