@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from multiprocessing import get_context
@@ -57,9 +57,7 @@ class Bench:
         words = [shape, f"{scale:g}", *["shuffled"] * shuffled, *(f"{name}-{value}" for name, value in options.items())]
         path = _LOGS / f"{'-'.join(words)}.{suffix}"
         if not path.exists():
-            # In another process, as a child's peak memory is never reported below its parent's.
-            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                pool.submit(_write_log, path, shape, scale, shuffled, options).result()
+            apart(_write_log, path, shape, scale, shuffled, options)
         return path
 
     def time(self, command: Sequence[object], repeats: int | None = None) -> Timing:
@@ -80,6 +78,12 @@ class Bench:
 
 def ratio(name: str, ours: Timing, theirs: Timing, at_most: float | None = None) -> Figure:
     return Figure(name, ours.seconds / theirs.seconds, at_most=at_most, detail=f"{ours} against {theirs}")
+
+
+def apart(function: Callable, *arguments: object):
+    """Calls it in another process, so that this one stays small: a child's peak memory is never below its parent's."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def median(timings: Iterable[Timing]) -> Timing:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from statistics import fmean
 
 import numpy as np
-import polars as pl
 
 from firstlight.backtesting.reruns import ledger_of, looks_at
 from firstlight.backtesting.rivals import TOP, leaders
@@ -42,13 +41,15 @@ def mean_row(seeds: int, **model: object) -> dict[str, float]:
 
 def _row(model: GrowthSettings) -> dict[str, float]:
     log, types = grow(model)
-    events = Events(_texts(log["user"]), _texts(log["item"]), log["timestamp"].to_numpy() * SECOND_NS)
+    events = Events(
+        Texts.from_series(log["user"]), Texts.from_series(log["item"]), log["timestamp"].to_numpy() * SECOND_NS
+    )
     ledger = ledger_of([events], ScoringSettings())
     (look,) = looks_at(ledger, ScoringSettings(), ledger.time_ns[-1:])
-    skilled = ledger.users.find(_texts(types.filter("fitness_driven")["user"]))
+    skilled = ledger.users.find(Texts.from_series(types.filter("fitness_driven")["user"]))
     discoverers = look.users[look.surprisal > look.totals.threshold]
     _, _, fitness = hidden_traits(model, np.random.default_rng(model.seed))
-    names = pl.Series(ledger.items.texts(np.arange(len(ledger.items))).to_arrow())
+    names = ledger.items.texts(np.arange(len(ledger.items))).to_series()
     fitness = fitness[names.str.strip_prefix("item-").cast(int)]
     mean_fitness = np.bincount(ledger.user, fitness[ledger.item]) / np.bincount(ledger.user)
     rankings = leaders(ledger, look, TOP) | {"items' mean fitness": np.argsort(-mean_fitness)[:TOP]}
@@ -58,7 +59,3 @@ def _row(model: GrowthSettings) -> dict[str, float]:
         "fitness-driven discoverers": np.isin(discoverers, skilled).sum(),
         **{ranking: np.isin(users, skilled).mean() for ranking, users in rankings.items()},
     }
-
-
-def _texts(column: pl.Series) -> Texts:
-    return Texts.from_arrow(column.rechunk().to_arrow())

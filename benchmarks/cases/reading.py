@@ -3,12 +3,10 @@
 import statistics
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from itertools import cycle, islice
-from multiprocessing import get_context
 from pathlib import Path
 
-from ..harness import FIRSTLIGHT, Bench, Figure, ratio
+from ..harness import FIRSTLIGHT, Bench, Figure, apart, ratio
 
 _BAD_LINES = {
     ".csv": [b",page,1200000000,1", b"m1,page,soon,1", b"m1,page,0,1", b'm1,"page,1200000000,1', b"m1,pa", b"\xff\0"],
@@ -29,7 +27,7 @@ def run(bench: Bench) -> Iterator[Figure]:
         clean = bench.replay(log)
         _spoil(log, copy)
         yield ratio(f"{name} with 1% bad records, against clean", bench.replay(copy), clean, at_most=2)
-        _apart(_respell, log, copy)
+        apart(_respell, log, copy)
         yield ratio(f"{name} with ISO times and numeric ids, against Unix times", bench.replay(copy), clean)
         _write_long_line(log, copy, int(2**30 * bench.scale))
         timing = bench.time([FIRSTLIGHT, "check", copy, "--whole"])
@@ -37,15 +35,9 @@ def run(bench: Bench) -> Iterator[Figure]:
         copy.unlink()
 
     log = bench.log("delicious", "jsonl")
-    large, small = (_apart(_decoding_seconds, log, size) for size in (20_000, 200))
+    large, small = (apart(_decoding_seconds, log, size) for size in (20_000, 200))
     yield Figure("Kafka values decoded, in batches of 20,000", 20_000 / large, "values/s", at_least=10**6)
     yield Figure("Decoding a batch of 200 Kafka values", 1000 * small, "ms", at_most=1)
-
-
-def _apart(function, *arguments):
-    """In another process, so that this one stays small: a child's peak memory is never below its parent's."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
 
 
 def _spoil(log: Path, copy: Path) -> None:
