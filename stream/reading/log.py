@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, count
 from typing import Any
 
 import polars as pl
@@ -68,10 +68,11 @@ class Log:
     def _from_files(self, files: list[str]) -> Iterator[Chunk]:
         # Files that name their columns alike are one source, so a small one cannot choose a unit of its own.
         conventions: dict[str, Convention] = {}
+        turns = count()
         for file in files:
             name, reported = shown_name(file), 0
             with naming(name):
-                for part in parsed_ahead(read_file(file, self._wanted, self._settings), self._cluster):
+                for part in parsed_ahead(read_file(file, self._wanted, self._settings), self._cluster, turns):
                     times = TimeReader(self._settings, conventions.setdefault(part.mapping["time"], Convention()))
                     read_bytes, reported = part.read_bytes - reported, part.read_bytes
                     if isinstance(part.batch, Unparsed) and self._mappings and times.convention.is_found:

@@ -13,8 +13,11 @@ from .formats import Part
 _LEAST_THREADS = min(4, os.cpu_count() or 1)
 
 
-def parsed_ahead(parts: Iterator[Part], cluster: WorkerSettings) -> Iterator[Part]:
-    """A file's parts in order. The share of a cluster's other processes is left unparsed."""
+def parsed_ahead(parts: Iterator[Part], cluster: WorkerSettings, turns: Iterator[int]) -> Iterator[Part]:
+    """A file's parts in order. The share of a cluster's other processes is left unparsed.
+
+    `turns` counts blocks over all the files of a log, so that small files are shared out too.
+    """
     if (first := next(parts, None)) is None:
         return
     parts = chain([first], parts)
@@ -25,8 +28,8 @@ def parsed_ahead(parts: Iterator[Part], cluster: WorkerSettings) -> Iterator[Par
     threads = 1 if first.batch.has_own_threads else max(_LEAST_THREADS, cluster.workers)
     ahead: deque[Future[Part] | Part] = deque()
     with ThreadPoolExecutor(threads, thread_name_prefix="parse") as pool:
-        for number, part in enumerate(parts):
-            ahead.append(pool.submit(part.parsed) if number % cluster.shards < cluster.workers else part)
+        for part in parts:
+            ahead.append(pool.submit(part.parsed) if next(turns) % cluster.shards < cluster.workers else part)
             if len(ahead) > threads * cluster.processes:
                 yield _finished(ahead.popleft())
         while ahead:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import shutil
 import subprocess
 import time
@@ -14,6 +15,7 @@ import pytest
 import firstlight
 from benchmarks.harness import FIRSTLIGHT
 from benchmarks.live_rig import LIVE, Run
+from firstlight.operators.units import rfc3339
 from firstlight.stream.reading.lines import BLOCK_BYTES
 from firstlight.stream.reading.log import Log
 from firstlight.stream.reading.settings import ReadSettings
@@ -102,6 +104,15 @@ def test_other_processes_decode_their_share_of_a_text_file(tmp_path, name):
     assert_same_as_one_worker(log, files, event_field="kind", event_type="like")
     together, alone = (json.loads((tmp_path / out / "summary.json").read_text()) for out in ("out", "alone"))
     assert together["filtered"] == alone["filtered"] > 0
+
+
+def test_small_files_are_shared_out_too_and_keep_the_first_ones_order_of_day_and_month(tmp_path):
+    for number, day in enumerate((15, 1, 2, 3)):
+        (tmp_path / f"{number}.csv").write_text(f"user,item,time\nann,{number},{day:02}/04/2024\n")
+    cluster = WorkerSettings(addresses=on_loopback()[1])
+    chunks = list(Log(tmp_path, ReadSettings(), ratings=False, now_ns=time.time_ns(), cluster=cluster))
+    lent = [pickle.loads(pickle.dumps(chunk.parcel))()[0] for chunk in chunks if chunk.parcel]
+    assert [rfc3339(events.time_ns[0])[:10] for events in lent] == ["2024-04-01", "2024-04-03"]
 
 
 def test_side_branches_work_in_a_cluster(log):
