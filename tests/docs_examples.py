@@ -13,7 +13,6 @@ import os
 import re
 import shlex
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -28,6 +27,7 @@ import click
 import orjson
 
 from firstlight.cli import cli
+from scripts.kafka import free_port
 
 BROKER, HTTP = "(?:localhost|127.0.0.1):9092", "(?:localhost|127.0.0.1):8080"
 _FENCE = re.compile(r"^( *)```(\S*) *(.*)\n((?:.*\n)*?)\1```$", re.MULTILINE)
@@ -57,8 +57,7 @@ class Reader(ExitStack):
 
     def __init__(self, broker=None):
         super().__init__()
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self._http = f"127.0.0.1:{free.getsockname()[1]}"
+        self._http = f"127.0.0.1:{free_port()}"
         self._broker, self._names = broker, {"__name__": "__main__"}
         Path(".curlrc").write_text('fail\nnoproxy = "*"\n')
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])

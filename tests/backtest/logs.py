@@ -20,7 +20,7 @@ def table(*rows):
 
 
 def ledger_from(log):
-    users, items = (Texts.from_arrow(log[name].rechunk().to_arrow()) for name in ("user", "item"))
+    users, items = (Texts.from_series(log[name]) for name in ("user", "item"))
     return ledger_of([Events(users, items, log["timestamp"].to_numpy() * SECOND_NS)], ScoringSettings())
 
 

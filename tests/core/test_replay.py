@@ -15,13 +15,13 @@ import pytest
 from click.testing import CliRunner
 
 import firstlight
+from benchmarks.harness import FIRSTLIGHT
 from firstlight.cli import cli
 from firstlight.output import write_output
 from firstlight.stream.cuts import Cuts
 from firstlight.stream.settings import TickSettings
 from tests.core.logs import START_S, table_of, town
 
-FIRSTLIGHT = Path(sys.executable).with_name("firstlight")
 TOWN = table_of(town())
 
 
