@@ -18,7 +18,7 @@ from .output_settings import OutputSettings
 from .result import Result
 from .settings import Settings
 from .sources import Reading
-from .state.events import Events
+from .state.events import NO_EVENTS, Events
 from .stream.reading.chunks import ParcelReceipt
 from .stream.reading.settings import ReadSettings
 from .stream.replay import ReplayFeed
@@ -77,7 +77,7 @@ def play(
     engine: Engine,
     settings: Settings,
     progress: Progress = no_progress,
-    on_receipt: Callable[[ParcelReceipt], None] = lambda receipt: None,
+    on_receipt: Callable[[ParcelReceipt | None], Events] = lambda receipt: NO_EVENTS,
     save_models: bool = False,
 ) -> ReplayFeed:
     """Run events through the dataflow, and return the finished feed."""

@@ -14,7 +14,7 @@ from .console import Progress, no_progress
 from .operators.ticks import Parcel
 from .settings import Settings
 from .state.errors import FirstlightError
-from .state.events import Events
+from .state.events import NO_EVENTS, Events
 from .stream.kafka.settings import KafkaSettings, RangeSettings
 from .stream.read_ahead import ReadAhead
 from .stream.reading.chunks import Chunk, ParcelReceipt
@@ -43,7 +43,7 @@ class Reading:
         cluster = settings[WorkerSettings]
         self._cluster = cluster if lend else WorkerSettings(workers=cluster.workers)
         self._rejects: list[pl.DataFrame | None] = []  # by chunk
-        self._lent: deque[int] = deque()
+        self._lent: deque[tuple[int, Callable[[], Chunk]]] = deque()
         self.filtered = 0
         self._chunks = ReadAhead[Chunk](self._read)
 
@@ -62,10 +62,13 @@ class Reading:
     def batches(self) -> Iterator[Events | Parcel]:
         return (chunk.parcel or chunk.events for chunk in self._counted())
 
-    def take_receipt(self, receipt: ParcelReceipt) -> None:
-        """For the oldest parcel that has had none."""
-        self._rejects[self._lent.popleft()] = receipt.rejects
-        self.filtered += receipt.filtered
+    def take_receipt(self, receipt: ParcelReceipt | None) -> Events:
+        """For the oldest parcel that is still out. With no receipt its block is decoded now, and gives its events."""
+        place, in_turn = self._lent.popleft()
+        decoded = receipt or in_turn()
+        self._rejects[place] = decoded.rejects
+        self.filtered += decoded.filtered
+        return decoded.events if isinstance(decoded, Chunk) else NO_EVENTS
 
     def close(self) -> None:
         self._chunks.close()
@@ -73,8 +76,8 @@ class Reading:
     def _counted(self) -> Iterator[Chunk]:
         read_bytes = 0
         for chunk in self._chunks:
-            if chunk.parcel:
-                self._lent.append(len(self._rejects))
+            if chunk.in_turn:
+                self._lent.append((len(self._rejects), chunk.in_turn))
             self._rejects.append(chunk.rejects)
             self.filtered += chunk.filtered
             read_bytes += chunk.read_bytes

@@ -104,4 +104,4 @@ class Outcome:
     """By side branch, the answer to the oldest unanswered `Tick.save`. Empty if there are no branches."""
     tables: Tables | None = None
     receipts: Sequence[Any] = ()
-    """Of a `LOAD` tick, by shard. None where the share was not a parcel."""
+    """Of a `LOAD` tick, by shard. None where no parcel was decoded."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from ..operators.ticks import Alert, Mode, Outcome, Parcel, Share, Tick
 from ..state.arrays import Array
 from ..state.errors import FirstlightError
-from ..state.events import ALL_TIME, Awards, Events
+from ..state.events import ALL_TIME, NO_EVENTS, Awards, Events
 from .cuts import Cuts
 from .reading.chunks import ParcelReceipt
 from .settings import TickSettings, WorkerSettings
@@ -24,10 +24,13 @@ class ReplayFeed:
         window_ns: tuple[int, int] = ALL_TIME,
         awards: Callable[[], Awards | None] = lambda: None,
         on_scored: Callable[[Outcome, int], None] = lambda outcome, ticks: None,
-        on_receipt: Callable[[ParcelReceipt], None] = lambda receipt: None,
+        on_receipt: Callable[[ParcelReceipt | None], Events] = lambda receipt: NO_EVENTS,
         save_models: bool = False,
     ) -> None:
-        """`on_scored` is given each outcome after loading, and how many there will be. Receipts come in order."""
+        """`on_scored` is given each outcome after loading, and how many there will be.
+
+        `on_receipt` is called for each parcel in order, and gives those of its events that are still to be loaded.
+        """
         self._window_ns, self._awards, self._on_scored, self._save_models = window_ns, awards, on_scored, save_models
         self._on_receipt, self._cuts = on_receipt, Cuts(settings)
         self._ticks = self._all_ticks(_in_shares(batches, cluster))
@@ -52,9 +55,11 @@ class ReplayFeed:
             for share, receipt in zip(shares, self.last.receipts, strict=False):
                 if isinstance(share, Events):
                     self._see(share.time_ns)
-                elif receipt:
-                    self._see(receipt.time_ns)
-                    self._on_receipt(receipt)
+                elif share:
+                    left = self._on_receipt(receipt)
+                    self._see((receipt or left).time_ns)
+                    if left:
+                        yield Tick(shares=[left], mode=Mode.LOAD)
         if not self._cuts.events:
             within = "" if self._window_ns == ALL_TIME else " within --since and --until"
             raise FirstlightError(f"the log has no events{within}")

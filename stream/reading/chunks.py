@@ -1,7 +1,9 @@
 """A batch of a log's records as events and rejects, whichever process decodes it."""
 
+import copy
 import pickle
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,13 +12,13 @@ import pyarrow as pa
 
 from ...operators.ticks import Parcel
 from ...state.arrays import Array
-from ...state.events import Events
+from ...state.events import NO_EVENTS, Events
 from . import limits
 from .batch import Batch
 from .conversion import convert
 from .formats import Part, naming
 from .settings import ReadSettings
-from .times import TimeReader
+from .times import Convention, OutOfTurnError, TimeReader
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,8 @@ class Chunk:
     """Stored bytes read for this chunk, out of the log's `total_bytes`."""
     parcel: Parcel | None = None
     """In place of the events: a block for another process to decode."""
+    in_turn: Callable[[], "Chunk"] | None = None
+    """Decodes the block here, if its parcel gives no receipt. Call it once all earlier blocks are decoded."""
 
 
 class ParcelReceipt(NamedTuple):
@@ -51,16 +55,31 @@ class ChunkMaker(NamedTuple):
         )
         return Chunk(events, rejects_of(source, batch, rejected), filtered, read_bytes)
 
-    def parcel(self, source: str, part: Part, times: TimeReader) -> Parcel:
+    def out_of_turn(self, source: str, batch: Batch, known: Convention, read_bytes: int = 0) -> Chunk | None:
+        """None, with the batch as it was, if reading its times must wait for the blocks before it."""
+        times = TimeReader(self.settings, known, in_turn=False)
+        try:
+            return self.chunk(source, replace(batch, faults=copy.deepcopy(batch.faults)), times, read_bytes)
+        except OutOfTurnError:
+            return None
+
+    def parcel(self, source: str, part: Part, known: Convention) -> Parcel:
         """Packed here, off the dataflow's thread, as Bytewax copies what it sends several times."""
-        contents = pickle.dumps((part, times), pickle.HIGHEST_PROTOCOL)
+        contents = pickle.dumps((part, known), pickle.HIGHEST_PROTOCOL)
         return partial(self._open, source, pa.compress(contents, "lz4_raw", asbytes=True), len(contents))
 
-    def _open(self, source: str, packed: bytes, size: int) -> tuple[Events, ParcelReceipt]:
-        part, times = pickle.loads(pa.decompress(packed, size, "lz4_raw"))
+    def _open(self, source: str, packed: bytes, size: int) -> tuple[Events, ParcelReceipt | None]:
+        part, known = pickle.loads(pa.decompress(packed, size, "lz4_raw"))
         with naming(source):
-            chunk = self.chunk(source, part.parse(), times)
+            chunk = self.out_of_turn(source, part.parse(), known)
+        if chunk is None:
+            return empty_parcel()
         return chunk.events, ParcelReceipt(chunk.events.time_ns, chunk.rejects, chunk.filtered)
+
+
+def empty_parcel() -> tuple[Events, None]:
+    """Holds the place of a block that waits for its turn."""
+    return NO_EVENTS, None
 
 
 def describe_reject(reject: dict[str, Any]) -> str:

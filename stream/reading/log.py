@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, count
 from typing import Any
 
@@ -11,9 +12,9 @@ from ...state.errors import FirstlightError
 from ...state.events import NO_EVENTS
 from ..settings import WorkerSettings
 from .batch import Batch, Unparsed
-from .chunks import Chunk, ChunkMaker, describe_reject
+from .chunks import Chunk, ChunkMaker, describe_reject, empty_parcel
 from .files import find_files, size_of
-from .formats import naming, read_file, shown_name
+from .formats import Part, naming, read_file, shown_name
 from .mapping import Mapping, Wanted, describe
 from .parsing import parsed_ahead
 from .settings import ReadSettings
@@ -73,12 +74,26 @@ class Log:
             name, reported = shown_name(file), 0
             with naming(name):
                 for part in parsed_ahead(read_file(file, self._wanted, self._settings), self._cluster, turns):
-                    times = TimeReader(self._settings, conventions.setdefault(part.mapping["time"], Convention()))
+                    known = conventions.setdefault(part.mapping["time"], Convention())
                     read_bytes, reported = part.read_bytes - reported, part.read_bytes
-                    if isinstance(part.batch, Unparsed) and self._mappings and times.convention.is_found:
-                        yield Chunk(NO_EVENTS, None, 0, read_bytes, self._maker.parcel(name, part, times))
+                    if self._cluster.processes > 1 and self._mappings and known.is_found:
+                        yield self._out_of_turn(name, part, known, read_bytes)
                     else:
-                        yield self._chunk(name, part.mapping, part.parse(), times, read_bytes)
+                        yield self._in_turn(name, part, known, read_bytes)
+
+    def _in_turn(self, name: str, part: Part, known: Convention, read_bytes: int = 0) -> Chunk:
+        return self._chunk(name, part.mapping, part.parse(), TimeReader(self._settings, known), read_bytes)
+
+    def _out_of_turn(self, name: str, part: Part, known: Convention, read_bytes: int) -> Chunk:
+        """For when other processes may still be decoding earlier blocks."""
+        self._note(part.mapping, TimeReader(self._settings, known))
+        if isinstance(part.batch, Unparsed):
+            parcel = self._maker.parcel(name, part, known)
+        elif chunk := self._maker.out_of_turn(name, part.batch, known, read_bytes):
+            return chunk
+        else:
+            parcel = empty_parcel
+        return Chunk(NO_EVENTS, None, 0, read_bytes, parcel, naming(name)(partial(self._in_turn, name, part, known)))
 
     def _from_table(self, table: Any) -> Iterator[Chunk]:
         times = TimeReader(self._settings)
@@ -90,8 +105,11 @@ class Log:
     def _chunk(self, name: str, mapping: Mapping, batch: Batch, times: TimeReader, read_bytes: int) -> Chunk:
         chunk = self._maker.chunk(name, batch, times, read_bytes)
         if len(chunk.events):
-            self._mappings[describe(mapping | {"time": f"{mapping['time']} ({times.describe()})"})] = None
+            self._note(mapping, times)
         return chunk
+
+    def _note(self, mapping: Mapping, times: TimeReader) -> None:
+        self._mappings[describe(mapping | {"time": f"{mapping['time']} ({times.describe()})"})] = None
 
     def _refusing_emptiness(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
         typical: dict[str, Any] | None = None

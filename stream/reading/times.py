@@ -25,6 +25,10 @@ _COMPACT_DATES = {8: "%Y%m%d", 14: "%Y%m%d%H%M%S"}
 _FORMS = "Unix time, ISO 8601 such as 2024-03-01T12:00:00Z, or a date with its year; for others give --time-format"
 
 
+class OutOfTurnError(Exception):
+    """The times need a unit or an order that is not known yet, and that earlier records may still show."""
+
+
 @dataclass(slots=True)
 class Convention:
     """How one source writes its times. None is not known yet."""
@@ -52,10 +56,15 @@ class _Unread:
 
 
 class TimeReader:
-    def __init__(self, settings: ReadSettings, known: Convention | None = None, *, any_date: bool = False) -> None:
-        """With `any_date`, times before 1970 and in the future are as good as others."""
+    def __init__(
+        self, settings: ReadSettings, known: Convention | None = None, *, any_date: bool = False, in_turn: bool = True
+    ) -> None:
+        """With `any_date`, times before 1970 and in the future are as good as others.
+
+        Unless it reads `in_turn`, after all earlier records, it raises `OutOfTurnError` where it would learn.
+        """
         self.convention = known = known or Convention()
-        self._any_date = any_date
+        self._any_date, self._in_turn = any_date, in_turn
         self._checked = False if any_date else settings.check_times
         self._is_told = bool(settings.time_unit or settings.time_format)
         self._pattern = None if settings.time_format in ORDERS else settings.time_format
@@ -156,7 +165,8 @@ class TimeReader:
 
     def _numbers(self, whole: pl.Series, unread: _Unread) -> Array:
         known = self.convention
-        known.unit = known.unit or self._find_unit(whole.drop_nulls().to_numpy(), unread)
+        if known.unit is None and (unit := self._find_unit(whole.drop_nulls().to_numpy(), unread)):
+            known.unit = unit
         if known.unit and known.unit not in UNIT_NS:
             return parse_dates(whole.cast(pl.String), [known.unit])
         if known.unit:
@@ -168,7 +178,8 @@ class TimeReader:
 
     def _find_unit(self, numbers: Array, unread: _Unread) -> str | None:
         """The unit in which the most numbers are plausible times."""
-        count = len(numbers)
+        if (count := len(numbers)) and not self._in_turn:
+            raise OutOfTurnError
         numbers = np.abs(numbers[numbers != 0]) if self._any_date else numbers[numbers > 0]
         if not len(numbers):
             return None
@@ -193,6 +204,8 @@ class TimeReader:
         known, text = self.convention, unread.values
         patterns = find_patterns(text)
         if known.order is None and (unordered := list(filter(needs_order, patterns))):
+            if not self._in_turn:
+                raise OutOfTurnError
             known.order, doubtful = find_order(text, unordered, unread.now_ns)
             if doubtful.any():
                 question = (

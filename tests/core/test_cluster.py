@@ -115,6 +115,20 @@ def test_small_files_are_shared_out_too_and_keep_the_first_ones_order_of_day_and
     assert [rfc3339(events.time_ns[0])[:10] for events in lent] == ["2024-04-01", "2024-04-03"]
 
 
+@pytest.mark.parametrize(
+    "later", [("15/04/2024", "01/04/2024", "02/04/2024", "03/04/2024"), (1712 * 10**9, *[1712 * 10**6] * 3)]
+)
+def test_a_form_of_times_first_met_in_another_process_holds_for_the_rest(tmp_path, later):
+    (log := tmp_path / "log").mkdir()
+    for number, written in enumerate(("2024-03-01", *later)):
+        rows = [f"ann,{number},{written},like", f"bob,{number},{written},view", f"cy,{number},2024-03-02,like"]
+        (log / f"{number}.csv").write_text("\n".join(["user,item,time,type", *rows, f",{number},{written},like"]))
+    assert [code for _, code in replay_on_two(log, [*on_loopback(), "--event-type", "like"])] == [0, 0]
+    assert_same_as_one_worker(log, ("users.jsonl", "rejected.jsonl"), event_type="like")
+    together, alone = (json.loads((tmp_path / out / "summary.json").read_text()) for out in ("out", "alone"))
+    assert together | {"settings": None} == alone | {"settings": None}
+
+
 def test_side_branches_work_in_a_cluster(log):
     table_of(town()).with_columns(rating=5).write_csv(log)
     awards = log.with_name("awards.csv")
