@@ -1,6 +1,6 @@
 """Numbers the ids of events, and leaves out the events that the settings exclude."""
 
-from ..state.events import ALL_TIME, Events, Numbered
+from ..state.events import ALL_TIME, Events, Numbered, in_window
 from ..state.names import Names
 from ..state.texts import Texts
 from .settings import ScoringSettings
@@ -19,6 +19,5 @@ class Admission:
         batch = Numbered(user, item, events.time_ns, events.rating)
         if self._ignored == (0, 0) and self._window_ns == ALL_TIME:
             return batch
-        (ignored_users, ignored_items), (since_ns, until_ns) = self._ignored, self._window_ns
-        in_window = (batch.time_ns >= since_ns) & (batch.time_ns < until_ns)
-        return batch.take(in_window & (user >= ignored_users) & (item >= ignored_items))
+        ignored_users, ignored_items = self._ignored
+        return batch.take(in_window(batch.time_ns, self._window_ns) & (user >= ignored_users) & (item >= ignored_items))

@@ -92,6 +92,12 @@ class Awards:
         return cls(Texts.of(items), np.concatenate([part.time_ns for part in parts])) if items else None
 
 
+def in_window(times_ns: Array, window_ns: tuple[int, int]) -> Array:
+    """Which times are at or after the window's start, and before its end."""
+    inside: Array = (times_ns >= window_ns[0]) & (times_ns < window_ns[1])
+    return inside
+
+
 def pair_keys(user: Array, item: Array) -> Array:
     """One number for each pair of a user's number and an item's."""
     keys: Array = user.astype(np.uint64) << np.uint64(32) | item

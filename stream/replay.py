@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from ..operators.ticks import Alert, Mode, Outcome, Parcel, Share, Tick
 from ..state.arrays import Array
 from ..state.errors import FirstlightError
-from ..state.events import ALL_TIME, NO_EVENTS, Awards, Events
+from ..state.events import ALL_TIME, NO_EVENTS, Awards, Events, in_window
 from .cuts import Cuts
 from .reading.chunks import ParcelReceipt
 from .settings import TickSettings, WorkerSettings
@@ -78,7 +78,7 @@ class ReplayFeed:
 
     def _see(self, times_ns: Array) -> None:
         if self._window_ns != ALL_TIME:
-            times_ns = times_ns[(times_ns >= self._window_ns[0]) & (times_ns < self._window_ns[1])]
+            times_ns = times_ns[in_window(times_ns, self._window_ns)]
         self._cuts.see(times_ns)
 
 

@@ -7,10 +7,9 @@ from typing import IO, Any
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from ...state.arrays import Array
-from ...state.texts import as_series
+from ...state.texts import Texts
 from . import limits
 from .files import OpenFile, Tap
 
@@ -54,9 +53,8 @@ class Block:
 
     def matching(self, pattern: str) -> Array:
         """Which lines, with their line feeds, hold a pattern. Any byte outside ASCII is seen as `?`."""
-        data = as_ascii(self.data)
-        lines = pa.LargeStringArray.from_buffers(len(self.starts) - 1, pa.py_buffer(self.starts), pa.py_buffer(data))
-        return as_series(lines).str.contains(pattern).to_numpy()
+        lines = Texts(self.starts, np.frombuffer(as_ascii(self.data), np.uint8))
+        return lines.to_series().str.contains(pattern).to_numpy()
 
     def replacing(self, rows: Array, line: bytes) -> bytes:
         """The data with `line` in place of each of the given rows."""

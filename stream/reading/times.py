@@ -166,7 +166,7 @@ class TimeReader:
     def _numbers(self, whole: pl.Series, unread: _Unread) -> Array:
         known = self.convention
         if known.unit is None and (unit := self._find_unit(whole.drop_nulls().to_numpy(), unread)):
-            known.unit = unit
+            known.unit = unit  # never None, which could undo what another thread has just learned
         if known.unit and known.unit not in UNIT_NS:
             return parse_dates(whole.cast(pl.String), [known.unit])
         if known.unit:
