@@ -9,10 +9,10 @@ if TYPE_CHECKING:
     from .backtesting.run import Backtest, backtest
     from .embedding.detector import Detector
     from .embedding.operator import detect
+    from .jobs.replay import replay
+    from .output.result import Result
     from .perceptive.call import evaluate_perceptive
-    from .replaying import replay
-    from .result import Result
-    from .simulation import simulate
+    from .simulation.run import simulate
 
 __all__ = [
     "Backtest",
@@ -30,12 +30,12 @@ __all__ = [
 _MODULE_OF = {
     "Backtest": "backtesting.run",
     "Detector": "embedding.detector",
-    "Result": "result",
+    "Result": "output.result",
     "backtest": "backtesting.run",
     "detect": "embedding.operator",
     "evaluate_perceptive": "perceptive.call",
-    "replay": "replaying",
-    "simulate": "simulation",
+    "replay": "jobs.replay",
+    "simulate": "simulation.run",
 }
 
 

@@ -26,7 +26,7 @@ from typing import NamedTuple
 import click
 import orjson
 
-from firstlight.cli import cli
+from firstlight.cli.main import cli
 from scripts.kafka import free_port
 
 BROKER, HTTP = "(?:localhost|127.0.0.1):9092", "(?:localhost|127.0.0.1):8080"

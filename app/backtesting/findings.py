@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from ..console import Progress
 from ..operators.units import rfc3339
+from ..output.console import Progress
 from ..pages.spans import span_in_words
 from . import forecasts, history, picks, population, rivals, robustness, verdicts
 from .settings import BacktestSettings

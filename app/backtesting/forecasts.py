@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from ..operators.rising.model import TOP_SHARE
-from ..state.arrays import Array
-from ..state.texts import Texts
+from ..state.ids.texts import Texts
+from ..state.native.arrays import Array
 from .intervals import GROUPS, SHARES, jackknife, proportion
 from .study import Section, Study, TooLittle
 

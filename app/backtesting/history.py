@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..operators.units import from_rfc3339, rfc3339
-from ..state.arrays import Array
+from ..state.native.arrays import Array
 from .study import Section, Study
 
 _PERIODS = 48

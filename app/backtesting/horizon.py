@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..operators.units import duration_ns
-from ..state.ledger import Ledger
+from ..state.links.index import Ledger
 
 _CHOICES = ("1s", "10s", "1m", "10m", "1h", "6h", "1d", "3d", "7d", "14d", "30d", "90d", "180d", "365d", "730d")
 

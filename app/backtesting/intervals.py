@@ -6,7 +6,7 @@ from typing import TypedDict
 import numpy as np
 from scipy.special import betaincinv, stdtrit
 
-from ..state.arrays import Array
+from ..state.native.arrays import Array
 
 GROUPS = 20
 """A jackknife leaves out each of this many groups in turn."""

@@ -4,9 +4,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..state.arrays import Array
-from ..state.events import pair_keys
-from ..state.texts import Texts
+from ..state.ids.texts import Texts
+from ..state.links.events import pair_keys
+from ..state.native.arrays import Array
 from .intervals import GROUPS, SHARES, jackknife, mean
 from .study import Section, Study, TooLittle
 

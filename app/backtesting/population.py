@@ -5,10 +5,10 @@ import math
 import numpy as np
 import polars as pl
 
-from ..state.arrays import Array
-from ..state.bootstrap import Degrees, SampledBootstrap
-from ..state.shuffles import Concentration, concentration
-from ..state.surprisal import surprisals
+from ..state.native.arrays import Array
+from ..state.stats.bootstrap import Degrees, SampledBootstrap
+from ..state.stats.shuffles import Concentration, concentration
+from ..state.stats.surprisal import surprisals
 from .study import Section, Study, TooLittle
 
 DRAWS = 999

@@ -7,15 +7,15 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from ..operators.engine import Engine
+from ..operators.engine.graph import Engine
+from ..operators.engine.ticks import Mode, Outcome, Tick, Totals
 from ..operators.settings import ScoringSettings
-from ..operators.ticks import Mode, Outcome, Tick, Totals
-from ..state.arrays import Array
 from ..state.errors import FirstlightError
-from ..state.events import LATEST_NS, Events
-from ..state.ledger import Ledger
-from ..state.names import Names
-from ..state.texts import Texts
+from ..state.ids.interner import Names
+from ..state.ids.texts import Texts
+from ..state.links.events import LATEST_NS, Events
+from ..state.links.index import Ledger
+from ..state.native.arrays import Array
 
 
 @dataclass(frozen=True, slots=True)

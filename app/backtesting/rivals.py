@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..state.arrays import Array
-from ..state.ledger import Ledger
-from ..state.rankings import hits, spear
+from ..state.links.index import Ledger
+from ..state.native.arrays import Array
+from ..state.stats.rankings import hits, spear
 from .picks import EarlyLinks
 from .reruns import Look
 from .study import Section, Study, TooLittle

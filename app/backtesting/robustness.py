@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 from msgspec.structs import replace
 
-from ..console import Progress
-from ..operators.rule import RULES
-from ..state.shuffles import blocks_of, shuffled
+from ..operators.discoverers.rule import RULES
+from ..output.console import Progress
+from ..state.stats.shuffles import blocks_of, shuffled
 from .reruns import Look, ever_alerted, looks_at
 from .rivals import TOP
 from .study import Section, Study, TooLittle

@@ -10,24 +10,24 @@ from typing import Any
 
 import orjson
 
-from .. import sections
-from ..assembly import build_engine
-from ..console import Progress, no_progress, say_when_compiling
+from ..config import sections
+from ..config.settings import Settings
+from ..jobs.assembly import build_engine
+from ..jobs.replay import play, result_of
+from ..jobs.sources import Reading
 from ..operators.perceptive.settings import PerceptiveSettings
 from ..operators.rising.branch import RisingBranch
 from ..operators.rising.settings import RisingSettings
 from ..operators.settings import ScoringSettings
-from ..output import Writer, check_output, write_output
-from ..output_settings import OutputSettings
+from ..output.console import Progress, no_progress, say_when_compiling
+from ..output.folder import Writer, check_output, write_output
+from ..output.result import Result
+from ..output.settings import OutputSettings
 from ..pages.report import render_report
-from ..replaying import play, result_of
-from ..result import Result
-from ..settings import Settings
-from ..sources import Reading
-from ..state.events import Events
-from ..stream.cuts import Cuts
+from ..state.links.events import Events
 from ..stream.kafka.settings import KafkaSettings
-from ..stream.settings import TickSettings
+from ..stream.replay.cuts import Cuts
+from ..stream.runtime.settings import TickSettings
 from .findings import findings_of
 from .horizon import choose_horizon
 from .reruns import ledger_of

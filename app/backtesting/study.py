@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
+from ..operators.engine.ticks import Alert
 from ..operators.settings import ScoringSettings
-from ..operators.ticks import Alert
-from ..state.arrays import Array
-from ..state.ledger import Ledger
+from ..state.links.index import Ledger
+from ..state.native.arrays import Array
 from .reruns import Look, looks_at
 
 Section: TypeAlias = dict[str, Any]

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
-from ..state.events import Events
-from ..state.texts import Texts
+from ..state.ids.texts import Texts
+from ..state.links.events import Events
 
 
 def to_arrow(batches: Iterable[Events]) -> pa.RecordBatch:

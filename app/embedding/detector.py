@@ -10,14 +10,14 @@ from typing import Any, TypeAlias, cast
 
 import polars as pl
 
+from ..operators.engine.ticks import Outcome
 from ..operators.perceptive.settings import PerceptiveSettings
-from ..operators.ticks import Outcome
-from ..queries.accounts import Accounts
 from ..queries.answers import Alert, Item, Score, Status, User
+from ..queries.views import Accounts
 from ..state.errors import FirstlightError
-from ..stream.reading.awards import read_awards
-from ..stream.reading.batch import Faults
-from ..stream.reading.settings import ReadSettings
+from ..stream.formats.awards import read_awards
+from ..stream.formats.batch import Faults
+from ..stream.formats.settings import ReadSettings
 from .intake import Intake, Reject, Taken, as_json, column_from
 from .scorer import Scorer, embedded_settings
 

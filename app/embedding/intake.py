@@ -14,16 +14,16 @@ import numpy as np
 import orjson
 import polars as pl
 
-from ..assembly import needs_ratings
-from ..settings import Settings
-from ..state.events import Events
-from ..stream.reading.batch import Column, Faults, Role
-from ..stream.reading.conversion import convert
-from ..stream.reading.ids import column_of
-from ..stream.reading.log import Log
-from ..stream.reading.records import RecordDecoder
-from ..stream.reading.settings import ReadSettings, RecordSettings
-from ..stream.reading.times import TimeReader
+from ..config.settings import Settings
+from ..jobs.assembly import needs_ratings
+from ..state.links.events import Events
+from ..stream.formats.batch import Column, Faults, Role
+from ..stream.formats.conversion import convert
+from ..stream.formats.ids import column_of
+from ..stream.formats.log import Log
+from ..stream.formats.records import RecordDecoder
+from ..stream.formats.settings import ReadSettings, RecordSettings
+from ..stream.formats.times import TimeReader
 from .columns import from_arrow, to_arrow
 
 _log = logging.getLogger(__name__)

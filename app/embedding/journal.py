@@ -6,9 +6,9 @@ from typing import Any
 import orjson
 import pyarrow as pa
 
-from ..operators.ticks import Alert
+from ..operators.engine.ticks import Alert
 from ..state.errors import FirstlightError
-from ..state.events import Events
+from ..state.links.events import Events
 from .columns import from_arrow, to_arrow
 
 FORMAT = 1

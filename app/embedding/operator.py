@@ -9,9 +9,9 @@ from typing import Any, cast
 import bytewax.operators as op
 from bytewax.dataflow import Stream, operator
 
-from ..operators.ticks import Mode
+from ..config.settings import Settings
+from ..operators.engine.ticks import Mode
 from ..queries.answers import Alert
-from ..settings import Settings
 from .intake import Intake, Reject, as_json
 from .journal import Journal
 from .scorer import Scorer, embedded_settings

@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..assembly import awards_of, build_engine
+from ..config.settings import Settings
+from ..jobs.assembly import awards_of, build_engine
+from ..operators.engine.ticks import Alert, Mode, Outcome, Tick
 from ..operators.perceptive.settings import PerceptiveSettings
 from ..operators.rising.settings import RisingSettings
 from ..operators.settings import ScoringSettings
-from ..operators.ticks import Alert, Mode, Outcome, Tick
-from ..settings import Settings
-from ..state.events import EARLIEST_NS, Awards, Events
-from ..stream.reading.settings import ReadSettings
-from ..stream.settings import WorkerSettings
+from ..state.links.events import EARLIEST_NS, Awards, Events
+from ..stream.formats.settings import ReadSettings
+from ..stream.runtime.settings import WorkerSettings
 
 SECTIONS = (ReadSettings, ScoringSettings, PerceptiveSettings, RisingSettings)
 

@@ -10,9 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field, StrictInt
 from typing_extensions import TypedDict
 
 from ..queries.answers import Alert, Item, Kind, Matches, Perceptive, Ranking, Rising, ScoreList, Status, User
-from ..stream.reading.limits import ID_BYTES
+from ..stream.formats.limits import ID_BYTES
 from .alert_stream import AlertStream
-from .desk import Desk
+from .query_executor import Desk
 
 MOST_ROWS = 1000
 

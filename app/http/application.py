@@ -12,12 +12,12 @@ from starlette.types import ASGIApp
 
 from .alert_stream import AlertStream
 from .api import api_routes
-from .desk import Desk
 from .guard import MOST_BODY_BYTES, Guard
 from .page import page_routes
 from .probes import probe_routes
-from .pulse import Pulse
+from .query_executor import Desk
 from .settings import HttpSettings
+from .throughput import Pulse
 
 
 def application(settings: HttpSettings, desk: Desk, stream: AlertStream) -> ASGIApp:

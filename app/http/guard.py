@@ -8,7 +8,7 @@ from fastapi.responses import JSONResponse
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ..stream.settings import is_loopback
+from ..stream.runtime.settings import is_loopback
 from .settings import HttpSettings
 
 MOST_BODY_BYTES = 2**20

@@ -12,8 +12,8 @@ from ..pages import assets, charts
 from ..queries import wording
 from ..queries.answers import Kind
 from .api import MOST_ROWS, Id
-from .desk import Desk
-from .pulse import Pulse
+from .query_executor import Desk
+from .throughput import Pulse
 
 _HERE = Path(__file__).parent
 _LEADERS, _ALERTS, _ROWS, _MATCHES = 20, 40, 8, 25

@@ -9,17 +9,17 @@ from contextlib import closing, contextmanager
 
 import uvicorn
 
-from ..operators.engine import Engine
-from ..operators.ticks import Alert, Outcome
-from ..queries.accounts import Accounts
-from ..settings import Settings
+from ..config.settings import Settings
+from ..operators.engine.graph import Engine
+from ..operators.engine.ticks import Alert, Outcome
+from ..queries.views import Accounts
 from ..state.errors import FirstlightError
-from ..stream.feed import Feed
+from ..stream.runtime.feed import Feed
 from .alert_stream import AlertStream
 from .application import application
-from .desk import Desk, Health
+from .engine_lock import Turns, WatchedFeed
+from .query_executor import Desk, Health
 from .settings import HttpSettings
-from .turns import Turns, WatchedFeed
 
 _log = logging.getLogger(__name__)
 

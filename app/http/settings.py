@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from ..state.errors import FirstlightError
-from ..stream.settings import is_loopback
+from ..stream.runtime.settings import is_loopback
 
 DEMO_PORT = 8080
 """For `demo --live`, which serves even without `--http`."""

@@ -5,18 +5,18 @@ from collections.abc import Iterable
 from contextlib import closing
 from typing import Any
 
-from .. import sections
-from ..assembly import awards_of
-from ..console import Progress, no_progress
-from ..operators.admission import Admission
-from ..operators.perceptive.accounts import warn_of_idle_awards
+from ..config import sections
+from ..config.settings import Settings
+from ..jobs.assembly import awards_of
+from ..jobs.sources import Reading
+from ..operators.links.admission import Admission
 from ..operators.perceptive.settings import PerceptiveSettings
+from ..operators.perceptive.views import warn_of_idle_awards
 from ..operators.settings import ScoringSettings
-from ..settings import Settings
-from ..sources import Reading
+from ..output.console import Progress, no_progress
 from ..state.errors import FirstlightError
-from ..state.events import Events, Numbered
-from ..state.names import Names
+from ..state.ids.interner import Names
+from ..state.links.events import Events, Numbered
 from .evaluation import evaluate
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from ..operators.perceptive.scoreboard import Scoreboard
 from ..operators.units import rfc3339
-from ..state.arrays import Array
-from ..state.events import DAY_NS
+from ..state.links.events import DAY_NS
+from ..state.native.arrays import Array
 from ..state.perceptive import chance
 from ..state.perceptive.behaviour import FEATURES
 from ..state.perceptive.perceptibility import cutoff

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from ..console import Progress, no_progress
-from ..operators.perceptive import accounts
+from ..operators.perceptive import views as accounts
 from ..operators.perceptive.sampling import Roll
 from ..operators.perceptive.scale import Scale
 from ..operators.perceptive.scoreboard import FINAL_ROUNDS, Scoreboard
 from ..operators.perceptive.settings import PerceptiveSettings
 from ..operators.settings import ScoringSettings
+from ..output.console import Progress, no_progress
 from ..state.errors import FirstlightError
-from ..state.events import Awards, Numbered
-from ..state.names import Names
+from ..state.ids.interner import Names
+from ..state.links.events import Awards, Numbered
 from . import comparisons
 from .trials import Look, Trial
 

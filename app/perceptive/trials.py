@@ -9,7 +9,7 @@ import numpy as np
 from ..operators.perceptive.learner import Learner
 from ..operators.perceptive.sampling import Grade, Panel, Roll
 from ..operators.perceptive.settings import FeatureSet, ModelName, PerceptiveSettings
-from ..state.arrays import Array
+from ..state.native.arrays import Array
 from ..state.perceptive.behaviour import FEATURES
 from ..state.perceptive.perceptibility import cutoff
 

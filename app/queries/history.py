@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, get_args
 
 import orjson
 
-from ..operators import ticks
+from ..operators.engine import ticks
 from .answers import Alert, Kind
 
 KEPT = 10_000

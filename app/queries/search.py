@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from ..state.arrays import Array
-from ..state.names import Names
+from ..state.ids.interner import Names
+from ..state.native.arrays import Array
 
 _BLOCK = 1 << 16
 _ENOUGH = 10_000  # matches in one shard, after which its newer ids are not looked at

@@ -8,10 +8,10 @@ import numpy as np
 from firstlight.backtesting.reruns import ledger_of, looks_at
 from firstlight.backtesting.rivals import TOP, leaders
 from firstlight.operators.settings import ScoringSettings
-from firstlight.simulation import grow, hidden_traits
-from firstlight.simulation_settings import GrowthSettings
-from firstlight.state.events import SECOND_NS, Events
-from firstlight.state.texts import Texts
+from firstlight.simulation.run import grow, hidden_traits
+from firstlight.simulation.settings import GrowthSettings
+from firstlight.state.ids.texts import Texts
+from firstlight.state.links.events import SECOND_NS, Events
 
 from ..harness import Bench, Figure
 

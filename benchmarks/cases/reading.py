@@ -64,8 +64,8 @@ def _write_long_line(log: Path, copy: Path, size_bytes: int) -> None:
 
 
 def _decoding_seconds(log: Path, size: int) -> float:
-    from firstlight.stream.reading.records import RecordDecoder
-    from firstlight.stream.reading.settings import ReadSettings, RecordSettings
+    from firstlight.stream.formats.records import RecordDecoder
+    from firstlight.stream.formats.settings import ReadSettings, RecordSettings
 
     decoder = RecordDecoder(ReadSettings(), RecordSettings(), ratings=False)
     seconds = []

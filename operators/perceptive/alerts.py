@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ...state.arrays import Array, grown
-from ..branch import Finding
-from ..ticks import Alert
-from . import accounts
+from ...state.native.arrays import Array, grown
+from ..branches.protocol import Finding
+from ..engine.ticks import Alert
+from . import views as accounts
 from .scoreboard import Scoreboard
 
 _NONE, _PREDICTED, _MEASURED = range(3)

@@ -4,10 +4,11 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from ..branch import BranchTables, BranchTick, Finding
+from ..branches.protocol import BranchTables, BranchTick, Finding
+from ..engine.ticks import Alert, Mode
 from ..settings import ScoringSettings
-from ..ticks import Alert, Mode
-from . import accounts, saving
+from . import saving
+from . import views as accounts
 from .alerts import Alerts
 from .scale import Scale
 from .scoreboard import Scoreboard

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...state.arrays import Array
+from ...state.native.arrays import Array
 from .settings import ModelName
 
 

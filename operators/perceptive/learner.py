@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy import special
 
-from ...state.arrays import Array
+from ...state.native.arrays import Array
 from ...state.perceptive.behaviour import COUNTS, FEATURES, PAPER_FEATURES
 from .classifier import Classifier
 from .sampling import Panel, balanced_draws

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...state.arrays import Array
+from ...state.native.arrays import Array
 from ...state.perceptive import chance
 from ...state.perceptive.perceptibility import Perceptibility, cutoff
 from ...state.perceptive.ratings import Ratings

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...state.arrays import Array
+from ...state.native.arrays import Array
 from ...state.perceptive.ratings import Ratings
 
 HELD_OUT_SHARE = 0.3

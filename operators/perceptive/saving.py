@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
-from ...state.events import Awards
-from ...state.texts import Texts
+from ...state.ids.texts import Texts
+from ...state.links.events import Awards
 from .learner import Learner
 from .settings import PerceptiveSettings
 

@@ -5,7 +5,7 @@ import logging
 import numpy as np
 
 from ...state.errors import FirstlightError
-from ...state.events import Numbered
+from ...state.links.events import Numbered
 from ...state.perceptive.histories import Rated
 
 _NO_RATINGS = "awards need ratings, and no event has one; name their column with --rating, or leave out the awards"

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ...state.arrays import Array, grown
-from ...state.events import Awards
-from ...state.names import Names
+from ...state.ids.interner import Names
+from ...state.ids.texts import Texts
+from ...state.links.events import Awards
+from ...state.native.arrays import Array, grown
 from ...state.perceptive.behaviour import Behaviour
 from ...state.perceptive.histories import Rated, Runs
 from ...state.perceptive.perceptibility import Perceptibility
 from ...state.perceptive.ratings import Change, Ratings
-from ...state.texts import Texts
 from ..settings import ScoringSettings
 from .learner import Learner
 from .review import Review

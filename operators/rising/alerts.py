@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ...state.events import DAY_NS
-from ..branch import Finding
-from ..ticks import Alert
+from ...state.links.events import DAY_NS
+from ..branches.protocol import Finding
+from ..engine.ticks import Alert
 from ..units import from_rfc3339
 from .settings import RisingSettings
 from .views import Views

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ...state.events import EARLIEST_NS, SECOND_NS, Numbered
-from ...state.names import Names
-from ...state.rising.ledger import Ledger
+from ...state.ids.interner import Names
+from ...state.links.events import EARLIEST_NS, SECOND_NS, Numbered
 from ...state.rising.ordering import LinkQueue, at_earliest
-from ..branch import BranchTables, BranchTick, Finding
+from ...state.rising.store import Ledger
+from ..branches.protocol import BranchTables, BranchTick, Finding
+from ..engine.ticks import Alert, Mode
 from ..settings import ScoringSettings
-from ..ticks import Alert, Mode
 from ..units import rfc3339
 from . import saved
 from .alerts import RisingAlerts

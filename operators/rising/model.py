@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 from river import linear_model, optim
 
-from ...state.arrays import Array
+from ...state.native.arrays import Array
 from ...state.rising.features import FEATURES
 
 TOP_SHARE = 0.1

@@ -5,10 +5,10 @@ import logging
 import msgspec
 import numpy as np
 
-from ...state.lots import own_lots
-from ...state.names import Names
+from ...state.ids.interner import Names
+from ...state.ids.tie_break import own_lots
 from ...state.rising.features import FEATURES, MEASURES
-from ...state.rising.ledger import Ledger
+from ...state.rising.store import Ledger
 from .model import ModelState, RisingModel
 
 _log = logging.getLogger(__name__)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ...state.names import Names
-from ...state.rising.ledger import Ledger
+from ...state.ids.interner import Names
+from ...state.rising.store import Ledger
 from ..units import rfc3339
 from .model import rank_spans, share_in_top
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, grown
-from ..kernel import leaf
+from ..native.arrays import Array, grown
+from ..native.kernel import leaf
 from . import dfa
 from .histories import Runs, span
 from .ratings import Change, Ratings

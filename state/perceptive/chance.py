@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
-from ..kernel import leaf
+from ..native.arrays import Array
+from ..native.kernel import leaf
 
 _NEGLIGIBLE_LOG = -60.0
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..arrays import Array
-from ..kernel import inline, leaf
+from ..native.arrays import Array
+from ..native.kernel import inline, leaf
 
 FEWEST_RATINGS = 32
 """With fewer there are under five window sizes to fit a slope to."""

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, grown
-from ..kernel import inline, leaf, prefetch
-from ..lots import Ids, lot, sort_by_lot
+from ..ids.tie_break import Ids, lot, sort_by_lot
+from ..native.arrays import Array, grown
+from ..native.kernel import inline, leaf, prefetch
 
 _AHEAD = 8  # runs whose cache misses overlap
 

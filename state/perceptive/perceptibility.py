@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..arrays import Array, grown
-from ..cutoff import cutoff_position
-from ..events import EARLIEST_NS, LATEST_NS, Awards
-from ..kernel import inline, leaf
-from ..names import Names
-from .calendar import Calendar
+from ..ids.interner import Names
+from ..links.events import EARLIEST_NS, LATEST_NS, Awards
+from ..native.arrays import Array, grown
+from ..native.kernel import inline, leaf
+from ..stats.cutoff import cutoff_position
+from .award_schedule import Calendar
 from .histories import Rated, Runs, span
 from .ratings import Change, Ratings
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, grown, is_rising
-from ..kernel import leaf, prefetch
-from ..lots import Ids, own_lots
-from ..names import Names
+from ..ids.interner import Names
+from ..ids.tie_break import Ids, own_lots
+from ..native.arrays import Array, grown, is_rising
+from ..native.kernel import leaf, prefetch
 from .histories import Groups, Histories, Rated, Runs, span
 
 _PARTS = 10**9  # theta is taken in billionths, so that a rating exactly on the line is early

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, grown
-from ..kernel import inline, leaf
+from ..native.arrays import Array, grown
+from ..native.kernel import inline, leaf
 from .histories import Runs, span
 from .ratings import Ratings
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..arrays import Array, grown
-from ..kernel import leaf
+from ..native.arrays import Array, grown
+from ..native.kernel import leaf
 from .histories import Runs, span
 from .ratings import Ratings
 from .reputation import Standing

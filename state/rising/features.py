@@ -7,9 +7,9 @@ So one model suits any log, and a log that grows or slows down does not make eve
 import math
 from typing import Any
 
-from ..arrays import Array
-from ..kernel import inline
-from ..surprisal import surprisal
+from ..native.arrays import Array
+from ..native.kernel import inline
+from ..stats.surprisal import surprisal
 from .layout import MEAN, TASTES, VARIANCE, Records
 
 _SPEEDS = ("speed", "speed_in_links", "within_third", "within_30th", "within_300th")

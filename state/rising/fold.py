@@ -6,9 +6,9 @@ So a forecast sees its item's links up to the trigger, and otherwise nothing but
 
 import math
 
-from ..arrays import Array
-from ..events import LATEST_NS, SECOND_NS
-from ..kernel import inline, leaf, prefetch
+from ..links.events import LATEST_NS, SECOND_NS
+from ..native.arrays import Array
+from ..native.kernel import inline, leaf, prefetch
 from .features import BURSTS_PER_HORIZON, absence, faded, horizons, measure, standardize
 from .layout import TASTES, Records
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ..native.arrays import Array
 
 TASTES = 5
 """What is noted of each link: was it early, was it first, and its item's degree, heat and momentum."""

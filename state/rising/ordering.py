@@ -6,9 +6,9 @@ from itertools import count
 
 import numpy as np
 
-from ..events import Numbered, pair_keys
-from ..lots import ties_by_lot
-from ..names import Names
+from ..ids.interner import Names
+from ..ids.tie_break import ties_by_lot
+from ..links.events import Numbered, pair_keys
 
 _SLICE_LINKS = 1 << 17
 

@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from ..reading import limits
-from ..reading.records import RECORD_TIME, Decoded, RecordDecoder
+from ..formats import limits
+from ..formats.records import RECORD_TIME, Decoded, RecordDecoder
 from .reader import Batch
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import polars as pl
 from confluent_kafka import KafkaError, KafkaException
 
-from ...state.events import Events
+from ...state.links.events import Events
 from .clients import Clients
 from .writer import Writer
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
-from ...state.arrays import Array
 from ...state.errors import FirstlightError
+from ...state.native.arrays import Array
 from .clients import Clients
 from .cluster import Cluster, Offsets, Partition, topic_partitions
 

@@ -7,8 +7,8 @@ import polars as pl
 
 from ...operators.units import moment_ns
 from ...state.errors import FirstlightError
-from ..reading.chunks import Chunk
-from ..reading.records import RecordDecoder
+from ..formats.chunks import Chunk
+from ..formats.records import RecordDecoder
 from .clients import Clients
 from .cluster import Cluster, Offsets
 from .decoding import decode

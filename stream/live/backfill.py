@@ -8,11 +8,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..reading.chunks import Chunk
-from ..reading.files import find_files, size_of
-from ..reading.log import Log
-from ..reading.records import RECORD_TIME
-from ..reading.settings import ReadSettings
+from ..formats.chunks import Chunk
+from ..formats.files import find_files, size_of
+from ..formats.log import Log
+from ..formats.records import RECORD_TIME
+from ..formats.settings import ReadSettings
 
 _log = logging.getLogger(__name__)
 

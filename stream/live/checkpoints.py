@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...state.events import Events
+from ...state.links.events import Events
 from ..kafka.decoding import Reject
 from ..sinks.topic import DeadLetters
 from ..storage.folder import StateFolder

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import TypeAlias
 
-from ...operators.ticks import Mode, Outcome, Tick
-from ...state.events import EARLIEST_NS, Awards, Events
+from ...operators.engine.ticks import Mode, Outcome, Tick
+from ...state.links.events import EARLIEST_NS, Awards, Events
 from ..kafka.reader import BATCH_RECORDS
-from ..read_ahead import ReadAhead
+from ..runtime.read_ahead import ReadAhead
 from ..storage.snapshot import Snapshot
 from .backfill import Backfill
 from .intake import Taken

@@ -6,14 +6,14 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...state.events import Events
+from ...state.links.events import Events
+from ..formats.records import RecordDecoder, RegistryUnavailableError
 from ..kafka.decoding import Reject, decode
 from ..kafka.reader import Batch
 from ..kafka.source import Source
-from ..reading.records import RecordDecoder, RegistryUnavailableError
 from ..storage.manifest import Progress
-from .clock import EventClock
 from .reject_guard import RejectGuard
+from .watermark import EventClock
 
 _log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from ...state.events import EARLIEST_NS
+from ...state.links.events import EARLIEST_NS
 
 if TYPE_CHECKING:
     from .status import Status

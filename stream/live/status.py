@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
 
-from ...operators.ticks import Outcome, Totals
+from ...operators.engine.ticks import Outcome, Totals
 from ..sinks.delivery import Delivery
 from .checkpoints import Checkpoints
 from .intake import Intake

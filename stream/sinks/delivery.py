@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ...operators.ticks import Alert
+from ...operators.engine.ticks import Alert
 from ..kafka.clients import Clients
 from ..kafka.writer import Writer
 from ..storage.folder import UNDELIVERED, StateFolder
-from .courier import Courier, Sink
 from .lines import FileSink, StdoutSink
 from .settings import SinkSettings
 from .topic import TopicSink
 from .undelivered import Undelivered
 from .webhook import WebhookSink
+from .worker import Courier, Sink
 
 
 class Delivery:

@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from ...operators.ticks import Alert
+from ...operators.engine.ticks import Alert
 from ..storage.disk import append_to_file, json_lines
 
 _log = logging.getLogger(__name__)

@@ -8,8 +8,8 @@ from urllib.parse import unquote
 import orjson
 import urllib3
 
-from ...operators.alert_book import subject_of
-from ...operators.ticks import Alert
+from ...operators.alerts.tracker import subject_of
+from ...operators.engine.ticks import Alert
 from ...state.errors import FirstlightError
 from ..storage.outbox import Entry
 from .undelivered import Undelivered

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
 from ...state.errors import FirstlightError
-from ...state.events import Events
+from ...state.links.events import Events
 from . import manifest, segments
 from .disk import PARTIAL, append_to_file, drop_torn_line, json_lines, map_file, sync_folder, write_blob, writing
 from .manifest import Manifest, Progress, Segment

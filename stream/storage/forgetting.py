@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...operators.alert_book import AlertBook
-from ...operators.branch import Finding
-from ...operators.ticks import Alert
+from ...operators.alerts.tracker import AlertBook
+from ...operators.branches.protocol import Finding
+from ...operators.engine.ticks import Alert
 from ...operators.units import from_rfc3339
-from ...state.arrays import Array
-from ...state.texts import Texts
+from ...state.ids.texts import Texts
+from ...state.native.arrays import Array
 from .disk import json_lines, read_json_lines, replace_file
 from .folder import REJECTED, UNDELIVERED, StateFolder
 from .outbox import FORGOTTEN, Entry, is_notice, standing

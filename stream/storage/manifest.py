@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from ...state.events import EARLIEST_NS
+from ...state.links.events import EARLIEST_NS
 from .disk import Blob, Damaged, check_version, replace_file
 
 FORMAT = 1

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from ...operators.alert_book import subject_of
-from ...operators.ticks import Alert
+from ...operators.alerts.tracker import subject_of
+from ...operators.engine.ticks import Alert
 from .disk import Damaged, check_version, replace_file, whole_lines, write_all, writing
 
 FORMAT = 1

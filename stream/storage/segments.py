@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from ...state.events import Events
-from ...state.names import Names
-from ...state.texts import Texts
+from ...state.ids.interner import Names
+from ...state.ids.texts import Texts
+from ...state.links.events import Events
 from .disk import Damaged, check_version, write_blob
 from .manifest import Segment
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from ...operators.ticks import Alert, Mode, Tick
+from ...operators.engine.ticks import Alert, Mode, Tick
 from ...state.errors import FirstlightError
-from ...state.events import Events
+from ...state.links.events import Events
 from . import manifest, segments
 from .disk import Damaged, map_file
 from .outbox import read_outbox

@@ -10,15 +10,15 @@ import polars as pl
 from prometheus_client import CollectorRegistry, Gauge
 
 from benchmarks.logs import Shape, generate
-from firstlight import sections
-from firstlight.assembly import awards_of, build_engine
+from firstlight.config import sections
+from firstlight.config.settings import Settings
 from firstlight.http.server import serving
 from firstlight.http.settings import HttpSettings
-from firstlight.operators.ticks import Tick
-from firstlight.settings import Settings
-from firstlight.state.events import EARLIEST_NS, SECOND_NS, Events
-from firstlight.state.texts import Texts
-from firstlight.stream.dataflow import run_dataflow
+from firstlight.jobs.assembly import awards_of, build_engine
+from firstlight.operators.engine.ticks import Tick
+from firstlight.state.ids.texts import Texts
+from firstlight.state.links.events import EARLIEST_NS, SECOND_NS, Events
+from firstlight.stream.runtime.dataflow import run_dataflow
 
 MARKUP = '<img src=x onerror="alert(1)">/<b>&amp;\'{{7}}'
 AWKWARD = [MARKUP, "..", "a/b/../c?d=e#f%2F+ g", "日本語 العربية 🙂", "two\nlines\x1b[31m", "007", "é" * 4096]

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 import firstlight
 from benchmarks.live_rig import LIVE, Run
-from firstlight.cli import cli
+from firstlight.cli.main import cli
 from tests.api.rig import AWKWARD, MARKUP
 
 

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 import firstlight
 from benchmarks.harness import FIRSTLIGHT
-from firstlight.cli import cli
+from firstlight.cli.main import cli
 from firstlight.stream.storage.snapshot import Snapshot
 from tests.api.rig import AWKWARD, MARKUP, link, served
 

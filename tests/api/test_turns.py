@@ -2,7 +2,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from firstlight.http.turns import Turns
+from firstlight.http.engine_lock import Turns
 
 
 def test_readers_and_ticks_never_overlap_and_neither_starves_the_other():

@@ -6,8 +6,8 @@ import polars as pl
 from firstlight import simulate
 from firstlight.backtesting.reruns import ledger_of
 from firstlight.operators.settings import ScoringSettings
-from firstlight.state.events import SECOND_NS, Events
-from firstlight.state.texts import Texts
+from firstlight.state.ids.texts import Texts
+from firstlight.state.links.events import SECOND_NS, Events
 
 
 def skilled_log():

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from benchmarks.cases.growth_model import mean_row
 from firstlight import FirstlightError, backtest, replay, simulate
-from firstlight.cli import cli
+from firstlight.cli.main import cli
 from tests.backtest.logs import skilled_log, table, without_skill
 
 QUICK = {"shuffles": 0, "ticks": 4}

@@ -3,13 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from firstlight.operators.engine import Engine
-from firstlight.operators.inspection import Inspector
+from firstlight.operators.engine.graph import Engine
+from firstlight.operators.engine.inspection import Inspector
+from firstlight.operators.engine.ticks import Tick
 from firstlight.operators.settings import ScoringSettings
-from firstlight.operators.ticks import Tick
-from firstlight.state.events import LATEST_NS, SECOND_NS, Events
-from firstlight.state.rankings import hits, spear
-from firstlight.state.texts import Texts
+from firstlight.state.ids.texts import Texts
+from firstlight.state.links.events import LATEST_NS, SECOND_NS, Events
+from firstlight.state.stats.rankings import hits, spear
 from tests.backtest.logs import ledger_from, table
 
 EVENTS = st.lists(st.tuples(st.sampled_from("abcdefgh"), st.sampled_from("wxyz"), st.integers(0, 4)), min_size=1)

@@ -4,9 +4,9 @@ import pytest
 from click.testing import CliRunner
 from scipy.stats import chisquare
 
-from firstlight.cli import cli
-from firstlight.simulation import simulate
-from firstlight.state.growth import NO_ITEM, choose_items
+from firstlight.cli.main import cli
+from firstlight.simulation.run import simulate
+from firstlight.state.stats.growth_model import NO_ITEM, choose_items
 
 SMALL = {"users": 300, "steps": 400}
 

@@ -5,7 +5,7 @@ from scipy.stats import binomtest, kstest
 from firstlight.backtesting.forecasts import average_precisions
 from firstlight.backtesting.horizon import choose_horizon
 from firstlight.backtesting.intervals import GROUPS, SHARES, jackknife, proportion
-from firstlight.state.shuffles import blocks_of, concentration, shuffled
+from firstlight.state.stats.shuffles import blocks_of, concentration, shuffled
 from tests.backtest.logs import ledger_from, table
 
 LINKS, USERS = 4000, 300

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from firstlight.operators.ticks import Tick
-from firstlight.state.events import SECOND_NS, Events
-from firstlight.state.texts import Texts
+from firstlight.operators.engine.ticks import Tick
+from firstlight.state.ids.texts import Texts
+from firstlight.state.links.events import SECOND_NS, Events
 
 START_S = 1_600_000_000
 HOUR_S = 3600

@@ -5,9 +5,9 @@ import pytest
 
 import firstlight
 from benchmarks.logs import SHAPES, generate
-from firstlight.operators.engine import Engine
+from firstlight.operators.engine.graph import Engine
+from firstlight.operators.engine.ticks import Mode
 from firstlight.operators.settings import ScoringSettings
-from firstlight.operators.ticks import Mode
 from firstlight.operators.units import from_rfc3339, rfc3339
 from tests.core.logs import HOUR_S, START_S, table_of, tick_of, town
 

@@ -16,10 +16,10 @@ import firstlight
 from benchmarks.harness import FIRSTLIGHT
 from benchmarks.live_rig import LIVE, Run
 from firstlight.operators.units import rfc3339
-from firstlight.stream.reading.lines import BLOCK_BYTES
-from firstlight.stream.reading.log import Log
-from firstlight.stream.reading.settings import ReadSettings
-from firstlight.stream.settings import WorkerSettings
+from firstlight.stream.formats.lines import BLOCK_BYTES
+from firstlight.stream.formats.log import Log
+from firstlight.stream.formats.settings import ReadSettings
+from firstlight.stream.runtime.settings import WorkerSettings
 from scripts.kafka import free_port
 from tests.core.logs import table_of, town
 from tests.live.broker import kafka  # noqa: F401

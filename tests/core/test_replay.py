@@ -16,10 +16,10 @@ from click.testing import CliRunner
 
 import firstlight
 from benchmarks.harness import FIRSTLIGHT
-from firstlight.cli import cli
-from firstlight.output import write_output
-from firstlight.stream.cuts import Cuts
-from firstlight.stream.settings import TickSettings
+from firstlight.cli.main import cli
+from firstlight.output.folder import write_output
+from firstlight.stream.replay.cuts import Cuts
+from firstlight.stream.runtime.settings import TickSettings
 from tests.core.logs import START_S, table_of, town
 
 TOWN = table_of(town())
@@ -198,7 +198,9 @@ def test_ctrl_c_ends_a_wait_for_standard_input():
 
 
 def test_help_loads_no_heavy_library():
-    script = "import sys; from firstlight.cli import cli; cli(['--help'], standalone_mode=False); print(*sys.modules)"
+    script = (
+        "import sys; from firstlight.cli.main import cli; cli(['--help'], standalone_mode=False); print(*sys.modules)"
+    )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "replay" in loaded
     assert not {"numpy", "numba", "polars", "pyarrow", "bytewax", "river", "confluent_kafka", "fastapi"} & set(loaded)

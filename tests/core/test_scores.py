@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import firstlight
-from firstlight.operators.engine import Engine
+from firstlight.operators.engine.graph import Engine
 from firstlight.operators.settings import ScoringSettings
 from tests import naive
 from tests.core.logs import START_S, table_of, tick_of, town

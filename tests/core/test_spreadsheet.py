@@ -2,7 +2,7 @@ import csv
 
 import polars as pl
 
-from firstlight.spreadsheet import write_csv
+from firstlight.output.spreadsheet import write_csv
 
 
 def test_text_cannot_become_a_formula_and_numbers_stay_numbers(tmp_path):

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from firstlight.state import backlog
-from firstlight.state.chains import Chains
-from firstlight.state.eras import Timeline
-from firstlight.state.events import DAY_NS, SECOND_NS, Numbered
-from firstlight.state.links import LinkLog
-from firstlight.state.names import MISSING, Names
-from firstlight.state.texts import Texts
+from firstlight.state.ids.interner import MISSING, Names
+from firstlight.state.ids.texts import Texts
+from firstlight.state.links import backlog
+from firstlight.state.links.chains import Chains
+from firstlight.state.links.events import DAY_NS, SECOND_NS, Numbered
+from firstlight.state.links.store import LinkLog
+from firstlight.state.stats.eras import Timeline
 
 
 @given(st.lists(st.lists(st.text(max_size=20), max_size=30), max_size=5))

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from firstlight.state.bootstrap import Degrees, LargestSurprisal, SampledBootstrap
-from firstlight.state.surprisal import surprisal
+from firstlight.state.stats.bootstrap import Degrees, LargestSurprisal, SampledBootstrap
+from firstlight.state.stats.surprisal import surprisal
 from tests import naive
 
 

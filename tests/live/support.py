@@ -9,11 +9,11 @@ import orjson
 import polars as pl
 from click.testing import CliRunner
 
-from firstlight import run
-from firstlight.cli import cli
-from firstlight.commands.run import SECTIONS
-from firstlight.replaying import replay
-from firstlight.settings import Settings
+from firstlight.cli.commands.run import SECTIONS
+from firstlight.cli.main import cli
+from firstlight.config.settings import Settings
+from firstlight.jobs import live as run
+from firstlight.jobs.replay import replay
 from firstlight.stream.live.stopping import Stop
 from firstlight.stream.storage.snapshot import Snapshot
 

@@ -10,10 +10,10 @@ from confluent_kafka import TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
 from firstlight.state.errors import FirstlightError
-from firstlight.state.events import DAY_NS
+from firstlight.state.links.events import DAY_NS
 from firstlight.stream.kafka.cluster import Partition
-from firstlight.stream.live.clock import EventClock
 from firstlight.stream.live.status import Status
+from firstlight.stream.live.watermark import EventClock
 from firstlight.stream.storage.snapshot import Snapshot
 from scripts.kafka import free_port
 from tests.live.support import T0, crowd, eclipse, event, feat, firstlight, replayed, rows, until

@@ -6,7 +6,7 @@ from unittest import mock
 import pytest
 
 from firstlight.state.errors import FirstlightError
-from firstlight.stream.reading.records import RecordDecoder, RegistryUnavailableError
+from firstlight.stream.formats.records import RecordDecoder, RegistryUnavailableError
 from tests.live.support import T0, event, rows, until
 
 S = 10**9

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from firstlight.state.errors import FirstlightError
-from firstlight.state.events import Events
-from firstlight.state.texts import Texts
+from firstlight.state.ids.texts import Texts
+from firstlight.state.links.events import Events
 from firstlight.stream.storage import outbox, segments
 from firstlight.stream.storage.folder import StateFolder
 from firstlight.stream.storage.manifest import Progress, Segment

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from firstlight.operators.branch import BranchTick, UserChanges
+from firstlight.operators.branches.protocol import BranchTick, UserChanges
+from firstlight.operators.engine.ticks import Mode, Totals
 from firstlight.operators.perceptive.branch import PerceptiveBranch
 from firstlight.operators.perceptive.settings import PerceptiveSettings
 from firstlight.operators.settings import ScoringSettings
-from firstlight.operators.ticks import Mode, Totals
-from firstlight.state.events import EARLIEST_NS, SECOND_NS, Awards, Numbered
-from firstlight.state.names import Names
-from firstlight.state.texts import Texts
+from firstlight.state.ids.interner import Names
+from firstlight.state.ids.texts import Texts
+from firstlight.state.links.events import EARLIEST_NS, SECOND_NS, Awards, Numbered
 
 
 class Driver:

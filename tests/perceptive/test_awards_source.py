@@ -5,10 +5,10 @@ import pytest
 
 from firstlight import FirstlightError
 from firstlight.operators.perceptive.settings import PerceptiveSettings
-from firstlight.state.events import DAY_NS, EARLIEST_NS
-from firstlight.stream.awards import awards_source
+from firstlight.state.links.events import DAY_NS, EARLIEST_NS
+from firstlight.stream.awards.source import awards_source
+from firstlight.stream.formats.settings import ReadSettings
 from firstlight.stream.kafka.settings import KafkaSettings
-from firstlight.stream.reading.settings import ReadSettings
 
 
 def listed(awards):

@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 from firstlight import FirstlightError
-from firstlight.operators.ticks import Mode
-from firstlight.state.texts import Texts
+from firstlight.operators.engine.ticks import Mode
+from firstlight.state.ids.texts import Texts
 from tests.perceptive.driver import Driver
 from tests.perceptive.simulated import AWARD_WAIT_DAYS, DAY_S
 

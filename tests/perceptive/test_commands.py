@@ -10,9 +10,9 @@ import pytest
 
 import firstlight
 from benchmarks.live_rig import LIVE, Run, fill
+from firstlight.config.settings import read_config
 from firstlight.operators.perceptive import saving
 from firstlight.operators.perceptive.settings import PerceptiveSettings
-from firstlight.settings import read_config
 from firstlight.stream.storage.snapshot import Snapshot
 from tests.perceptive import naive
 

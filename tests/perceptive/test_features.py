@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from firstlight.operators.ticks import Mode
+from firstlight.operators.engine.ticks import Mode
 from firstlight.state.perceptive import dfa
 from tests.perceptive import naive
 from tests.perceptive.driver import Driver

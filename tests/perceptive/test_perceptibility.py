@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from firstlight.operators.ticks import Mode
+from firstlight.operators.engine.ticks import Mode
 from firstlight.state.perceptive import chance
 from firstlight.state.perceptive.perceptibility import cutoff
 from tests.perceptive import naive

@@ -5,13 +5,13 @@ import functools
 import numpy as np
 import polars as pl
 
-from firstlight.operators.engine import Engine
+from firstlight.operators.engine.graph import Engine
+from firstlight.operators.engine.ticks import Mode, Tick
 from firstlight.operators.rising.branch import RisingBranch
 from firstlight.operators.rising.settings import RisingSettings
 from firstlight.operators.settings import ScoringSettings
-from firstlight.operators.ticks import Mode, Tick
-from firstlight.state.events import EARLIEST_NS, SECOND_NS, Events
-from firstlight.state.texts import Texts
+from firstlight.state.ids.texts import Texts
+from firstlight.state.links.events import EARLIEST_NS, SECOND_NS, Events
 
 HOUR_S, DAY_S = 3600, 86_400
 HORIZON, HORIZON_S = "3d", 3 * DAY_S

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from firstlight.state.events import EARLIEST_NS, LATEST_NS, SECOND_NS, Numbered
+from firstlight.state.links.events import EARLIEST_NS, LATEST_NS, SECOND_NS, Numbered
 from firstlight.state.rising.features import MEASURES
 from firstlight.state.rising.layout import MEAN
-from firstlight.state.rising.ledger import Ledger
+from firstlight.state.rising.store import Ledger
 
 HORIZON = 10
 _pairs = st.tuples(st.integers(0, 7), st.integers(0, 9))

@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from firstlight.operators.engine.ticks import Mode
 from firstlight.operators.rising import saved
 from firstlight.operators.settings import ScoringSettings
-from firstlight.operators.ticks import Mode
 from tests.rising.support import DAY_S, HORIZON_S, Run, days, log_of, scouted_log
 
 LOG = scouted_log()

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from firstlight.state.events import Numbered
-from firstlight.state.lots import lots
-from firstlight.state.names import Names
+from firstlight.state.ids.interner import Names
+from firstlight.state.ids.texts import Texts
+from firstlight.state.ids.tie_break import lots
+from firstlight.state.links.events import Numbered
 from firstlight.state.rising import ordering
 from firstlight.state.rising.ordering import LinkQueue, at_earliest
-from firstlight.state.texts import Texts
 
 
 def rows(links):

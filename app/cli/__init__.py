@@ -1,0 +1,1 @@
+"""The `firstlight` command: its flags, its subcommands and what they print."""

@@ -1,0 +1,54 @@
+"""A user's account on the terminal."""
+
+import textwrap
+from typing import Any
+
+from ..output.console import plain, print_table
+from ..queries import wording
+from ..queries.answers import User
+
+LINKS_LOOKED_AT = 1000
+_ROWS = 10
+
+
+def print_account(account: User) -> None:
+    print(f"{plain(account['user'])}: {account['verdict']}, as of {wording.moment(account['as_of'] or '')} UTC\n")
+    print(textwrap.fill(" ".join(wording.case_for(account)), 100))
+    if account["rising_record"]:
+        print(wording.record_of(account["rising_record"]))
+    if account["perceptive_account"]:
+        print(textwrap.fill(wording.perceptibility_of(account["perceptive_account"]), 100))
+        features = (f"{name} {value:.3g}" for name, value in account["features"].items() if value is not None)
+        print(textwrap.fill(f"Features: {', '.join(features)}.", 100))
+
+    print()
+    for title, links in (
+        ("Discoveries", account["evidence"]["items"]),
+        ("Lately early on, and not popular yet", wording.open_picks(account)[:_ROWS]),
+    ):
+        rows = [
+            [
+                link["item"],
+                wording.ordinal(link["place"] or 0),
+                f"{link['degree']:,}",
+                wording.moment(link["timestamp"]),
+            ]
+            for link in links
+        ]
+        _print_section(title, ["item", "adopter", "links now", "when"], rows, range(1, 3))
+
+    alerts: list[Any] = account["alerts"]
+    picks = [alert for alert in alerts if alert["kind"] == "pick"]
+    rows = [
+        [wording.moment(alert["timestamp"]), alert["kind"], alert["status"], alert.get("item", ""), wording.gist(alert)]
+        for alert in alerts
+        if alert not in picks[_ROWS:]
+    ]
+    title = "Alerts" + (f", with only the last {_ROWS} picks" if picks[_ROWS:] else "")
+    _print_section(title, ["when", "kind", "status", "item", ""], rows, range(0))
+
+
+def _print_section(title: str, headings: list[str], rows: list[list[str]], numeric: range) -> None:
+    if rows:
+        print(title)
+        print_table(headings, rows, numeric)

@@ -1,0 +1,1 @@
+"""Settings from keywords, flags, the environment and a file."""

@@ -1,0 +1,54 @@
+"""What the routes have to work with."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Protocol, TypeVar
+
+from fastapi import HTTPException
+from prometheus_client import CollectorRegistry
+
+from ..queries.views import Accounts
+
+Answer = TypeVar("Answer")
+
+MOST_WAITING = 256
+_THREADS = 3  # enough that a slow answer holds up no other, and few enough to leave the dataflow its share of the GIL
+
+
+class Health(Protocol):
+    """How the feed is doing. Every method is quick, and safe on any thread."""
+
+    registry: CollectorRegistry
+
+    def liveness(self) -> list[str]: ...
+
+    def readiness(self) -> list[str]: ...
+
+    def summary(self) -> dict[str, Any]:
+        """At least `phase`, `problems`, `lag`, `events_per_second` and `rejected`."""
+
+
+class Desk:
+    """Runs questions off the event loop, so that probes and streams are served while a question waits for a tick."""
+
+    def __init__(self, accounts: Accounts, health: Health, is_whole: bool) -> None:
+        self.accounts, self.health, self.is_whole = accounts, health, is_whole
+        self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="firstlight-request")
+        self._waiting = 0
+
+    async def ask(self, question: Callable[[], Answer], *, needs_state: bool = True) -> Answer:
+        if needs_state and not self.is_whole:
+            raise HTTPException(
+                409, "this engine's state is spread over several processes, so it serves only status and alerts"
+            )
+        if self._waiting >= MOST_WAITING:
+            raise HTTPException(429, f"{MOST_WAITING} requests are already waiting", {"Retry-After": "1"})
+        self._waiting += 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._threads, question)
+        finally:
+            self._waiting -= 1
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)

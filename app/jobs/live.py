@@ -1,0 +1,118 @@
+"""Runs the dataflow on a live topic."""
+
+import logging
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import orjson
+import polars as pl
+
+from ..config.settings import Settings
+from ..http.settings import HttpSettings
+from ..output.folder import check_output, write_output
+from ..output.result import Result
+from ..output.settings import OutputSettings
+from ..state.errors import FirstlightError
+from ..stream.formats.records import RecordDecoder
+from ..stream.formats.settings import ReadSettings, RecordSettings
+from ..stream.kafka.clients import Clients
+from ..stream.kafka.settings import FollowSettings, KafkaSettings
+from ..stream.kafka.source import Source
+from ..stream.kafka.writer import Writer
+from ..stream.live.backfill import Backfill
+from ..stream.live.checkpoints import Checkpoints
+from ..stream.live.feed import LiveFeed
+from ..stream.live.intake import Intake
+from ..stream.live.settings import LiveSettings
+from ..stream.live.status import Status
+from ..stream.live.stopping import Stop
+from ..stream.runtime.dataflow import run_dataflow
+from ..stream.runtime.feed import Feed
+from ..stream.runtime.settings import WorkerSettings
+from ..stream.sinks.delivery import Delivery
+from ..stream.sinks.settings import SinkSettings
+from ..stream.sinks.topic import DeadLetters
+from ..stream.storage.disk import read_json_lines
+from ..stream.storage.folder import REJECTED, StateFolder
+from ..stream.storage.manifest import Progress
+from ..stream.storage.settings_changes import review_settings
+from .assembly import awards_of, build_engine, engine_settings, needs_ratings
+
+_log = logging.getLogger(__name__)
+
+
+def run_live(settings: Settings, state: Path, out: Path | None, stop: Stop) -> None:
+    """Returns when asked to stop, or at the end of the topic if the settings say so."""
+    live, workers, ratings = settings[LiveSettings], settings[WorkerSettings], needs_ratings(settings)
+    used = orjson.loads(orjson.dumps(engine_settings(settings) | settings.of(ReadSettings)))  # as a manifest has them
+    clients = Clients(settings[KafkaSettings])
+    _refuse_loops(settings, state, out)
+    if out:
+        check_output(out)
+
+    with ExitStack() as stack:
+        folder = stack.enter_context(StateFolder(state))
+        review_settings(folder.manifest, used, ReadSettings.__struct_fields__, ratings)
+        snapshot = folder.snapshot()
+        backfill = Backfill(live.backfill, settings[ReadSettings], ratings, folder.manifest.progress.backfilled)
+        status = _connect(settings, clients, folder, stop, stack)
+        # Before anything is read, so that `--start latest` means this moment even if the process now dies.
+        folder.commit(status.intake.progress(), used)
+
+        awards = stack.enter_context(awards_of(settings, follow=True))
+        alerts = [entry.alert for entry in folder.outbox.entries]
+        engine = build_engine(settings, alerts=alerts, models=snapshot.models(), live=True)
+        live_feed = LiveFeed(status, snapshot, backfill, live, stop, awards, bool(engine.branches), bool(out))
+        feed: Feed = stack.enter_context(closing(live_feed))
+        if settings[HttpSettings].enabled:
+            from ..http.server import serving  # slow to import
+
+            feed = stack.enter_context(serving(settings, engine, feed, status, alerts, whole=not workers.peers))
+        run_dataflow(engine, feed, workers)
+
+        if out and live_feed.last:
+            rejects = read_json_lines(state / REJECTED)
+            skipped = status.intake.skipped
+            result = Result.of(
+                live_feed.last,
+                [entry.alert for entry in folder.outbox.entries],
+                [pl.DataFrame(rejects, infer_schema_length=None)] if rejects else [],
+                used,
+                **{name: skipped[name] for name in ("rejected", "filtered", "tombstones")},
+            )
+            write_output(result, out, settings[OutputSettings].users_format)
+            _log.info("Written to %s", out)
+
+
+def _connect(settings: Settings, clients: Clients, folder: StateFolder, stop: Stop, stack: ExitStack) -> Status:
+    """Opens the source, the sinks and the checkpoints, which `stack` closes."""
+    live, sinks, topics = settings[LiveSettings], settings[SinkSettings], settings[KafkaSettings].topics
+    saved = folder.manifest.progress
+    decoder = RecordDecoder(
+        settings[ReadSettings], settings[RecordSettings], ratings=needs_ratings(settings), remembered=saved.remembered
+    )
+    source = stack.enter_context(closing(Source(clients, topics, settings[FollowSettings], saved.topics)))
+    _log.info("Following %s at %s, with state in %s", ", ".join(topics), clients.brokers, folder.path)
+    delivery = stack.enter_context(closing(Delivery(sinks, clients, folder)))
+    dead_letters = DeadLetters(Writer(clients, sinks.rejects_topic), stop.out_of_time) if sinks.rejects_topic else None
+
+    def after_commit(progress: Progress) -> None:
+        source.show_checkpoint(progress.topics)
+        delivery.compact()
+
+    checkpoints = Checkpoints(folder, live.checkpoint_every_s, dead_letters, after_commit)
+    stack.callback(checkpoints.close)
+    stack.callback(stop.request)  # after an error, so that a checkpoint does not wait for ever on its dead letters
+    return Status(Intake(source, decoder, saved, live.max_reject_share), delivery, checkpoints)
+
+
+def _refuse_loops(settings: Settings, state: Path, out: Path | None) -> None:
+    """Outputs that would be read back as events, or written over one another."""
+    sinks = settings[SinkSettings]
+    for name, topic in (("--alerts-topic", sinks.alerts_topic), ("--rejects-topic", sinks.rejects_topic)):
+        if topic in settings[KafkaSettings].topics:
+            raise FirstlightError(f"{name} is also a --topic, so what is written there would be read as events")
+    if out and out.resolve() == state.resolve():
+        raise FirstlightError("--out and --state must be different folders")
+    if out and sinks.alerts_file and Path(sinks.alerts_file).resolve() == (out / "alerts.jsonl").resolve():
+        raise FirstlightError("--out writes an alerts.jsonl of its own; give --alerts-file another name")

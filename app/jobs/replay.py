@@ -1,0 +1,101 @@
+"""Replays a log through the dataflow."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..config import sections
+from ..config.settings import Settings
+from ..operators.engine.ticks import Outcome, Parcel
+from ..operators.settings import ScoringSettings
+from ..output.console import Progress, no_progress
+from ..output.folder import check_output, write_output
+from ..output.result import Result
+from ..output.settings import OutputSettings
+from ..state.links.events import NO_EVENTS, Events
+from ..stream.formats.chunks import ParcelReceipt
+from ..stream.formats.settings import ReadSettings
+from ..stream.replay.feed import ReplayFeed
+from ..stream.runtime.settings import TickSettings, WorkerSettings
+from .assembly import awards_of, build_engine, engine_settings
+from .sources import Reading
+
+if TYPE_CHECKING:
+    from ..operators.engine.graph import Engine
+
+
+def replay(
+    source: Any = None,
+    out: str | os.PathLike[str] | None = None,
+    state: str | os.PathLike[str] | None = None,
+    **settings: Any,
+) -> Result:
+    """Replay a log and return its tables. `out` also writes the output folder, and `state` a state folder.
+
+    `source` is a path, a list of paths, or a pandas, Polars or Arrow table. `settings` are the command's flags,
+    such as `min_rating=4`. Raises `FirstlightError` for anything that the caller can put right.
+    """
+    validated = Settings([*sections.REPLAY, OutputSettings], settings)
+    if out is not None:
+        check_output(Path(out))
+    result = run_replay(source, validated, state=None if state is None else Path(state))
+    if out is not None:
+        write_output(result, Path(out), validated[OutputSettings].users_format)
+    return result
+
+
+def run_replay(
+    source: Any,
+    settings: Settings,
+    progress: Progress = no_progress,
+    state: Path | None = None,
+) -> Result:
+    """With the sections in `sections.REPLAY`."""
+    with ExitStack() as stack:
+        keeper = None
+        if state is not None:
+            from ..stream.storage.replay_writer import ReplayKeeper
+
+            keeper = stack.enter_context(ReplayKeeper(state))
+        # First, so that the log is being read while numba and Bytewax load. A keeper needs every event decoded here.
+        reading = Reading(source, settings, progress, keeper.add if keeper else None, lend=keeper is None)
+        stack.enter_context(closing(reading))
+        engine = build_engine(settings)
+        feed = play(reading.batches(), engine, settings, progress, reading.take_receipt, save_models=keeper is not None)
+        result = result_of(feed, reading, settings)
+        if keeper:
+            keeper.finish(feed.last.now_ns, feed.alerts, feed.last.models or {}, result.summary["settings"])
+    return result
+
+
+def play(
+    batches: Iterable[Events | Parcel],
+    engine: Engine,
+    settings: Settings,
+    progress: Progress = no_progress,
+    on_receipt: Callable[[ParcelReceipt | None], Events] = lambda receipt: NO_EVENTS,
+    save_models: bool = False,
+) -> ReplayFeed:
+    """Run events through the dataflow, and return the finished feed."""
+    from ..stream.runtime.dataflow import run_dataflow
+
+    def on_scored(outcome: Outcome, ticks: int) -> None:
+        progress("Scoring", outcome.tick, ticks)
+
+    with awards_of(settings) as awards:
+        cluster, window_ns = settings[WorkerSettings], settings[ScoringSettings].window_ns
+        feed = ReplayFeed(
+            batches, settings[TickSettings], cluster, window_ns, awards, on_scored, on_receipt, save_models
+        )
+        run_dataflow(engine, feed, cluster)
+    return feed
+
+
+def result_of(feed: ReplayFeed, reading: Reading, settings: Settings) -> Result:
+    used = engine_settings(settings) | settings.of(TickSettings, ReadSettings)
+    facts = {"filtered": reading.filtered, "ticks": feed.last.tick, "mapping": reading.mapping}
+    return Result.of(feed.last, feed.alerts, reading.rejects, used, **facts)

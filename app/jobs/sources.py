@@ -1,0 +1,113 @@
+"""The events of a replay or a backtest, from files, a table or a range of a topic."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import polars as pl
+
+from ..config.settings import Settings
+from ..operators.engine.ticks import Parcel
+from ..output.console import Progress, no_progress
+from ..state.errors import FirstlightError
+from ..state.links.events import NO_EVENTS, Events
+from ..stream.formats.chunks import Chunk, ParcelReceipt
+from ..stream.formats.log import Log
+from ..stream.formats.settings import ReadSettings, RecordSettings
+from ..stream.kafka.settings import KafkaSettings, RangeSettings
+from ..stream.runtime.read_ahead import ReadAhead
+from ..stream.runtime.settings import WorkerSettings
+from .assembly import needs_ratings
+
+
+class Reading:
+    """Starts reading at once, on another thread. Iterate it once, and close it.
+
+    A `source` that is None or an empty list means the topic in the settings. `keep` is given every batch,
+    on the reading thread, with ratings even if the settings do not need them.
+    With `lend`, iterate `batches`, which leaves a share of the decoding to the other processes of a cluster.
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        settings: Settings,
+        progress: Progress = no_progress,
+        keep: Callable[[Events], None] | None = None,
+        lend: bool = False,
+    ) -> None:
+        self._source, self._settings, self._progress, self._keep = source, settings, progress, keep
+        cluster = settings[WorkerSettings]
+        self._cluster = cluster if lend else WorkerSettings(workers=cluster.workers)
+        self._rejects: list[pl.DataFrame | None] = []  # by chunk
+        self._lent: deque[tuple[int, Callable[[], Chunk]]] = deque()
+        self.filtered = 0
+        self._chunks = ReadAhead[Chunk](self._read)
+
+    @property
+    def mapping(self) -> str:
+        mapping: str = self._log.mapping
+        return mapping
+
+    @property
+    def rejects(self) -> list[pl.DataFrame]:
+        return [rejects for rejects in self._rejects if rejects is not None]
+
+    def __iter__(self) -> Iterator[Events]:
+        return (chunk.events for chunk in self._counted())
+
+    def batches(self) -> Iterator[Events | Parcel]:
+        return (chunk.parcel or chunk.events for chunk in self._counted())
+
+    def take_receipt(self, receipt: ParcelReceipt | None) -> Events:
+        """For the oldest parcel that is still out. With no receipt its block is decoded now, and gives its events."""
+        place, in_turn = self._lent.popleft()
+        decoded = receipt or in_turn()
+        self._rejects[place] = decoded.rejects
+        self.filtered += decoded.filtered
+        return decoded.events if isinstance(decoded, Chunk) else NO_EVENTS
+
+    def close(self) -> None:
+        self._chunks.close()
+
+    def _counted(self) -> Iterator[Chunk]:
+        read_bytes = 0
+        for chunk in self._chunks:
+            if chunk.in_turn:
+                self._lent.append((len(self._rejects), chunk.in_turn))
+            self._rejects.append(chunk.rejects)
+            self.filtered += chunk.filtered
+            read_bytes += chunk.read_bytes
+            self._progress("Reading", read_bytes, self._log.total_bytes)
+            yield chunk
+
+    def _read(self) -> Iterator[Chunk]:
+        self._log = self._open()
+        for chunk in self._log:
+            if self._keep:
+                self._keep(chunk.events)
+            yield chunk
+
+    def _open(self) -> Any:
+        source, settings, now_ns = self._source, self._settings, time.time_ns()
+        ratings = needs_ratings(settings)
+        if source is not None and not (isinstance(source, list | tuple) and not source):
+            keep_ratings = self._keep is not None
+            return Log(
+                source,
+                settings[ReadSettings],
+                ratings=ratings,
+                now_ns=now_ns,
+                keep_ratings=keep_ratings,
+                cluster=self._cluster,
+            )
+        if not settings[KafkaSettings].topic:
+            raise FirstlightError("name a log, or a topic with --brokers and --topic")
+        from ..stream.formats.records import RecordDecoder
+        from ..stream.kafka.topic_log import TopicLog
+
+        decoder = RecordDecoder(settings[ReadSettings], settings[RecordSettings], ratings=ratings, remembered=None)
+        return TopicLog(settings[KafkaSettings], settings[RangeSettings], decoder, now_ns)

@@ -1,0 +1,1 @@
+"""What a job has to show: its result, the output folder and the terminal."""

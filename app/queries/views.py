@@ -1,0 +1,149 @@
+"""The account of a user, an item or the whole engine, as plain JSON values."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import asdict
+from typing import Any, cast
+
+from ..operators.alerts.step import evidence_of
+from ..operators.engine import ticks
+from ..operators.engine.graph import Engine
+from ..operators.engine.inspection import Inspector
+from ..operators.engine.ticks import Outcome
+from ..operators.units import rfc3339
+from ..state.links.events import EARLIEST_NS
+from .answers import Alert, Feature, Item, Kind, Lines, Matches, Perceptive, Ranking, Rising, ScoreList, Status, User
+from .history import AlertHistory, decoded
+from .search import search
+from .wording import verdict
+
+
+class Accounts:
+    """Give `record` every outcome. `at_rest` is entered to read the engine, and must keep ticks out meanwhile.
+
+    Side branches work on threads of their own, so what they add may trail the rest of an answer.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        sent: Iterable[ticks.Alert] = (),
+        at_rest: Callable[[], AbstractContextManager[object]] = nullcontext,
+    ) -> None:
+        self._engine, self._inspector, self._at_rest = engine, Inspector(engine), at_rest
+        self._branches: dict[str, Any] = {branch.name: branch for branch in engine.branches}
+        self._latest = Outcome(0, EARLIEST_NS, engine.totals, [])
+        self.history = AlertHistory(sent)
+
+    def record(self, outcome: Outcome) -> None:
+        self._latest = Outcome(outcome.tick, outcome.now_ns, outcome.totals, [])
+        if outcome.alerts:
+            self.history.add(outcome.alerts)
+
+    def status(self) -> Status:
+        """As of the last finished tick, so it never waits."""
+        latest = self._latest
+        features = {name: self._status_of(name) for name in ("perceptive", "rising")}
+        return cast(Status, {**_lines(latest), **asdict(latest.totals), "p": latest.totals.p, **features})
+
+    def top_users(self, limit: int) -> Ranking:
+        with self._at_rest():
+            latest, rows = self._latest, self._inspector.top_users(limit)
+        return {**_lines(latest), "users": self._with_perceptive_columns(rows)}
+
+    def scores(self, users: Sequence[str]) -> ScoreList:
+        asked = list(dict.fromkeys(users))
+        with self._at_rest():
+            latest, rows = self._latest, self._inspector.scores(asked)
+        known = self._with_perceptive_columns([rows[user] for user in asked if user in rows])
+        return {**_lines(latest), "users": known, "unknown": [user for user in asked if user not in rows]}
+
+    def user(self, user: str, links: int) -> User | None:
+        """With up to `links` of their latest links."""
+        with self._at_rest():
+            latest, row = self._latest, self._inspector.scores([user]).get(user)
+            if row is None:
+                return None
+            finds = self._inspector.discoveries(user) if row["discoveries"] else []
+            latest_links = self._inspector.latest_links(user, links) if links else []
+            alerts = self.history.about("user", user)
+        perceptive, lines = self._ask("perceptive", "describe_user", user), _lines(latest)
+        account = {
+            **self._with_perceptive_columns([row])[0],
+            "verdict": verdict(row, lines),
+            **lines,
+            "evidence": evidence_of(row["links"], row["early_links"], finds, latest.totals, None),
+            "perceptive_account": perceptive,
+            "rising_record": self._ask("rising", "describe_user", user),
+            "latest_links": [
+                {"item": link.item, "place": link.place, "degree": link.degree, "timestamp": rfc3339(link.time_ns)}
+                for link in latest_links
+            ],
+            "alerts": decoded(alerts),
+        }
+        return cast(User, account | {"features": perceptive.pop("features") if perceptive else {}})
+
+    def item(self, item: str) -> Item | None:
+        with self._at_rest():
+            latest, early = self._latest, self._inspector.early_adopters(item)
+            if not early:
+                return None
+            rows, alerts = self._inspector.scores([find.user for find in early]), self.history.about("item", item)
+        return {
+            "item": item,
+            "degree": early[0].degree,
+            "popular": early[0].degree > latest.totals.cutoff,
+            **_lines(latest),
+            "early_adopters": [
+                {
+                    "user": find.user,
+                    "place": find.place,
+                    "timestamp": rfc3339(find.time_ns),
+                    "surprisal": rows[find.user]["surprisal"],
+                    "alerting": rows[find.user]["alerting"],
+                }
+                for find in early
+            ],
+            "forecast": self._ask("rising", "describe_item", item),
+            "award": self._ask("perceptive", "describe_item", item),
+            "alerts": decoded(alerts),
+        }
+
+    def rising(self, limit: int) -> Rising:
+        described = self._ask("rising", "describe", limit)
+        return {"enabled": described is not None, "items": (described or {}).get("items", [])}
+
+    def perceptive(self, limit: int) -> Perceptive:
+        described = self._ask("perceptive", "describe", limit) or {}
+        return {"enabled": bool(described), "users": described.get("users", []), "items": described.get("items", [])}
+
+    def alerts(self, limit: int, kind: Kind | None = None) -> list[Alert]:
+        return decoded(self.history.latest(limit, kind))
+
+    def search(self, text: str, limit: int) -> Matches:
+        users = search(text, [(shard.directory.names, shard.counts.links) for shard in self._engine.user_shards], limit)
+        items = search(text, [(shard.items, shard.adopters.degree) for shard in self._engine.item_shards], limit)
+        return {
+            "users": [{"user": user, "links": links} for user, links in users],
+            "items": [{"item": item, "degree": degree} for item, degree in items],
+        }
+
+    def _status_of(self, branch: str) -> Feature:
+        described = self._ask(branch, "describe", 0)
+        return described and {name: value for name, value in described.items() if name not in ("users", "items")}
+
+    def _ask(self, branch: str, question: str, argument: object) -> Feature:
+        return getattr(self._branches[branch], question)(argument) if branch in self._branches else None
+
+    def _with_perceptive_columns(self, rows: list[dict[str, Any]]) -> list[Any]:
+        columns = self._ask("perceptive", "describe_users", [row["user"] for row in rows]) or {}
+        return [row | columns.get(row["user"], {}) for row in rows]
+
+
+def _lines(outcome: Outcome) -> Lines:
+    return {
+        "as_of": None if outcome.now_ns == EARLIEST_NS else rfc3339(outcome.now_ns),
+        "threshold": outcome.totals.threshold,
+        "alert_threshold": outcome.totals.alert_threshold,
+        "cutoff": outcome.totals.cutoff,
+    }

@@ -1,0 +1,1 @@
+"""Logs in which we know who has skill."""

@@ -1,0 +1,1 @@
+"""The last step, and the life cycle of alerts."""

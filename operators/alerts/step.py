@@ -1,0 +1,91 @@
+"""One key: puts verdicts, evidence and the side branches' findings together as the tick's outcome."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from ..branches.protocol import Finding
+from ..branches.step import BranchOutput
+from ..discoverers.evidence import Evidence
+from ..discoverers.tables import with_branch
+from ..discoverers.verdicts import Changes, Standing, Verdicts
+from ..engine.messages import Beat, Post
+from ..engine.ticks import Outcome, Totals
+from ..links.shard import Find
+from ..settings import ScoringSettings
+from ..units import rfc3339
+from .tracker import AlertBook
+
+MOST_EVIDENCE_ITEMS = 100
+
+
+class AlertsStep:
+    def __init__(self, scoring: ScoringSettings, book: AlertBook) -> None:
+        self._scoring, self._book = scoring, book
+        self.totals = Totals()
+
+    def __call__(
+        self,
+        beat: Beat,
+        decode: list[Any],
+        verdicts: list[Verdicts | None],
+        evidence: list[Evidence | None],
+        branches: list[BranchOutput],
+    ) -> Post:
+        if verdicts[0] is None:  # still loading
+            return {"outcome": Outcome(beat.number, beat.now_ns, self.totals, [], receipts=decode)}
+        (self.totals, changes, tables), side = verdicts[0], branches[0]
+        found = [each for each in evidence if each]
+        alerts = [self._book.announce(finding, beat.number) for finding in self._findings(beat.now_ns, changes, found)]
+        alerts += [self._book.announce(finding, tick) for tick, finding in side.findings]
+        if tables:
+            tables = functools.reduce(with_branch, side.tables, tables)
+        news = [alert for alert in alerts if alert]
+        return {"outcome": Outcome(beat.number, beat.now_ns, self.totals, news, side.models, tables)}
+
+    def _findings(self, now_ns: int, changes: Changes, evidence: list[Evidence]) -> Iterator[Finding]:
+        """In an order that no shard count changes. Lazy, as each one announced bears on the next."""
+        discoveries = defaultdict(list)
+        for find in (find for each in evidence for find in each.discoveries):
+            discoveries[find.user].append(find)
+        for user, standing in sorted(changes.resolved.items()):
+            yield self._discoverer("resolved", user, standing, discoveries[user], now_ns)
+        picks = (pick for each in evidence for pick in each.picks)
+        for pick in sorted(picks, key=lambda pick: (pick.time_ns, pick.user, pick.item)):
+            if self._book.may_pick(pick.user, pick.time_ns, self._scoring.picks_per_day):
+                details = {"evidence": {"place": pick.place, "degree": pick.degree, "cutoff": self.totals.cutoff}}
+                yield Finding("pick", "firing", {"user": pick.user, "item": pick.item}, pick.time_ns, details)
+        for user, standing in sorted(changes.fired.items()):
+            yield self._discoverer("firing", user, standing, discoveries[user], now_ns)
+
+    def _discoverer(
+        self, status: Literal["firing", "resolved"], user: str, standing: Standing, finds: list[Find], now_ns: int
+    ) -> Finding:
+        details = {
+            "rule": self._scoring.rule,
+            "links": standing.links,
+            "discoveries": standing.discoveries,
+            "surprisal": standing.surprisal,
+            "adjusted_surprisal": standing.adjusted_surprisal,
+            "threshold": self.totals.threshold,
+            "alert_threshold": self.totals.alert_threshold,
+            "evidence": evidence_of(standing.links, standing.early_links, finds, self.totals, MOST_EVIDENCE_ITEMS),
+        }
+        return Finding("discoverer", status, {"user": user}, now_ns, details)
+
+
+def evidence_of(links: int, early_links: int, finds: list[Find], totals: Totals, most: int | None) -> dict[str, Any]:
+    """What a person can check of a user's discoveries, naming the `most` largest items."""
+    return {
+        "expected_discoveries": links * totals.p,
+        "early_links": early_links,
+        "misses": early_links - len(finds),
+        "hit_rate": len(finds) / max(early_links, 1),
+        "hit_rate_of_everyone": totals.hit_rate,
+        "last_discovery": rfc3339(max(find.time_ns for find in finds)) if finds else None,
+        "items": [
+            {"item": find.item, "place": find.place, "degree": find.degree, "timestamp": rfc3339(find.time_ns)}
+            for find in sorted(finds, key=lambda find: (-find.degree, find.item))[:most]
+        ],
+    }

@@ -1,0 +1,1 @@
+"""How side branches are fed and run."""

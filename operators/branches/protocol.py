@@ -1,0 +1,99 @@
+"""What a side branch (perceptive users, rising items) is given, and what it owes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+from ...state.links.events import Awards, Numbered
+from ...state.native.arrays import Array
+from ..engine.ticks import Alert, Mode, Totals
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from ...state.ids.interner import Names
+
+
+@dataclass(frozen=True, slots=True)
+class UserChanges:
+    """What one tick added to users' counts. A user may stand in several rows, and discoveries may be negative."""
+
+    user: Array
+    links: Array
+    discoveries: Array
+
+
+@dataclass(frozen=True, slots=True)
+class BranchTick:
+    """One tick, gathered from all shards. Its arrays are shared, so they must not be changed."""
+
+    now_ns: int
+    mode: Mode
+    """Never `LOAD`."""
+    last: bool
+    events: Numbered
+    """Every event of the tick in no set order, repeats and low ratings included."""
+    links: Numbered
+    """The pairs first linked in this tick, each at its earliest time so far. No ratings."""
+    moved: Numbered
+    """Links of earlier ticks for which this one brought an earlier time, at that time. No ratings."""
+    changes: UserChanges
+    totals: Totals
+    awards: Awards | None
+    users: Names
+    items: Names
+    """These two grow on another thread, and in a replay already hold the ids of later ticks.
+
+    Use their length only to size arrays, never let a result depend on the order of numbers, and never intern.
+    """
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """An alert before it has an id. One that repeats the status of its subject's last alert is dropped."""
+
+    kind: Literal["discoverer", "pick", "perceptive", "rising_item"]
+    status: Literal["firing", "resolved"]
+    subject: dict[str, str]
+    """`{"user": id}`, `{"item": id}`, or both for a pick."""
+    time_ns: int
+    details: dict[str, Any]
+    """Scores, threshold and evidence, as plain JSON values."""
+
+
+@dataclass(frozen=True, slots=True)
+class BranchTables:
+    user_columns: pl.DataFrame | None = None
+    """Joined to users.jsonl on `user`."""
+    summary: dict[str, Any] = field(default_factory=dict)
+    extra: dict[str, pl.DataFrame] = field(default_factory=dict)
+    """Each is written as NAME.jsonl."""
+
+
+class Branch(Protocol):
+    """Runs on a thread of its own, so that learning never holds up a discoverer alert.
+
+    The `describe` methods are called from other threads at any time. They must be quick and change nothing.
+    """
+
+    name: str
+
+    def restore(self, model: bytes | None, alerts: list[Alert]) -> None:
+        """Called once before any tick, with the last `save` (which may be unreadable) and all alerts sent so far."""
+
+    def advance(self, tick: BranchTick) -> list[Finding]:
+        """Take in a tick. Findings are allowed only in `Mode.SCORE`. Live, waiting ticks are merged into one."""
+
+    def save(self) -> bytes:
+        """Whatever folding the stored events again would not bring back. Versioned."""
+
+    def tables(self) -> BranchTables:
+        """Called after a last tick. More ticks may follow."""
+
+    def describe(self, limit: int) -> dict[str, Any]:
+        """The branch's status and its leading users or items, as plain JSON values."""
+
+    def describe_user(self, user: str) -> dict[str, Any] | None: ...
+
+    def describe_item(self, item: str) -> dict[str, Any] | None: ...

@@ -1,0 +1,1 @@
+"""The steps that score users and decide who is a discoverer."""

@@ -1,0 +1,48 @@
+"""The table of every user, and the figures that go with it."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from ..branches.protocol import BranchTables
+from ..engine.ticks import Tables, Totals
+from .scores import Scores
+
+
+def final_tables(
+    everyone: Scores, adjusted: dict[str, float], alerting: Collection[str], totals: Totals, null_level: float
+) -> Tables:
+    user = pl.col("user")
+    users = (
+        pl.DataFrame(
+            {
+                "user": everyone.user.to_series(),
+                "links": everyone.links,
+                "early_links": everyone.early_links,
+                "discoveries": everyone.discoveries,
+                "surprisal": everyone.surprisal,
+            }
+        )
+        .with_columns(
+            discoverer=pl.col("surprisal") > totals.threshold,
+            alerting=user.is_in(pl.Series(list(alerting), dtype=pl.String).implode()),
+        )
+        .join(
+            pl.DataFrame(
+                [list(adjusted), list(adjusted.values())], {"user": pl.String, "adjusted_surprisal": pl.Float64}
+            ),
+            on="user",
+            how="left",
+        )
+        # Which users below the threshold were adjusted depends on the sharding, so none of them is shown.
+        .with_columns(pl.when("discoverer").then("adjusted_surprisal"))
+        .sort("surprisal", user, descending=[True, False])
+    )
+    return Tables(users, {"discoverers": int(users["discoverer"].sum()), "null_level": null_level})
+
+
+def with_branch(tables: Tables, branch: BranchTables) -> Tables:
+    users = tables.users
+    if branch.user_columns is not None:
+        users = users.join(branch.user_columns, on="user", how="left", maintain_order="left")
+    return Tables(users, tables.summary | branch.summary, tables.extra | branch.extra)

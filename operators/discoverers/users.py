@@ -1,0 +1,90 @@
+"""Keyed by user: keeps their counts, and names the few who could be above the threshold."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...state.ids.interner import MISSING, Names
+from ...state.ids.remapper import Directory
+from ...state.ids.texts import Texts
+from ...state.native.arrays import Array
+from ...state.stats.bootstrap import Degrees, LargestSurprisal
+from ...state.stats.surprisal import surprisals
+from ...state.stats.users import Sieve, UserCounts
+from ..engine.messages import Beat, Post
+from ..engine.ticks import Mode
+from .adopters import UserNews
+from .rates import REFRESH_SHARE, Rates
+from .rule import RESOLVE_MARGIN
+from .scores import Scores
+
+
+class Census(NamedTuple):
+    """A shard's users at a refresh."""
+
+    degrees: Degrees
+    largest: LargestSurprisal
+
+
+class UserReport(NamedTuple):
+    users: int
+    census: Census | None
+    candidates: Scores | None
+    everyone: Scores | None
+
+
+class UsersStep:
+    def __init__(self, shared_names: Names | None) -> None:
+        self.directory = Directory(shared_names)
+        self.counts = UserCounts()
+        self._alerting_at_start: list[str] = []
+        # The largest surprisal among some users is at most that among all, so this shard's threshold is a floor.
+        self._floor = 0.0
+        self._sieve = Sieve(0.0, 0.0)
+        self._watched: set[int] = set()
+        self._above: set[int] = set()
+
+    def __call__(self, beat: Beat, adopters: list[UserNews], rates: list[Rates]) -> Post:
+        self._alerting_at_start += beat.alerting_at_start
+        gainers = [self._count(sender, news) for sender, news in enumerate(adopters)]
+        (totals, _, refresh), names, counts = rates[0], self.directory.names, self.counts
+        census = self._refresh(totals.p) if refresh else None
+        for users in () if refresh else filter(len, gainers):
+            self._watched.update(self._sieve.sift(counts, users).tolist())
+
+        candidates = self._candidates(totals.p) if beat.mode is Mode.SCORE else None
+        everyone = Scores.of(np.flatnonzero(counts.links), names, counts, totals.p) if beat.last else None
+        return {"history": candidates, "verdicts": UserReport(counts.users, census, candidates, everyone)}
+
+    def _count(self, sender: int, news: UserNews) -> Array:
+        """Returns the users who gained a discovery."""
+        directory, counts = self.directory, self.counts
+        directory.learn(sender, news.introductions)
+        counts.make_room(len(directory.names))
+        linked, made_early, made_late, gained, lost = (directory.translate(sender, users) for users in news[1:])
+        counts.add_links(linked)
+        counts.add_early_links(made_early, +1)
+        counts.add_early_links(made_late, -1)
+        counts.add_discoveries(gained, +1)
+        counts.add_discoveries(lost, -1)
+        return gained
+
+    def _refresh(self, p: float) -> Census:
+        degrees = Degrees.of(self.counts.links)
+        largest = LargestSurprisal(degrees, p)
+        self._floor = max(0.0, largest.mean - RESOLVE_MARGIN - 1e-6)
+        # Until the next refresh p stays above this, and only a discovery raises a surprisal in any other way.
+        self._sieve = Sieve(self._floor, p * (1 - REFRESH_SHARE) / (1 + REFRESH_SHARE))
+        self._watched = set(self._sieve.sift(self.counts).tolist())
+        return Census(degrees, largest)
+
+    def _candidates(self, p: float) -> Scores | None:
+        """Those above the floor, and those who were last time, whose alerts may now have to be resolved."""
+        names, counts = self.directory.names, self.counts
+        if self._alerting_at_start:
+            self._above = set(names.find(Texts.of(self._alerting_at_start)).tolist()) - {MISSING}
+            self._alerting_at_start = []
+        watched = np.fromiter(self._watched, np.int64)
+        above = set(watched[surprisals(counts.links[watched], counts.discoveries[watched], p) > self._floor].tolist())
+        reported, self._above = above | self._above, above
+        return Scores.of(np.fromiter(reported, np.int64), names, counts, p) if reported else None

@@ -1,0 +1,1 @@
+"""The graph of steps, and what goes into it and comes out."""

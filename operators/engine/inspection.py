@@ -1,0 +1,121 @@
+"""Reads an engine's state. Call it only between ticks, and with every shard in this process.
+
+The dataflow may be waiting meanwhile, so what can be done later, such as writing out times, is left to the caller.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...state.ids.texts import Texts
+from ...state.native.arrays import Array
+from ...state.stats.bootstrap import Degrees
+from ...state.stats.surprisal import surprisals
+from ...state.stats.users import Sieve
+from ..discoverers.rule import adjusted_surprisals
+from ..discoverers.scores import Scores
+from ..discoverers.users import UsersStep
+from ..links.shard import Find, ItemShard
+from .graph import Engine
+
+
+class UserLink(NamedTuple):
+    time_ns: int
+    item: str
+    degree: int
+    place: int | None
+    """Among the item's early adopters, from 1."""
+
+
+class Inspector:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def scores(self, users: Sequence[str]) -> dict[str, dict[str, Any]]:
+        """The rows of users.jsonl for those of these users who have links."""
+        wanted, parts = Texts.of(users), []
+        for shard in self._engine.user_shards:
+            numbers = shard.directory.names.find(wanted)
+            numbers = numbers[numbers < len(shard.counts.links)]  # which leaves out MISSING too
+            parts.append(self._scores(shard, numbers[shard.counts.links[numbers] > 0]))
+        return {row["user"]: row for row in self._rows(Scores.join(parts))}
+
+    def top_users(self, limit: int) -> list[dict[str, Any]]:
+        """The first rows of users.jsonl, leaving out users who have no discovery."""
+        scores = Scores.join([self._scores(shard, self._leaders(shard, limit)) for shard in self._engine.user_shards])
+        ranked = sorted(zip((-scores.surprisal).tolist(), scores.user.to_list(), strict=True))[:limit]
+        rows = self.scores([user for _, user in ranked])
+        return [rows[user] for _, user in ranked]
+
+    def discoveries(self, user: str) -> list[Find]:
+        wanted = Texts.of([user])
+        return [find for shard in self._engine.item_shards for find in shard.discoveries_of(shard.known(wanted)[1])]
+
+    def latest_links(self, user: str, limit: int) -> list[UserLink]:
+        """Of the `limit` links of this user that each shard got last, the `limit` newest, newest first."""
+        links = [link for shard in self._engine.item_shards for link in _latest_links(shard, user, limit)]
+        return sorted(links, reverse=True)[:limit]
+
+    def early_adopters(self, item: str) -> list[Find]:
+        """First to last. Empty for an item that has no links."""
+        for shard in self._engine.item_shards:
+            number = shard.items.number(item)
+            if number is not None and number < len(shard.adopters.early):
+                early = shard.adopters.early[number]
+                return sorted(shard.describe_early(early[early > 0]), key=lambda find: find.place)
+        return []
+
+    def degrees(self) -> Degrees:
+        """The histogram of user degrees, which is all that a bootstrap needs."""
+        return Degrees.join([Degrees.of(shard.counts.links) for shard in self._engine.user_shards])
+
+    def _scores(self, shard: UsersStep, numbers: Array) -> Scores:
+        return Scores.of(numbers, shard.directory.names, shard.counts, self._engine.totals.p)
+
+    def _leaders(self, shard: UsersStep, limit: int) -> Array:
+        """The best `limit` and those who tie with them. Lowers a bar, so that few surprisals are ever computed."""
+        totals, counts = self._engine.totals, shard.counts
+        everyone = np.flatnonzero(counts.discoveries != 0)
+        for bar in [*np.arange(totals.threshold, 0, -2.0).tolist(), None]:
+            users = everyone if bar is None else Sieve(bar, totals.p).sift(counts, everyone)
+            values = surprisals(counts.links[users], counts.discoveries[users], totals.p)
+            if np.count_nonzero(values > (bar or 0)) >= limit:
+                leaders: Array = users[values >= np.partition(values, -limit)[-limit]]
+                return leaders
+        return everyone
+
+    def _rows(self, scores: Scores) -> list[dict[str, Any]]:
+        engine, eras = self._engine, self._engine.rates.eras
+        is_discoverer = scores.surprisal > engine.totals.threshold
+        adjusted = scores.surprisal
+        if is_discoverer.any():
+            tally = np.sum([shard.links_by_era(scores.user, is_discoverer, eras) for shard in engine.item_shards], 0)
+            adjusted = adjusted_surprisals(scores, tally, eras)
+        columns = scores.links, scores.early_links, scores.discoveries, scores.surprisal, is_discoverer, adjusted
+        return [
+            {
+                "user": user,
+                "links": links,
+                "early_links": early_links,
+                "discoveries": discoveries,
+                "surprisal": surprisal,
+                "discoverer": discoverer,
+                "alerting": user in engine.verdicts.alerting,
+                "adjusted_surprisal": own if discoverer else None,
+            }
+            for user, links, early_links, discoveries, surprisal, discoverer, own in zip(
+                scores.user.to_list(), *(column.tolist() for column in columns), strict=True
+            )
+        ]
+
+
+def _latest_links(shard: ItemShard, user: str, limit: int) -> list[UserLink]:
+    # Only the head of the chain is walked, as one user may hold millions of links.
+    links = shard.chains.of_users(shard.known(Texts.of([user]))[1], most=limit)
+    rows, places = (
+        shard.log.rows(links),
+        {find.item: find.place for find in shard.describe_early(shard.early_among(links))},
+    )
+    items, degrees = shard.items.texts(rows.item).to_list(), shard.adopters.degree[rows.item].tolist()
+    return list(map(UserLink, rows.time_ns.tolist(), items, degrees, map(places.get, items)))

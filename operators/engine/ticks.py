@@ -1,0 +1,107 @@
+"""What goes into the dataflow, and what comes out: one `Outcome` for each `Tick`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from ...state.links.events import EARLIEST_NS, Awards, Events
+from ...state.native.arrays import Array
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Alert: TypeAlias = dict[str, Any]
+"""An alert as it is written: plain JSON values, starting with `id`, `kind`, `status` and `timestamp`."""
+
+Parcel: TypeAlias = Callable[[], tuple[Events, Any]]
+"""Records that are decoded by the worker they are sent to. Gives their events, and a receipt for the feed."""
+
+Share: TypeAlias = Events | Parcel | None
+
+
+class Mode(Enum):
+    LOAD = auto()
+    """Set the events aside. A later tick scores them, once its `now_ns` has reached their time."""
+    RESTORE = auto()
+    """Fold in stored events that an earlier run has already acted on. Nothing is announced or learned."""
+    HOLD = auto()
+    """Score new events but announce nothing yet, because the source is catching up."""
+    SCORE = auto()
+    """Score and announce, including whatever was held and still stands."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tick:
+    events: Events | None = None
+    now_ns: int = EARLIEST_NS
+    """The event clock, which never goes back. It dates alerts, awards and horizons."""
+    mode: Mode = Mode.SCORE
+    shares: Sequence[Share] = ()
+    """In place of `events`: what each shard is to decode and route, from shard 0 on."""
+    cuts_ns: Array | None = None
+    """The `now_ns` of this and all later ticks, given once after `LOAD` ticks so their events can be dealt."""
+    coming_events: int = 0
+    """About how many events this and the next ticks will bring, if known, so that room is made once."""
+    awards: Awards | None = None
+    """Not in a `LOAD` tick."""
+    save: bool = False
+    """Ask the side branches for their models. They come in this tick's outcome or a later one's."""
+    settle: bool = False
+    """Wait for the side branches, so that this tick's outcome has their alerts."""
+    last: bool = False
+    """Settle, refresh everything, and put the tables in the outcome."""
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    events: int = 0
+    links: int = 0
+    users: int = 0
+    items: int = 0
+    popular_items: int = 0
+    cutoff: int = 0
+    early_links: int = 0
+    discoveries: int = 0
+    threshold: float = 0.0
+    alert_threshold: float = 0.0
+    alerting: int = 0
+
+    @property
+    def p(self) -> float:
+        """The chance that a link is a discovery."""
+        return self.discoveries / self.links if self.links else 0.0
+
+    @property
+    def hit_rate(self) -> float:
+        """The chance that an early link is a discovery."""
+        return self.discoveries / self.early_links if self.early_links else 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Tables:
+    """The state of things at a last tick."""
+
+    users: pl.DataFrame
+    """The rows of users.jsonl."""
+    summary: dict[str, Any] = field(default_factory=dict)
+    """What summary.json holds beyond the totals."""
+    extra: dict[str, pl.DataFrame] = field(default_factory=dict)
+    """The side branches' tables, such as `forecasts`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    tick: int
+    """Counts this engine's ticks from 1. Loading is not counted, as it depends on how a log is stored."""
+    now_ns: int
+    totals: Totals
+    alerts: list[Alert]
+    """In a replay, a side branch's alerts come one tick after the one in their `tick` field; live, when ready."""
+    models: dict[str, bytes] | None = None
+    """By side branch, the answer to the oldest unanswered `Tick.save`. Empty if there are no branches."""
+    tables: Tables | None = None
+    receipts: Sequence[Any] = ()
+    """Of a `LOAD` tick, by shard. None where no parcel was decoded."""

@@ -1,0 +1,1 @@
+"""The steps that turn events into changes of the link store."""

@@ -1,1 +1,0 @@
-"""One module a step, in the order that `operators.engine.SENDERS` gives."""

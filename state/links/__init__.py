@@ -1,0 +1,1 @@
+"""Events, and the store of the links that they make."""

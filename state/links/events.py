@@ -1,0 +1,108 @@
+"""Batches of events, as columns. Times are int64 nanoseconds since 1970, UTC."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..ids.texts import Texts
+from ..native.arrays import Array, is_rising
+
+SECOND_NS = 10**9
+DAY_NS = 86_400 * SECOND_NS
+EARLIEST_NS = -(2**63)
+LATEST_NS = 2**63 - 1
+ALL_TIME = EARLIEST_NS, LATEST_NS
+
+
+@dataclass(frozen=True, slots=True)
+class Events:
+    """Accepted events, with ids as text. `rating` is float32 with NaN for none, or None if not read."""
+
+    user: Texts
+    item: Texts
+    time_ns: Array
+    rating: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.time_ns)
+
+    def take(self, rows: Array) -> Events:
+        rating = None if self.rating is None else self.rating[rows]
+        return Events(self.user.take(rows), self.item.take(rows), self.time_ns[rows], rating)
+
+    def ratings(self) -> Array:
+        return _or_unrated(self.rating, len(self))
+
+
+NO_EVENTS = Events(Texts.of([]), Texts.of([]), np.empty(0, np.int64))
+
+
+@dataclass(frozen=True, slots=True)
+class Numbered:
+    """Events whose ids are the uint32 numbers that a `Names` gave them."""
+
+    user: Array
+    item: Array
+    time_ns: Array
+    rating: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.time_ns)
+
+    def take(self, rows: Array | slice) -> Numbered:
+        rating = None if self.rating is None else self.rating[rows]
+        return Numbered(self.user[rows], self.item[rows], self.time_ns[rows], rating)
+
+    def ratings(self) -> Array:
+        return _or_unrated(self.rating, len(self))
+
+    def by_time(self) -> Numbered:
+        """Those that share a time are in no set order."""
+        return self if is_rising(self.time_ns) else self.take(np.argsort(self.time_ns))
+
+    @classmethod
+    def join(cls, parts: Sequence[Numbered]) -> Numbered:
+        if not parts:
+            return cls(np.empty(0, np.uint32), np.empty(0, np.uint32), np.empty(0, np.int64))
+        if len(parts) == 1:
+            return parts[0]
+        rated = any(part.rating is not None for part in parts)
+        return cls(
+            np.concatenate([part.user for part in parts]),
+            np.concatenate([part.item for part in parts]),
+            np.concatenate([part.time_ns for part in parts]),
+            np.concatenate([part.ratings() for part in parts]) if rated else None,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Awards:
+    """Rewarded items, each unknown before its time. An undated award has `EARLIEST_NS`."""
+
+    item: Texts
+    time_ns: Array
+
+    @classmethod
+    def join(cls, parts: Sequence[Awards]) -> Awards | None:
+        """None if the parts hold no award."""
+        items = [item for part in parts for item in part.item.to_list()]
+        return cls(Texts.of(items), np.concatenate([part.time_ns for part in parts])) if items else None
+
+
+def in_window(times_ns: Array, window_ns: tuple[int, int]) -> Array:
+    """Which times are at or after the window's start, and before its end."""
+    inside: Array = (times_ns >= window_ns[0]) & (times_ns < window_ns[1])
+    return inside
+
+
+def pair_keys(user: Array, item: Array) -> Array:
+    """One number for each pair of a user's number and an item's."""
+    keys: Array = user.astype(np.uint64) << np.uint64(32) | item
+    return keys
+
+
+def _or_unrated(rating: Array | None, events: int) -> Array:
+    return np.full(events, np.nan, np.float32) if rating is None else rating

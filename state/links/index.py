@@ -1,0 +1,83 @@
+"""All of a log's links in order, for the questions that only hindsight can answer."""
+
+import numpy as np
+
+from ..ids.interner import MISSING, Names
+from ..ids.tie_break import ties_by_lot
+from ..native.arrays import Array, frozen
+from ..native.kernel import leaf
+from .events import Numbered
+
+
+class Ledger:
+    """Links by time, and by lot where times are equal. Users and items are numbered as they first appear there.
+
+    So nothing in a ledger depends on how the log was ordered, or on how many workers read it.
+    """
+
+    def __init__(self, links: Numbered, users: Names, items: Names) -> None:
+        """From distinct (user, item) pairs in any order."""
+        links = ties_by_lot(links.by_time(), users, items)
+        self.time_ns = links.time_ns
+        self.user, self.users = _renumbered(links.user, users)
+        self.item, self.items = _renumbered(links.item, items)
+        self.degree = np.zeros(len(self.items), np.int32)
+        self.place = np.empty(len(links), np.int32)
+        """Each link's place among its item's, from 1."""
+        _count_places(self.item, self.degree, self.place)
+        self.starts = np.append(0, np.cumsum(self.degree))
+        self.by_item = np.empty(len(links), np.uint32)
+        """The links of item `i`, first to last, are `by_item[starts[i]:starts[i + 1]]`."""
+        self.by_item[self.starts[self.item] + self.place - 1] = np.arange(len(links), dtype=np.uint32)
+        self._time_by_item_ns = self.time_ns[self.by_item]
+
+    def __len__(self) -> int:
+        return len(self.time_ns)
+
+    def links_until(self, time_ns: int) -> int:
+        """How many links came at or before this time."""
+        return int(np.searchsorted(self.time_ns, time_ns, side="right"))
+
+    def degree_at(self, items: Array, times_ns: Array | int) -> Array:
+        """For each item, its links at or before its time."""
+        degrees = np.empty(len(items), np.int32)
+        until_ns = frozen(np.broadcast_to(times_ns, len(items)), np.int64)
+        _degree_at(self.starts, self._time_by_item_ns, frozen(items, np.uint32), until_ns, degrees)
+        return degrees
+
+    def link_at(self, items: Array, places: Array | int) -> Array:
+        """For each item, the link at a place that it has reached."""
+        links: Array = self.by_item[self.starts[items] + places - 1]
+        return links
+
+
+def _renumbered(numbers: Array, names: Names) -> tuple[Array, Names]:
+    renumbered, old = np.empty(len(numbers), np.uint32), np.empty(len(names), np.uint32)
+    count = _number_by_first_sight(numbers, np.full(len(names), MISSING, np.uint32), old, renumbered)
+    kept = Names()
+    kept.intern(names.texts(old[:count]))
+    return renumbered, kept
+
+
+@leaf
+def _number_by_first_sight(numbers: Array, new: Array, old: Array, renumbered: Array) -> int:
+    count = 0
+    for row, number in enumerate(numbers):
+        if new[number] == MISSING:
+            new[number], old[count] = count, number
+            count += 1
+        renumbered[row] = new[number]
+    return count
+
+
+@leaf
+def _count_places(items: Array, degree: Array, places: Array) -> None:
+    for link, item in enumerate(items):
+        degree[item] += 1
+        places[link] = degree[item]
+
+
+@leaf
+def _degree_at(starts: Array, times_ns: Array, items: Array, until_ns: Array, degrees: Array) -> None:
+    for row, item in enumerate(items):
+        degrees[row] = np.searchsorted(times_ns[starts[item] : starts[item + 1]], until_ns[row], side="right")

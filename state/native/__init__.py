@@ -1,0 +1,1 @@
+"""What kernels are built from: compiler settings, growing arrays and hash tables."""

@@ -1,0 +1,59 @@
+"""The histogram of item degrees, and the degree above which an item is popular."""
+
+import math
+
+import numpy as np
+
+from ..native.arrays import Array, grown
+from ..native.kernel import leaf
+
+
+def cutoff_position(share: float, count: int) -> int:
+    """Among `count` values sorted largest first, where the one is that the top `share` must be above."""
+    return min(math.floor(share * count + 1e-9), count - 1)  # the margin keeps 0.29 * 100 from falling to 28
+
+
+class ItemDegrees:
+    def __init__(self, popular_fraction: float) -> None:
+        self._popular_fraction = popular_fraction
+        # Cumulative: the number of items with this degree or more. A new link then adds to one entry.
+        self._reaching = np.zeros(3, np.uint32)
+        self.cutoff = 0
+
+    def add(self, degrees: Array) -> None:
+        """Count new links, each by the degree it brought its item to."""
+        if len(degrees):
+            self._reaching = grown(self._reaching, int(degrees.max()) + 2)
+            _count(degrees, self._reaching)
+
+    def move_cutoff(self) -> None:
+        if self.items:
+            position = cutoff_position(self._popular_fraction, self.items)
+            self.cutoff = _degree_at(self._reaching, position, max(self.cutoff, 1))
+
+    @property
+    def items(self) -> int:
+        return int(self._reaching[1])
+
+    @property
+    def popular_items(self) -> int:
+        return int(self._reaching[self.cutoff + 1])
+
+    def early_links(self, early_count: int) -> int:
+        return int(self._reaching[1 : early_count + 1].sum())
+
+
+@leaf
+def _count(degrees: Array, reaching: Array) -> None:
+    for degree in degrees:
+        reaching[degree] += 1
+
+
+@leaf
+def _degree_at(reaching: Array, position: int, degree: int) -> int:
+    """The degree at `position` among the items sorted largest first, found by walking from a nearby one."""
+    while reaching[degree] <= position:
+        degree -= 1
+    while reaching[degree + 1] > position:
+        degree += 1
+    return degree

@@ -1,0 +1,87 @@
+"""Each user's counts, and a quick way to tell who could be above a threshold."""
+
+import numpy as np
+
+from ..native.arrays import Array, frozen, grown
+from ..native.kernel import leaf
+from .surprisal import surprisal
+
+_SIEVE_DISCOVERIES = 256
+
+
+class UserCounts:
+    def __init__(self) -> None:
+        self._columns = [np.zeros(0, np.int32)] * 3
+        self.make_room(0)
+        self.users = 0
+        """How many have a link."""
+
+    def make_room(self, users: int) -> None:
+        self._columns = [grown(column, users) for column in self._columns]
+        self.links, self.early_links, self.discoveries = (column[:users] for column in self._columns)
+
+    def add_links(self, users: Array) -> None:
+        self.users += _add(self.links, frozen(users, np.uint32), 1)
+
+    def add_early_links(self, users: Array, change: int) -> None:
+        _add(self.early_links, frozen(users, np.uint32), change)
+
+    def add_discoveries(self, users: Array, change: int) -> None:
+        _add(self.discoveries, frozen(users, np.uint32), change)
+
+
+class Sieve:
+    """Keeps every user whose surprisal at `p`, or at any larger p, can be above `threshold`, and few others."""
+
+    def __init__(self, threshold: float, p: float) -> None:
+        # Surprisal falls as links grow, so each number of discoveries has a most links that keeps it above.
+        self._most_links = np.zeros(_SIEVE_DISCOVERIES + 1, np.int32)
+        self._threshold, self._p = threshold, p
+
+    def sift(self, counts: UserCounts, users: Array | None = None) -> Array:
+        """Those of `users`, or of everyone, who are kept."""
+        links, found = counts.links, counts.discoveries
+        if users is not None:
+            links, found = links[users], found[users]
+        kept = np.empty(len(links), np.int64)
+        kept = kept[: _sift(links, found, self._most_links, self._threshold, self._p, kept)]
+        return kept if users is None else users[kept]
+
+
+@leaf
+def _add(counts: Array, users: Array, change: int) -> int:
+    """Returns how many counts left zero."""
+    started = 0
+    for user in users:
+        started += counts[user] == 0
+        counts[user] += change
+    return started
+
+
+@leaf
+def _most_links(discoveries: int, threshold: float, p: float) -> int:
+    passes, fails = discoveries - 1, 2**31 - 1
+    while fails - passes > 1 + passes // 64:  # near enough, as the answer errs upward
+        middle = min(2 * passes + 2, (passes + fails) // 2)
+        if surprisal(middle, discoveries, p) > threshold:
+            passes = middle
+        else:
+            fails = middle
+    return fails
+
+
+@leaf
+def _sift(links: Array, discoveries: Array, most_links: Array, threshold: float, p: float, kept: Array) -> int:
+    """Fills in `most_links` as it goes. Users with more discoveries than it covers are scored outright."""
+    count = 0
+    for user in range(len(links)):
+        found = np.int64(discoveries[user])
+        if found >= len(most_links):
+            keep = surprisal(np.int64(links[user]), found, p) > threshold  # type: ignore[arg-type]
+        else:
+            if most_links[found] == 0:
+                most_links[found] = _most_links(found, threshold, p) if found else -1  # type: ignore[arg-type]
+            keep = links[user] <= most_links[found]
+        kept[count] = user
+        count += keep
+    return count

@@ -1,0 +1,1 @@
+"""Where awards come from: a file, a Kafka topic, or both."""

@@ -1,0 +1,49 @@
+"""Awards as the JSON values of a Kafka topic."""
+
+import logging
+
+from ...state.links.events import Awards
+from ..formats.awards import AwardDecoder
+from ..formats.settings import ReadSettings
+from ..kafka.clients import Clients
+from ..kafka.cluster import Cluster
+from ..kafka.decoding import Reject
+from ..kafka.reader import Batch, Reader, read_range
+from ..kafka.settings import KafkaSettings
+
+log = logging.getLogger("firstlight")
+
+
+class AwardTopic:
+    """Always read from its oldest record. One that cannot be used is skipped, with a warning that names its offset."""
+
+    def __init__(self, topic: str, kafka: KafkaSettings, reading: ReadSettings) -> None:
+        self._clients = Clients(kafka)
+        cluster = Cluster(self._clients)
+        partitions = cluster.partitions([topic])
+        self._starts, self._ends = cluster.oldest(partitions), cluster.ends(partitions)
+        self._reader: Reader | None = None
+        self._decoder = AwardDecoder(reading)
+
+    def read_to_end(self) -> list[Awards]:
+        return [
+            awards for batch in read_range(self._clients, self._starts, self._ends) for awards in self._decode(batch)
+        ]
+
+    def follow(self) -> None:
+        self._reader = Reader(self._clients)
+        self._reader.assign(self._ends)
+
+    def poll(self) -> list[Awards]:
+        return self._decode(self._reader.read(0)) if self._reader else []
+
+    def close(self) -> None:
+        if self._reader:
+            self._reader.close()
+
+    def _decode(self, batch: Batch) -> list[Awards]:
+        parts, rejects = self._decoder.decode(batch.values)
+        for row, reason in rejects:
+            where = Reject(batch.messages[row], reason).row()
+            log.warning("skipped the award at %(source)s offset %(offset)s: %(reason)s", where)
+        return parts

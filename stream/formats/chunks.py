@@ -1,0 +1,101 @@
+"""A batch of a log's records as events and rejects, whichever process decodes it."""
+
+import copy
+import pickle
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import polars as pl
+import pyarrow as pa
+
+from ...operators.engine.ticks import Parcel
+from ...state.links.events import NO_EVENTS, Events
+from ...state.native.arrays import Array
+from . import limits
+from .batch import Batch
+from .conversion import convert
+from .dispatch import Part, naming
+from .settings import ReadSettings
+from .times import Convention, OutOfTurnError, TimeReader
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    events: Events
+    rejects: pl.DataFrame | None
+    """`source`, `line` (or row, from 1), `reason` and `record`."""
+    filtered: int
+    """Records left out for their event type."""
+    read_bytes: int
+    """Stored bytes read for this chunk, out of the log's `total_bytes`."""
+    parcel: Parcel | None = None
+    """In place of the events: a block for another process to decode."""
+    in_turn: Callable[[], "Chunk"] | None = None
+    """Decodes the block here, if its parcel gives no receipt. Call it once all earlier blocks are decoded."""
+
+
+class ParcelReceipt(NamedTuple):
+    """What process 0 needs to know of a block that another process decoded."""
+
+    time_ns: Array
+    rejects: pl.DataFrame | None
+    filtered: int
+
+
+class ChunkMaker(NamedTuple):
+    settings: ReadSettings
+    ratings: bool
+    now_ns: int
+
+    def chunk(self, source: str, batch: Batch, times: TimeReader, read_bytes: int = 0) -> Chunk:
+        events, _, rejected, filtered = convert(
+            batch.columns, batch.faults, self.settings, times, self.ratings, self.now_ns
+        )
+        return Chunk(events, rejects_of(source, batch, rejected), filtered, read_bytes)
+
+    def out_of_turn(self, source: str, batch: Batch, known: Convention, read_bytes: int = 0) -> Chunk | None:
+        """None, with the batch as it was, if reading its times must wait for the blocks before it."""
+        times = TimeReader(self.settings, known, in_turn=False)
+        try:
+            return self.chunk(source, replace(batch, faults=copy.deepcopy(batch.faults)), times, read_bytes)
+        except OutOfTurnError:
+            return None
+
+    def parcel(self, source: str, part: Part, known: Convention) -> Parcel:
+        """Packed here, off the dataflow's thread, as Bytewax copies what it sends several times."""
+        contents = pickle.dumps((part, known), pickle.HIGHEST_PROTOCOL)
+        return partial(self._open, source, pa.compress(contents, "lz4_raw", asbytes=True), len(contents))
+
+    def _open(self, source: str, packed: bytes, size: int) -> tuple[Events, ParcelReceipt | None]:
+        part, known = pickle.loads(pa.decompress(packed, size, "lz4_raw"))
+        with naming(source):
+            chunk = self.out_of_turn(source, part.parse(), known)
+        if chunk is None:
+            return empty_parcel()
+        return chunk.events, ParcelReceipt(chunk.events.time_ns, chunk.rejects, chunk.filtered)
+
+
+def empty_parcel() -> tuple[Events, None]:
+    """Holds the place of a block that waits for its turn."""
+    return NO_EVENTS, None
+
+
+def describe_reject(reject: dict[str, Any]) -> str:
+    return f"line {reject['line']}, {reject['record'][:80]!r}: {reject['reason']}"
+
+
+def rejects_of(source: str, batch: Batch, rows: Array) -> pl.DataFrame | None:
+    """The given rows with their reasons, leaving out blank ones."""
+    if not len(rows):
+        return None
+    rejects = pl.DataFrame(
+        {
+            "source": source,
+            "line": rows + batch.first_line,
+            "reason": batch.faults.reasons(rows),
+            "record": batch.records(rows).str.head(limits.SHOWN_CHARACTERS),
+        }
+    ).drop_nulls("record")
+    return rejects if rejects.height else None

@@ -1,0 +1,49 @@
+"""JSON that is not one record a line: an array of objects, or pretty-printed objects one after another."""
+
+from collections.abc import Iterator
+from typing import IO
+
+import msgspec
+import polars as pl
+
+from ...state.errors import FirstlightError
+from ...state.native.arrays import Array
+from . import limits
+from .batch import Batch, Faults
+from .mapping import Mapping, Wanted
+from .objects import FieldReader, find_fields, sample_objects, within_limits
+from .settings import ReadSettings
+from .tables import BATCH_ROWS
+
+
+def read_json_document(
+    stream: IO[bytes], is_array: bool, wanted: Wanted, settings: ReadSettings
+) -> tuple[Mapping, Iterator[Batch]]:
+    """The whole document is held in memory. A record's place is its position, not its line."""
+    data = stream.read(limits.DOCUMENT_BYTES + 1)
+    if len(data) > limits.DOCUMENT_BYTES:
+        raise FirstlightError(f"JSON over {limits.DOCUMENT_BYTES >> 20} MiB must have one record a line (see jq -c)")
+    try:
+        if is_array:
+            records = msgspec.json.decode(data, type=list[msgspec.Raw])
+        else:
+            records = msgspec.json.Decoder(msgspec.Raw).decode_lines(data)
+    except RecursionError:
+        raise FirstlightError(limits.TOO_DEEP) from None
+    except msgspec.DecodeError as error:
+        raise FirstlightError(f"neither one record a line nor a valid document: {error}") from None
+    if not records:
+        return {}, iter(())
+    mapping = find_fields(sample_objects(records, settings), wanted)
+    fields = FieldReader(mapping)
+
+    def batch(start: int) -> Batch:
+        values = list(map(bytes, records[start : start + BATCH_ROWS]))
+        faults = Faults(len(values))
+
+        def shown(rows: Array) -> pl.Series:
+            return pl.Series([values[row].decode(errors="replace") for row in rows])
+
+        return Batch(fields.columns(within_limits(values, faults), faults), faults, start + 1, shown)
+
+    return mapping, map(batch, range(0, len(records), BATCH_ROWS))

@@ -1,0 +1,1 @@
+"""The feed of a replay, and where its ticks end."""

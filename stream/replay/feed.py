@@ -1,0 +1,99 @@
+"""The feed of a replay: loads a whole log, then releases it tick by tick on the log's own clock."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from ...operators.engine.ticks import Alert, Mode, Outcome, Parcel, Share, Tick
+from ...state.errors import FirstlightError
+from ...state.links.events import ALL_TIME, NO_EVENTS, Awards, Events, in_window
+from ...state.native.arrays import Array
+from ..formats.chunks import ParcelReceipt
+from ..runtime.settings import TickSettings, WorkerSettings
+from .cuts import Cuts
+
+
+class ReplayFeed:
+    """When the flow has ended, `last` is the last tick's outcome and `alerts` holds every alert, by tick."""
+
+    last: Outcome
+
+    def __init__(
+        self,
+        batches: Iterable[Events | Parcel],
+        settings: TickSettings,
+        cluster: WorkerSettings,
+        window_ns: tuple[int, int] = ALL_TIME,
+        awards: Callable[[], Awards | None] = lambda: None,
+        on_scored: Callable[[Outcome, int], None] = lambda outcome, ticks: None,
+        on_receipt: Callable[[ParcelReceipt | None], Events] = lambda receipt: NO_EVENTS,
+        save_models: bool = False,
+    ) -> None:
+        """`on_scored` is given each outcome after loading, and how many there will be.
+
+        `on_receipt` is called for each parcel in order, and gives those of its events that are still to be loaded.
+        """
+        self._window_ns, self._awards, self._on_scored, self._save_models = window_ns, awards, on_scored, save_models
+        self._on_receipt, self._cuts = on_receipt, Cuts(settings)
+        self._ticks = self._all_ticks(_in_shares(batches, cluster))
+        self._scoring_ticks = 0
+        self.alerts: list[Alert] = []
+
+    def next_tick(self) -> Tick:
+        return next(self._ticks)
+
+    def finished(self, outcome: Outcome) -> None:
+        self.alerts += outcome.alerts
+        self.last = outcome
+        if outcome.tables:
+            self.alerts.sort(key=lambda alert: alert["tick"])
+        if self._scoring_ticks:
+            self._on_scored(outcome, self._scoring_ticks)
+
+    def _all_ticks(self, loads: Iterable[list[Share]]) -> Iterator[Tick]:
+        for shares in loads:
+            yield Tick(shares=shares, mode=Mode.LOAD)
+            # In the log's order, so that the cuts do not depend on who decoded what.
+            for share, receipt in zip(shares, self.last.receipts, strict=False):
+                if isinstance(share, Events):
+                    self._see(share.time_ns)
+                elif share:
+                    left = self._on_receipt(receipt)
+                    self._see((receipt or left).time_ns)
+                    if left:
+                        yield Tick(shares=[left], mode=Mode.LOAD)
+        if not self._cuts.events:
+            within = "" if self._window_ns == ALL_TIME else " within --since and --until"
+            raise FirstlightError(f"the log has no events{within}")
+
+        cuts_ns = self._cuts.times_ns()
+        self._scoring_ticks = len(cuts_ns)
+        for number, now_ns in enumerate(cuts_ns.tolist(), start=1):
+            last = number == len(cuts_ns)
+            yield Tick(
+                now_ns=now_ns,
+                cuts_ns=cuts_ns if number == 1 else None,
+                awards=self._awards(),
+                save=last and self._save_models,
+                last=last,
+            )
+
+    def _see(self, times_ns: Array) -> None:
+        if self._window_ns != ALL_TIME:
+            times_ns = times_ns[in_window(times_ns, self._window_ns)]
+        self._cuts.see(times_ns)
+
+
+def _in_shares(batches: Iterable[Events | Parcel], cluster: WorkerSettings) -> Iterator[list[Share]]:
+    """Groups batches in order, one to a shard: events to the workers of this process, and parcels to the others."""
+    shares: list[Share] = []
+    for batch in batches:
+        if callable(batch):
+            shares += [None] * (cluster.workers - len(shares))
+        elif len(shares) >= cluster.workers:
+            yield shares
+            shares = []
+        shares.append(batch)
+        if len(shares) == cluster.shards:
+            yield shares
+            shares = []
+    if shares:
+        yield shares

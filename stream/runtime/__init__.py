@@ -1,0 +1,1 @@
+"""Runs the engine on Bytewax, between the two ends of a feed."""

@@ -1,0 +1,159 @@
+"""The engine's steps as one Bytewax dataflow, for replays, backtests and live runs alike.
+
+An item is a whole message of one tick. The feed gives a tick only when the last has come out, which is the
+back-pressure that Bytewax lacks between workers.
+"""
+
+import os
+from collections.abc import Iterable
+from functools import partial
+from typing import Any, NamedTuple
+
+import bytewax.operators as op
+from bytewax.dataflow import Dataflow, Stream
+from bytewax.errors import BytewaxRuntimeError
+from bytewax.inputs import DynamicSource, StatelessSourcePartition
+from bytewax.run import cli_main
+
+from ...operators.engine.graph import SENDERS, Engine
+from ...operators.engine.messages import Beat, Post, message_for
+from ...state.errors import FirstlightError
+from .feed import Feed
+from .placement import CallSink, worker_keys
+from .settings import WorkerSettings
+
+
+class _Sent(NamedTuple):
+    """An error takes the place of a post, and is passed along to the end. One that reached Bytewax on a worker
+    thread or in another process would come out as a panic, with its message lost."""
+
+    beat: Beat
+    shard: int
+    post: Post | BaseException
+
+
+class _Letter(NamedTuple):
+    beat: Beat
+    sender: str
+    sender_shard: int
+    shard: int
+    message: Any
+
+
+_Keyed = tuple[str, _Sent]
+
+
+def run_dataflow(engine: Engine, feed: Feed | None, cluster: WorkerSettings | None = None) -> None:
+    """Run until the feed ends, with a worker for each of the engine's shards.
+
+    In a cluster the workers are spread evenly over its processes, and only process 0 has a feed.
+    """
+    # Bytewax would otherwise serve an unauthenticated API on every interface.
+    os.environ.pop("BYTEWAX_DATAFLOW_API_ENABLED", None)
+    gate = _Gate(engine, feed)
+    placing: dict[str, Any] = {"workers_per_process": engine.shards}
+    if cluster and cluster.peers:
+        placing = {"workers_per_process": cluster.workers, "process_id": cluster.process_id, "addresses": cluster.peers}
+    try:
+        cli_main(_flow(engine, gate), **placing)
+    except BaseException as error:  # a broken connection is a Rust panic, which is no Exception
+        cause = error.__cause__ if isinstance(error, BytewaxRuntimeError) and error.__cause__ else error
+        if "addresses" in placing and not isinstance(cause, KeyboardInterrupt):
+            cause = FirstlightError("lost the other processes, or could not listen on this one's address")
+        gate.failure = gate.failure or cause
+    if gate.failure:
+        raise gate.failure
+
+
+def _flow(engine: Engine, gate: "_Gate") -> Dataflow:
+    flow, keys = Dataflow("firstlight"), worker_keys(engine.shards)
+    streams: dict[str, Stream[_Keyed]] = {"feed": op.input("feed", flow, _Source(gate))}
+    for step, senders in SENDERS.items():
+        address = partial(_address, step, keys[: engine.width(step)])
+        letters = [op.flat_map_batch(f"{each}_to_{step}", streams[each], partial(address, each)) for each in senders]
+        inbox = op.merge(f"{step}_inbox", *letters) if len(letters) > 1 else letters[0]
+        streams[step] = op.stateful_batch(step, inbox, partial(_Barrier, engine, step, gate))
+    op.output("outcome", streams["alerts"], CallSink(lambda _worker, keyed: gate.finish(keyed[1].post)))
+    return flow
+
+
+def _address(step: str, keys: list[str], sender: str, items: list[_Keyed]) -> list[tuple[str, _Letter]]:
+    letters = []
+    for _, (beat, sender_shard, post) in items:
+        for shard, key in enumerate(keys):
+            message = post if isinstance(post, BaseException) else message_for(post, step, shard)
+            letters.append((key, _Letter(beat, sender, sender_shard, shard, message)))
+    return letters
+
+
+class _Barrier(op.StatefulBatchLogic[_Letter, _Sent, None]):
+    """Runs one shard of a step once it has the tick's letter from every shard of every sender."""
+
+    def __init__(self, engine: Engine, step: str, gate: "_Gate", _resume_state: None) -> None:
+        self._engine, self._step, self._gate = engine, step, gate
+        self._expected = sum(map(engine.width, SENDERS[step]))
+        self._letters: list[_Letter] = []
+
+    def on_batch(self, values: list[_Letter]) -> tuple[Iterable[_Sent], bool]:
+        self._letters += values
+        if len(self._letters) < self._expected:
+            return (), self.RETAIN
+        letters, self._letters = sorted(self._letters, key=lambda letter: letter.sender_shard), []
+        return [_Sent(letters[0].beat, letters[0].shard, self._run(letters))], self.RETAIN
+
+    def _run(self, letters: list[_Letter]) -> Post | BaseException:
+        beat, shard = letters[0].beat, letters[0].shard
+        inbox: dict[str, list[Any]] = {sender: [] for sender in SENDERS[self._step]}
+        try:
+            for letter in letters:
+                assert letter.beat.number == beat.number, "two ticks are in flight"
+                if isinstance(letter.message, BaseException):
+                    raise letter.message
+                inbox[letter.sender].append(letter.message)
+            return self._engine.run_step(self._step, shard, beat, inbox)
+        except BaseException as error:
+            self._gate.failure = self._gate.failure or error
+            return error
+
+    def snapshot(self) -> None:
+        """Nothing: the feed checkpoints events, and a restart folds them again."""
+
+
+class _Gate(StatelessSourcePartition[_Keyed]):
+    """Lets one tick at a time into the flow, and ends the flow in good order when anything in it has failed."""
+
+    def __init__(self, engine: Engine, feed: Feed | None) -> None:
+        self.engine, self._feed = engine, feed
+        self._in_flight = False
+        self.failure: BaseException | None = None
+
+    def next_batch(self) -> list[_Keyed]:
+        if self.failure or self._feed is None:
+            raise StopIteration
+        try:
+            if self._in_flight or (tick := self._feed.next_tick()) is None:
+                return []
+            beat, post = self.engine.admit(tick)
+        except BaseException as error:
+            self.failure = None if isinstance(error, StopIteration) else error
+            raise StopIteration from None
+        self._in_flight = True
+        return [("feed", _Sent(beat, 0, post))]
+
+    def finish(self, post: Post | BaseException) -> None:
+        self._in_flight = False
+        try:
+            if self._feed and not isinstance(post, BaseException):
+                self._feed.finished(post["outcome"])
+        except BaseException as error:
+            self.failure = error
+
+
+class _Source(DynamicSource[_Keyed]):
+    """The feed, on worker 0, where the last step and so its outcomes are too."""
+
+    def __init__(self, gate: _Gate) -> None:
+        self._gate = gate
+
+    def build(self, step_id: str, worker_index: int, worker_count: int) -> _Gate:
+        return self._gate if worker_index == 0 else _Gate(self._gate.engine, None)
