@@ -10,7 +10,7 @@ from functools import reduce
 WORD = 2**64
 
 
-def lot(user, item):
+def tie_hash(user, item):
     def fnv(text):
         return reduce(lambda state, byte: (state ^ byte) * 1099511628211 % WORD, text.encode(), 14695981039346656037)
 
@@ -52,7 +52,7 @@ def score(events, popular_fraction=0.01, early_count=5):
     for user, item, time in sorted(events, key=lambda event: event[2], reverse=True):
         earliest[user, item] = time
     adopters = defaultdict(list)
-    for (user, item), time in sorted(earliest.items(), key=lambda link: (link[1], lot(*link[0]))):
+    for (user, item), time in sorted(earliest.items(), key=lambda link: (link[1], tie_hash(*link[0]))):
         adopters[item].append((time, user))
     degrees = sorted(map(len, adopters.values()), reverse=True)
     cutoff = degrees[int(Fraction(str(popular_fraction)) * len(degrees))] if degrees else 0

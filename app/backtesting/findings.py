@@ -44,8 +44,8 @@ def findings_of(study: Study, settings: BacktestSettings, progress: Progress) ->
     horizon_s = study.horizon_ns / 1e9
     return {
         "horizon_s": horizon_s,
-        "first": rfc3339(study.ledger.time_ns[0]),
-        "last": rfc3339(study.ledger.time_ns[-1]),
+        "first": rfc3339(study.index.time_ns[0]),
+        "last": rfc3339(study.index.time_ns[-1]),
         "verdicts": {
             "discoverers": verdicts.discoverers(found["population"]),
             "picks": verdicts.picks(found["picks"], span_in_words(horizon_s)),

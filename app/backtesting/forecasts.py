@@ -107,10 +107,10 @@ def _flagged(score: Array, cohort: Array, depth: float) -> Array:
 
 def _lead_seconds(study: Study, hits: pl.DataFrame) -> Array:
     """How long after its forecast each hit passed the bar, which is when counting links would have found it."""
-    ledger, made_ns = study.ledger, hits["time_ns"].to_numpy()
-    items = ledger.items.find(Texts.from_series(hits["item"]))
-    passing = ledger.link_at(items, ledger.degree_at(items, made_ns) + hits["bar"].to_numpy() + 1)
-    seconds: Array = (ledger.time_ns[passing] - made_ns) / 1e9
+    index, made_ns = study.index, hits["time_ns"].to_numpy()
+    items = index.items.find(Texts.from_series(hits["item"]))
+    passing = index.link_at(items, index.degree_at(items, made_ns) + hits["bar"].to_numpy() + 1)
+    seconds: Array = (index.time_ns[passing] - made_ns) / 1e9
     return seconds
 
 

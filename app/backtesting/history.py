@@ -13,21 +13,21 @@ _MOST_LINKS = 5000
 def leading_user(study: Study) -> Section:
     """The links of the alerting user with the highest surprisal, or of whoever came closest."""
     study.need_discoveries()
-    ledger = study.ledger
+    index = study.index
     row = study.users.row(study.users["alerting"].arg_max() or 0, named=True)
-    links = np.flatnonzero(ledger.user == ledger.users.number(row["user"]))
+    links = np.flatnonzero(index.user == index.users.number(row["user"]))
     shown = links[(np.arange(len(links)) % -(-len(links) // _MOST_LINKS) == 0) | study.discovery[links]]
-    items = ledger.item[shown]
-    columns = ledger.items.texts(items).to_list(), shown.tolist(), ledger.degree[items].tolist()
+    items = index.item[shown]
+    columns = index.items.texts(items).to_list(), shown.tolist(), index.degree[items].tolist()
     return {
         "user": row,
         "cutoff": study.looks[-1].totals.cutoff,
         "links": [
             {
                 "item": item,
-                "timestamp": rfc3339(ledger.time_ns[link]),
+                "timestamp": rfc3339(index.time_ns[link]),
                 "degree": degree,
-                "place": int(ledger.place[link]) if study.early[link] else None,
+                "place": int(index.place[link]) if study.early[link] else None,
             }
             for item, link, degree in zip(*columns, strict=True)
         ],
@@ -37,7 +37,7 @@ def leading_user(study: Study) -> Section:
 def over_time(study: Study) -> Section:
     """In equal periods: the links, those that ended as discoveries, the picks, and the users alerting at the end."""
     study.need_discoveries()
-    times_ns = study.ledger.time_ns
+    times_ns = study.index.time_ns
     first_ns, last_ns = int(times_ns[0]), int(times_ns[-1])
     ends_ns = np.unique([first_ns + (last_ns - first_ns) * period // _PERIODS for period in range(1, _PERIODS + 1)])
 

@@ -3,17 +3,17 @@
 import numpy as np
 
 from ..operators.units import duration_ns
-from ..state.links.index import Ledger
+from ..state.links.index import LinkIndex
 
 _CHOICES = ("1s", "10s", "1m", "10m", "1h", "6h", "1d", "3d", "7d", "14d", "30d", "90d", "180d", "365d", "730d")
 
 
-def choose_horizon(ledger: Ledger) -> str:
+def choose_horizon(index: LinkIndex) -> str:
     """About the time a leading item takes to get most of its links, kept from a hundredth to a tenth of the log."""
-    leading = np.flatnonzero(ledger.degree >= np.quantile(ledger.degree, 0.9))
-    born, grown = ledger.link_at(leading, 1), ledger.link_at(leading, (3 * ledger.degree[leading] + 3) // 4)
-    lifetime_ns = np.median(ledger.time_ns[grown].astype(float) - ledger.time_ns[born])
+    leading = np.flatnonzero(index.degree >= np.quantile(index.degree, 0.9))
+    born, grown = index.link_at(leading, 1), index.link_at(leading, (3 * index.degree[leading] + 3) // 4)
+    lifetime_ns = np.median(index.time_ns[grown].astype(float) - index.time_ns[born])
     # Stray timestamps would stretch the whole span.
-    span_ns = float(ledger.time_ns[-1 - len(ledger) // 100]) - ledger.time_ns[len(ledger) // 100]
+    span_ns = float(index.time_ns[-1 - len(index) // 100]) - index.time_ns[len(index) // 100]
     wanted_ns = np.clip(lifetime_ns, span_ns / 100, span_ns / 10)
     return next((choice for choice in reversed(_CHOICES) if duration_ns(choice, "") <= wanted_ns), _CHOICES[0])

@@ -24,18 +24,18 @@ class EarlyLinks:
     """The early links that have a whole horizon after them, and what their items gained in it."""
 
     def __init__(self, study: Study) -> None:
-        ledger, places = study.ledger, study.scoring.early_count
-        links = np.flatnonzero(study.early[: ledger.links_until(study.matured_ns)])
-        self.user, self.item, self.time_ns = ledger.user[links], ledger.item[links], ledger.time_ns[links]
-        later = ledger.degree_at(self.item, self.time_ns + study.horizon_ns)
-        gained = later - ledger.degree_at(self.item, self.time_ns)
+        index, places = study.index, study.scoring.early_count
+        links = np.flatnonzero(study.early[: index.links_until(study.matured_ns)])
+        self.user, self.item, self.time_ns = index.user[links], index.item[links], index.time_ns[links]
+        later = index.degree_at(self.item, self.time_ns + study.horizon_ns)
+        gained = later - index.degree_at(self.item, self.time_ns)
         # Uncapped, a mean hangs on whether a few huge items are in the sample, and no interval can be trusted.
         self.most_gain = max(1, int(np.quantile(gained, _CAP))) if len(links) else 1
         self._gained = np.minimum(gained, self.most_gain)
 
         periods = int(np.clip(len(links) // (places * _LEAST_PEERS), 1, _MOST_PERIODS))
         self._strata = periods * places
-        stratum = np.arange(len(links)) * periods // max(len(links), 1) * places + ledger.place[links] - 1
+        stratum = np.arange(len(links)) * periods // max(len(links), 1) * places + index.place[links] - 1
         # An item's links share their fate, so the jackknife leaves them out together.
         self._cell = stratum * GROUPS + self.item % GROUPS
         self._all = self._sums(slice(None))
@@ -74,11 +74,11 @@ def later_picks(study: Study, early: EarlyLinks) -> Section:
     by_discoverer = np.zeros(len(early.user), np.bool_)
     for look, following in pairwise(study.looks):
         period = slice(*np.searchsorted(early.time_ns, [look.time_ns, following.time_ns], side="right"))
-        by_discoverer[period] = (look.by_user(study.ledger) > look.totals.threshold)[early.user[period]]
+        by_discoverer[period] = (look.by_user(study.index) > look.totals.threshold)[early.user[period]]
 
     picks = [alert for alert in study.alerts if alert["kind"] == "pick"]
-    users = study.ledger.users.find(Texts.of(pick["user"] for pick in picks))
-    items = study.ledger.items.find(Texts.of(pick["item"] for pick in picks))
+    users = study.index.users.find(Texts.of(pick["user"] for pick in picks))
+    items = study.index.items.find(Texts.of(pick["item"] for pick in picks))
     alerted = np.isin(early.user, users)
     alerted[alerted] = np.isin(pair_keys(early.user[alerted], early.item[alerted]), pair_keys(users, items))
     return {
@@ -91,18 +91,18 @@ def later_picks(study: Study, early: EarlyLinks) -> Section:
 def young_items(study: Study) -> Section:
     """The paper's experiment: the later degree of young items with one link, by their adopter's surprisal so far."""
     study.need_discoveries()
-    ledger = study.ledger
+    index = study.index
     ages_ns = np.arange(_AGES + 1) * (study.horizon_ns // _AGES)
     degrees, surprisals = [np.empty((0, len(ages_ns)))], [np.empty(0)]
     for before, look in pairwise(study.looks):
         if look.time_ns <= study.matured_ns:
             young_since_ns = max(before.time_ns, look.time_ns - study.horizon_ns)
-            recent = np.arange(ledger.links_until(young_since_ns), ledger.links_until(look.time_ns))
-            firsts = recent[ledger.place[recent] == 1]
-            lone = firsts[ledger.degree_at(ledger.item[firsts], look.time_ns) == 1]
-            later = [ledger.degree_at(ledger.item[lone], look.time_ns + age_ns) for age_ns in ages_ns.tolist()]
+            recent = np.arange(index.links_until(young_since_ns), index.links_until(look.time_ns))
+            firsts = recent[index.place[recent] == 1]
+            lone = firsts[index.degree_at(index.item[firsts], look.time_ns) == 1]
+            later = [index.degree_at(index.item[lone], look.time_ns + age_ns) for age_ns in ages_ns.tolist()]
             degrees.append(np.column_stack(later))
-            surprisals.append(look.by_user(ledger)[ledger.user[lone]])
+            surprisals.append(look.by_user(index)[index.user[lone]])
     degree, surprisal = np.concatenate(degrees), np.concatenate(surprisals)
 
     high = surprisal >= HIGH_SURPRISAL

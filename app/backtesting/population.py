@@ -25,10 +25,10 @@ def shuffle_test(study: Study) -> Section:
     study.need_discoveries()
     if (found := study.summary["discoveries"]) < LEAST_DISCOVERIES:
         raise TooLittle(f"The test needs {LEAST_DISCOVERIES} discoveries, and the log has {found}.")
-    ledger, early, rng = study.ledger, study.early, study.rng()
-    needed = _needed(np.bincount(ledger.user), found / len(ledger), study.summary["threshold"])
-    overall = concentration(ledger.user, ledger.time_ns, study.discovery, needed, DRAWS, rng)
-    choosing = concentration(ledger.user[early], ledger.time_ns[early], study.discovery[early], needed, DRAWS, rng)
+    index, early, rng = study.index, study.early, study.rng()
+    needed = _needed(np.bincount(index.user), found / len(index), study.summary["threshold"])
+    overall = concentration(index.user, index.time_ns, study.discovery, needed, DRAWS, rng)
+    choosing = concentration(index.user[early], index.time_ns[early], study.discovery[early], needed, DRAWS, rng)
     low, high = np.quantile(overall.shuffled_passing, [0.025, 0.975], method="nearest").tolist()
     return _described(overall) | {
         "shuffles": DRAWS,

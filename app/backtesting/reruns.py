@@ -1,4 +1,4 @@
-"""Runs a ledger's links through fresh engines: in part, with other settings, or with the users shuffled."""
+"""Runs a link index's links through fresh engines: in part, with other settings, or with the users shuffled."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -11,30 +11,30 @@ from ..operators.engine.graph import Engine
 from ..operators.engine.ticks import Mode, Outcome, Tick, Totals
 from ..operators.settings import ScoringSettings
 from ..state.errors import FirstlightError
-from ..state.ids.interner import Names
+from ..state.ids.interner import Interner
 from ..state.ids.texts import Texts
 from ..state.links.events import LATEST_NS, Events
-from ..state.links.index import Ledger
+from ..state.links.index import LinkIndex
 from ..state.native.arrays import Array
 
 
 @dataclass(frozen=True, slots=True)
-class Look:
+class ScoresAt:
     """What was known at one time."""
 
     time_ns: int
     totals: Totals
     users: Array
-    """The ledger's numbers of those with a discovery, highest surprisal first."""
+    """The link index's numbers of those with a discovery, highest surprisal first."""
     surprisal: Array
 
-    def by_user(self, ledger: Ledger) -> Array:
-        surprisal = np.zeros(len(ledger.users))
+    def by_user(self, index: LinkIndex) -> Array:
+        surprisal = np.zeros(len(index.users))
         surprisal[self.users] = self.surprisal
         return surprisal
 
 
-def ledger_of(batches: Iterable[Events], scoring: ScoringSettings) -> Ledger:
+def index_of(batches: Iterable[Events], scoring: ScoringSettings) -> LinkIndex:
     """The links that the engine makes of these events."""
     engine = Engine(scoring)
     for events in batches:
@@ -43,34 +43,34 @@ def ledger_of(batches: Iterable[Events], scoring: ScoringSettings) -> Ledger:
     (shard,) = engine.item_shards
     if not len(shard.log):
         raise FirstlightError("no event makes a link; check --min-rating, --since, --until and what is ignored")
-    return Ledger(shard.log.rows(slice(1, shard.log.end)), shard.users, shard.items)
+    return LinkIndex(shard.log.rows(slice(1, shard.log.end)), shard.users, shard.items)
 
 
-def looks_at(ledger: Ledger, scoring: ScoringSettings, times_ns: Array) -> list[Look]:
+def looks_at(index: LinkIndex, scoring: ScoringSettings, times_ns: Array) -> list[ScoresAt]:
     looks = []
-    for outcome in _rerun(ledger, ledger.user, scoring, times_ns, tables=True):
+    for outcome in _rerun(index, index.user, scoring, times_ns, tables=True):
         assert outcome.tables is not None
         scored = outcome.tables.users.filter(pl.col("discoveries") > 0)
-        users = ledger.users.find(Texts.from_series(scored["user"]))
-        looks.append(Look(outcome.now_ns, outcome.totals, users, scored["surprisal"].to_numpy()))
+        users = index.users.find(Texts.from_series(scored["user"]))
+        looks.append(ScoresAt(outcome.now_ns, outcome.totals, users, scored["surprisal"].to_numpy()))
     return looks
 
 
-def ever_alerted(ledger: Ledger, users: Array, scoring: ScoringSettings, cuts_ns: Array) -> int:
+def ever_alerted(index: LinkIndex, users: Array, scoring: ScoringSettings, cuts_ns: Array) -> int:
     """How many users alert at any of these ticks, if the links were made by `users`."""
-    outcomes = _rerun(ledger, users, scoring, cuts_ns, tables=False)
+    outcomes = _rerun(index, users, scoring, cuts_ns, tables=False)
     return len({alert["user"] for outcome in outcomes for alert in outcome.alerts})
 
 
-def _rerun(ledger: Ledger, users: Array, scoring: ScoringSettings, cuts_ns: Array, tables: bool) -> Iterator[Outcome]:
-    # A ledger has been through the filters, and has no ratings to go through them again.
+def _rerun(index: LinkIndex, users: Array, scoring: ScoringSettings, cuts_ns: Array, tables: bool) -> Iterator[Outcome]:
+    # A link index has been through the filters, and has no ratings to go through them again.
     engine = Engine(replace(scoring, min_rating=None, picks_per_day=0))
-    events = Events(_coded(ledger.users, users), _coded(ledger.items, ledger.item), ledger.time_ns)
+    events = Events(_coded(index.users, users), _coded(index.items, index.item), index.time_ns)
     engine.advance(Tick(events, mode=Mode.LOAD))
     for tick, now_ns in enumerate(cuts_ns.tolist()):
         yield engine.advance(Tick(now_ns=now_ns, cuts_ns=None if tick else cuts_ns, last=tables))
 
 
-def _coded(names: Names, numbers: Array) -> Texts:
+def _coded(names: Interner, numbers: Array) -> Texts:
     entries = names.texts(np.arange(len(names)))
     return Texts(entries.offsets, entries.data, numbers)

@@ -2,22 +2,22 @@
 
 import numpy as np
 
-from ..state.links.index import Ledger
+from ..state.links.index import LinkIndex
 from ..state.native.arrays import Array
 from ..state.stats.rankings import hits, spear
 from .picks import EarlyLinks
-from .reruns import Look
+from .reruns import ScoresAt
 from .study import Section, Study, TooLittle
 
 TOP = 50
 
 
-def leaders(ledger: Ledger, look: Look, top: int) -> dict[str, Array]:
+def leaders(index: LinkIndex, look: ScoresAt, top: int) -> dict[str, Array]:
     """The first users of each ranking, from the links up to a look."""
     scores = {
-        "HITS": hits(ledger, look.time_ns),
-        "SPEAR": spear(ledger, look.time_ns),
-        "Degree": np.bincount(ledger.user[: ledger.links_until(look.time_ns)]),
+        "HITS": hits(index, look.time_ns),
+        "SPEAR": spear(index, look.time_ns),
+        "Degree": np.bincount(index.user[: index.links_until(look.time_ns)]),
     }
     ranked = {name: np.argsort(-score, kind="stable")[:top] for name, score in scores.items()}
     return {"Surprisal": look.users[:top]} | ranked
@@ -31,7 +31,7 @@ def rankings(study: Study, early: EarlyLinks) -> Section:
     later = early.time_ns > half.time_ns
     if not top or not later.any():
         raise TooLittle("This needs discoveries in the first half of the log, and more than a horizon in the second.")
-    ranked = leaders(study.ledger, half, top)
+    ranked = leaders(study.index, half, top)
     rows = [
         {"ranking": name, "shared_with_surprisal": int(np.isin(users, ranked["Surprisal"]).sum())}
         | early.growth(later & np.isin(early.user, users))

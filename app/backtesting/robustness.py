@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ..operators.discoverers.rule import RULES
 from ..output.console import Progress
 from ..state.stats.shuffles import blocks_of, shuffled
-from .reruns import Look, ever_alerted, looks_at
+from .reruns import ScoresAt, ever_alerted, looks_at
 from .rivals import TOP
 from .study import Section, Study, TooLittle
 
@@ -28,12 +28,12 @@ def stability(study: Study) -> Section:
     if top < _LEAST_USERS:
         raise TooLittle(f"This needs {2 * _LEAST_USERS} users with a discovery, and the log has {len(whole.users)}.")
 
-    def with_setting(name: str, value: float) -> Look:
+    def with_setting(name: str, value: float) -> ScoresAt:
         if value == getattr(scoring, name):
             return whole
-        return looks_at(study.ledger, replace(scoring, **{name: value}), study.ledger.time_ns[-1:])[0]
+        return looks_at(study.index, replace(scoring, **{name: value}), study.index.time_ns[-1:])[0]
 
-    def compared(values: list[float], look_with: Callable[[float], Look]) -> list[Section]:
+    def compared(values: list[float], look_with: Callable[[float], ScoresAt]) -> list[Section]:
         looks = {value: look_with(value) for value in sorted(set(values))}
         return [
             {
@@ -58,23 +58,23 @@ def stability(study: Study) -> Section:
 def false_alerts(study: Study, shuffles: int | None, progress: Progress) -> Section:
     """Users who ever alert when the users are dealt again, so that every alert is false."""
     study.need_discoveries()
-    ledger, cuts_ns, rng = study.ledger, study.cuts_ns, study.rng()
+    index, cuts_ns, rng = study.index, study.cuts_ns, study.rng()
     if shuffles is None:
-        shuffles = int(np.clip(_BUDGET_LINKS // (len(ledger) + _TICK_LINKS * len(cuts_ns)), 2, 10))
+        shuffles = int(np.clip(_BUDGET_LINKS // (len(index) + _TICK_LINKS * len(cuts_ns)), 2, 10))
     if not shuffles:
         raise TooLittle("No shuffles were replayed, as --shuffles is 0.")
-    bounds = {"plain": np.array([0, len(ledger)]), "timing_kept": blocks_of(ledger.time_ns)}
+    bounds = {"plain": np.array([0, len(index)]), "timing_kept": blocks_of(index.time_ns)}
     alerted: dict[str, dict[str, list[int]]] = {rule: {kind: [] for kind in KINDS} for rule in RULES}
     for done, kind in enumerate(KINDS * shuffles, start=1):
-        users = shuffled(ledger.user, bounds[kind], rng)
+        users = shuffled(index.user, bounds[kind], rng)
         for rule in RULES:
-            alerted[rule][kind].append(ever_alerted(ledger, users, replace(study.scoring, rule=rule), cuts_ns))
+            alerted[rule][kind].append(ever_alerted(index, users, replace(study.scoring, rule=rule), cuts_ns))
         progress("Replaying shuffles", done, len(KINDS) * shuffles)
     real: dict[str, int] = {
         study.scoring.rule: len({alert["user"] for alert in study.alerts if alert["kind"] == "discoverer"})
     }
     for rule in set(RULES) - real.keys():
-        real[rule] = ever_alerted(ledger, ledger.user, replace(study.scoring, rule=rule), cuts_ns)
+        real[rule] = ever_alerted(index, index.user, replace(study.scoring, rule=rule), cuts_ns)
     return {
         "shuffles": shuffles,
         "ticks": len(cuts_ns),

@@ -30,7 +30,7 @@ from ..stream.replay.cuts import Cuts
 from ..stream.runtime.settings import TickSettings
 from .findings import findings_of
 from .horizon import choose_horizon
-from .reruns import ledger_of
+from .reruns import index_of
 from .settings import BacktestSettings
 from .study import Study
 from .verdicts import Verdict
@@ -83,17 +83,17 @@ def run_backtest(source: Any, settings: Settings, progress: Progress = no_progre
     given_horizon = settings[RisingSettings].horizon
     with closing(Reading(source, settings, progress)) as reading:
         batches = list(reading)
-    ledger = ledger_of(batches, settings[ScoringSettings])
-    forecasting = {"rising": True, "horizon": given_horizon or choose_horizon(ledger)}
+    index = index_of(batches, settings[ScoringSettings])
+    forecasting = {"rising": True, "horizon": given_horizon or choose_horizon(index)}
     replaying = Settings(sections.REPLAY, settings.of(*sections.REPLAY) | forecasting)
     engine = build_engine(replaying)
     result = result_of(play(batches, engine, replaying, progress), reading, replaying)
 
     (rising,) = (branch for branch in engine.branches if isinstance(branch, RisingBranch))
     cuts = Cuts(settings[TickSettings])
-    cuts.see(ledger.time_ns)
+    cuts.see(index.time_ns)
     study = Study(
-        ledger=ledger,
+        index=index,
         scoring=settings[ScoringSettings],
         horizon_ns=replaying[RisingSettings].horizon_ns,
         cuts_ns=cuts.times_ns(),

@@ -9,9 +9,9 @@ import polars as pl
 
 from ..operators.engine.ticks import Alert
 from ..operators.settings import ScoringSettings
-from ..state.links.index import Ledger
+from ..state.links.index import LinkIndex
 from ..state.native.arrays import Array
-from .reruns import Look, looks_at
+from .reruns import ScoresAt, looks_at
 
 Section: TypeAlias = dict[str, Any]
 """A part of backtest.json, in plain JSON values."""
@@ -25,7 +25,7 @@ class TooLittle(Exception):
 
 @dataclass(frozen=True)
 class Study:
-    ledger: Ledger
+    index: LinkIndex
     scoring: ScoringSettings
     horizon_ns: int
     cuts_ns: Array
@@ -37,35 +37,35 @@ class Study:
     """With what came of each."""
 
     @cached_property
-    def looks(self) -> list[Look]:
+    def looks(self) -> list[ScoresAt]:
         """The scores as they stood at equal shares of the links. The last is the end of the log."""
-        return looks_at(self.ledger, self.scoring, np.unique(self.times_at(np.arange(1, LOOKS + 1) / LOOKS)))
+        return looks_at(self.index, self.scoring, np.unique(self.times_at(np.arange(1, LOOKS + 1) / LOOKS)))
 
     @cached_property
     def early(self) -> Array:
         """For each link, whether it is early."""
-        return self.ledger.place <= self.scoring.early_count
+        return self.index.place <= self.scoring.early_count
 
     @cached_property
     def discovery(self) -> Array:
         """For each link, whether it is a discovery at the end of the log."""
-        is_popular = self.ledger.degree > self.looks[-1].totals.cutoff
-        discovery: Array = self.early & is_popular[self.ledger.item]
+        is_popular = self.index.degree > self.looks[-1].totals.cutoff
+        discovery: Array = self.early & is_popular[self.index.item]
         return discovery
 
     @property
     def matured_ns(self) -> int:
         """The last time that has a whole horizon after it."""
-        return int(self.ledger.time_ns[-1]) - self.horizon_ns
+        return int(self.index.time_ns[-1]) - self.horizon_ns
 
     def times_at(self, shares: Array) -> Array:
         """When each of these shares of the links had been made."""
-        times_ns: Array = self.ledger.time_ns[np.ceil(shares * len(self.ledger)).astype(np.int64) - 1]
+        times_ns: Array = self.index.time_ns[np.ceil(shares * len(self.index)).astype(np.int64) - 1]
         return times_ns
 
-    def look_at(self, share: float) -> Look:
+    def look_at(self, share: float) -> ScoresAt:
         """The first look that has seen this share of the links."""
-        return next(look for look in self.looks if look.totals.links >= share * len(self.ledger))
+        return next(look for look in self.looks if look.totals.links >= share * len(self.index))
 
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.scoring.seed)
@@ -74,6 +74,6 @@ class Study:
         if not self.summary["discoveries"]:
             raise TooLittle(
                 f"No item is popular, so nobody has a discovery. An item must stand clear in the top "
-                f"{100 * self.scoring.popular_fraction:g}% by links, and the log has {len(self.ledger.items):,} items. "
+                f"{100 * self.scoring.popular_fraction:g}% by links, and the log has {len(self.index.items):,} items. "
                 "Use a longer log or a larger --popular-fraction."
             )

@@ -1,4 +1,4 @@
-"""A user's account on the terminal."""
+"""The view of a user on the terminal."""
 
 import textwrap
 from typing import Any
@@ -11,20 +11,20 @@ LINKS_LOOKED_AT = 1000
 _ROWS = 10
 
 
-def print_account(account: User) -> None:
-    print(f"{plain(account['user'])}: {account['verdict']}, as of {wording.moment(account['as_of'] or '')} UTC\n")
-    print(textwrap.fill(" ".join(wording.case_for(account)), 100))
-    if account["rising_record"]:
-        print(wording.record_of(account["rising_record"]))
-    if account["perceptive_account"]:
-        print(textwrap.fill(wording.perceptibility_of(account["perceptive_account"]), 100))
-        features = (f"{name} {value:.3g}" for name, value in account["features"].items() if value is not None)
+def print_user(view: User) -> None:
+    print(f"{plain(view['user'])}: {view['verdict']}, as of {wording.moment(view['as_of'] or '')} UTC\n")
+    print(textwrap.fill(" ".join(wording.case_for(view)), 100))
+    if view["rising_record"]:
+        print(wording.record_of(view["rising_record"]))
+    if view["perceptive_account"]:
+        print(textwrap.fill(wording.perceptibility_of(view["perceptive_account"]), 100))
+        features = (f"{name} {value:.3g}" for name, value in view["features"].items() if value is not None)
         print(textwrap.fill(f"Features: {', '.join(features)}.", 100))
 
     print()
     for title, links in (
-        ("Discoveries", account["evidence"]["items"]),
-        ("Lately early on, and not popular yet", wording.open_picks(account)[:_ROWS]),
+        ("Discoveries", view["evidence"]["items"]),
+        ("Lately early on, and not popular yet", wording.open_picks(view)[:_ROWS]),
     ):
         rows = [
             [
@@ -37,7 +37,7 @@ def print_account(account: User) -> None:
         ]
         _print_section(title, ["item", "adopter", "links now", "when"], rows, range(1, 3))
 
-    alerts: list[Any] = account["alerts"]
+    alerts: list[Any] = view["alerts"]
     picks = [alert for alert in alerts if alert["kind"] == "pick"]
     rows = [
         [wording.moment(alert["timestamp"]), alert["kind"], alert["status"], alert.get("item", ""), wording.gist(alert)]

@@ -13,12 +13,12 @@ import polars as pl
 from ..operators.engine.ticks import Outcome
 from ..operators.perceptive.settings import PerceptiveSettings
 from ..queries.answers import Alert, Item, Score, Status, User
-from ..queries.views import Accounts
+from ..queries.views import Views
 from ..state.errors import FirstlightError
 from ..stream.formats.awards import read_awards
 from ..stream.formats.batch import Faults
 from ..stream.formats.settings import ReadSettings
-from .intake import Intake, Reject, Taken, as_json, column_from
+from .intake import Reject, ValueReader, ValuesRead, as_json, column_from
 from .scorer import Scorer, embedded_settings
 
 Id: TypeAlias = str | int
@@ -39,8 +39,8 @@ class Detector:
             raise FirstlightError("batch_size must be 1 or more, and max_wait must not be negative")
         self._batch_size, self._max_wait = batch_size, float("inf") if max_wait is None else max_wait
         self._settings = embedded_settings(settings)
-        self._intake, self._scorer = Intake(self._settings), Scorer(self._settings)
-        self._accounts = Accounts(self._scorer.engine)
+        self._intake, self._scorer = ValueReader(self._settings), Scorer(self._settings)
+        self._views = Views(self._scorer.engine)
         self._tuples: list[tuple[Any, Any, Any, Any]] = []
         self._records: list[bytes] = []
         self._alerts: list[Alert] = []
@@ -85,34 +85,34 @@ class Detector:
     def status(self) -> Status:
         """Totals and thresholds."""
         with self._settled():
-            return self._accounts.status()
+            return self._views.status()
 
     def top_users(self, limit: int = 20) -> list[Score]:
         """Users who have a discovery, highest surprisal first."""
         with self._settled():
-            return self._accounts.top_users(limit)["users"] if limit > 0 else []
+            return self._views.top_users(limit)["users"] if limit > 0 else []
 
     def scores(self, users: Iterable[Id]) -> dict[str, Score]:
         """By id as text, in the order given. Users who have no links are left out."""
         if isinstance(users, str):
             raise FirstlightError("scores takes a list of users; for one, call user")
         with self._settled():
-            return {row["user"]: row for row in self._accounts.scores(_as_text(users))["users"]}
+            return {row["user"]: row for row in self._views.scores(_as_text(users))["users"]}
 
     def user(self, user: Id, links: int = 0) -> User | None:
         """Scores, evidence and alerts, and up to `links` of the latest links. None for a user who has no links."""
         with self._settled():
-            return self._accounts.user(_as_text([user])[0], links)
+            return self._views.user(_as_text([user])[0], links)
 
     def item(self, item: Id) -> Item | None:
         """Degree, early adopters and forecast. None for an item that has no links."""
         with self._settled():
-            return self._accounts.item(_as_text([item])[0])
+            return self._views.item(_as_text([item])[0])
 
     def rising(self, limit: int = 20) -> list[dict[str, Any]]:
         """Open forecasts, most probable first. Needs `rising=True`."""
         with self._settled():
-            return self._accounts.rising(limit)["items"]
+            return self._views.rising(limit)["items"]
 
     def users(self) -> pl.DataFrame:
         """Every user, as in users.jsonl. Like the end of a replay, this refreshes the thresholds."""
@@ -145,7 +145,7 @@ class Detector:
             records, self._records = self._records, []
             self._score(self._intake.of_records, records)
 
-    def _score(self, read: Callable[[list[Any]], Taken], values: list[Any]) -> None:
+    def _score(self, read: Callable[[list[Any]], ValuesRead], values: list[Any]) -> None:
         try:
             events, rejects = read(values)
         except FirstlightError as error:
@@ -155,7 +155,7 @@ class Detector:
         self._note(self._scorer.advance(events))
 
     def _note(self, outcome: Outcome) -> None:
-        self._accounts.record(outcome)
+        self._views.record(outcome)
         self._alerts += cast(list[Alert], outcome.alerts)
         self._due_at = monotonic() + self._max_wait
 

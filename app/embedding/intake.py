@@ -40,12 +40,12 @@ class Reject(NamedTuple):
     reason: str
 
 
-class Taken(NamedTuple):
+class ValuesRead(NamedTuple):
     events: Events | None
     rejects: list[Reject]
 
 
-class Intake:
+class ValueReader:
     """Raises `FirstlightError` if the settings do not fit the values, as when times need a unit."""
 
     def __init__(self, settings: Settings, remembered: dict[str, Any] | None = None) -> None:
@@ -54,7 +54,7 @@ class Intake:
         self.decoder = RecordDecoder(self._reading, RecordSettings(), ratings=self._ratings, remembered=remembered)
         self._reasons_logged: set[str] = set()
 
-    def of_tuples(self, rows: list[tuple[Any, Any, Any, Any]]) -> Taken:
+    def of_tuples(self, rows: list[tuple[Any, Any, Any, Any]]) -> ValuesRead:
         """Each is a user, an item, a time and a rating."""
         faults = Faults(len(rows))
         columns: dict[Role, Column] = {
@@ -65,20 +65,20 @@ class Intake:
         reasons = faults.reasons(rejected) if len(rejected) else ()
         return self._taken(events, map(Reject, map(rows.__getitem__, rejected), reasons))
 
-    def of_records(self, records: list[bytes]) -> Taken:
+    def of_records(self, records: list[bytes]) -> ValuesRead:
         events, _, rejects, _ = self.decoder.decode(records, time.time_ns())
         return self._taken(events, (Reject(records[row], reason) for row, reason in rejects))
 
-    def of_table(self, table: Any) -> Taken:
+    def of_table(self, table: Any) -> ValuesRead:
         if isinstance(table, Sized) and not isinstance(table, str) and not len(table):
-            return Taken(None, [])
+            return ValuesRead(None, [])
         chunks = list(Log(table, self._reading, ratings=self._ratings, now_ns=time.time_ns()))
         frames = (chunk.rejects.select("record", "reason") for chunk in chunks if chunk.rejects is not None)
         events = from_arrow(to_arrow(chunk.events for chunk in chunks)) if chunks[1:] else chunks[0].events
         return self._taken(events, (Reject(*row) for each in frames for row in each.rows()))
 
-    def _taken(self, events: Events, rejects: Iterable[Reject]) -> Taken:
-        taken = Taken(events, list(rejects))
+    def _taken(self, events: Events, rejects: Iterable[Reject]) -> ValuesRead:
+        taken = ValuesRead(events, list(rejects))
         for reason in {reject.reason for reject in taken.rejects} - self._reasons_logged:
             self._reasons_logged.add(reason)
             _log.warning("Rejected a record, and will not log this reason again: %s", reason)

@@ -12,7 +12,7 @@ from bytewax.dataflow import Stream, operator
 from ..config.settings import Settings
 from ..operators.engine.ticks import Mode
 from ..queries.answers import Alert
-from .intake import Intake, Reject, as_json
+from .intake import Reject, ValueReader, as_json
 from .journal import Journal
 from .scorer import Scorer, embedded_settings
 
@@ -52,7 +52,7 @@ class _Logic(op.StatefulBatchLogic[list[bytes], _Result, dict[str, Any]]):
     def __init__(self, settings: Settings, saved: dict[str, Any] | None) -> None:
         saved = saved or {}
         self._journal = Journal(saved.get("journal"))
-        self._intake = Intake(settings, saved.get("fields"))
+        self._intake = ValueReader(settings, saved.get("fields"))
         self._scorer = Scorer(settings, self._journal.alerts(), saved.get("models"))
         for events in self._journal.events():
             self._scorer.advance(events, mode=Mode.RESTORE)

@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 from ..queries.answers import Alert, Item, Kind, Matches, Perceptive, Ranking, Rising, ScoreList, Status, User
 from ..stream.formats.limits import ID_BYTES
 from .alert_stream import AlertStream
-from .query_executor import Desk
+from .query_executor import QueryExecutor
 
 MOST_ROWS = 1000
 
@@ -55,59 +55,59 @@ class UserList(BaseModel):
     users: Annotated[list[Annotated[str, Field(min_length=0)] | StrictInt], Field(max_length=MOST_ROWS)]
 
 
-def api_routes(desk: Desk, stream: AlertStream) -> APIRouter:
+def api_routes(executor: QueryExecutor, stream: AlertStream) -> APIRouter:
     refusals: dict[int | str, dict[str, Any]] = {"4XX": {"model": Problem, "description": "Refused, with the cause."}}
-    routes, accounts = APIRouter(prefix="/api", responses=refusals), desk.accounts
+    routes, views = APIRouter(prefix="/api", responses=refusals), executor.views
 
     async def answer(question: Callable[[], object], needs_state: bool = True) -> Response:
-        return await desk.ask(lambda: _as_json(question()), needs_state=needs_state)
+        return await executor.ask(lambda: _as_json(question()), needs_state=needs_state)
 
     @routes.get("/status", response_model=LiveStatus)
     def status() -> Response:
         """Totals, thresholds, and how the feed is doing. It does not wait for a tick to end."""
-        return _as_json({**accounts.status(), "feed": desk.health.summary(), "serves_state": desk.is_whole})
+        return _as_json({**views.status(), "feed": executor.health.summary(), "serves_state": executor.is_whole})
 
     @routes.get("/users", response_model=Ranking)
     async def top_users(limit: Limit = 20) -> Response:
         """The users of highest surprisal."""
-        return await answer(lambda: accounts.top_users(limit))
+        return await answer(lambda: views.top_users(limit))
 
     @routes.get("/user", response_model=User)
     async def user(
         id: Id, links: Annotated[int, Query(ge=0, le=MOST_ROWS, description="How many latest links to give.")] = 0
     ) -> Response:
         """One user: scores, features, each discovery and their alerts. 404 if they have no links."""
-        return await answer(lambda: _found(accounts.user(id, links), "user"))
+        return await answer(lambda: _found(views.user(id, links), "user"))
 
     @routes.post("/scores", response_model=ScoreList)
     async def scores(wanted: UserList) -> Response:
         """The scores of a list of users. It changes nothing."""
-        return await answer(lambda: accounts.scores([str(user) for user in wanted.users]))
+        return await answer(lambda: views.scores([str(user) for user in wanted.users]))
 
     @routes.get("/item", response_model=Item)
     async def item(id: Id) -> Response:
         """One item: its degree, its early adopters and its forecast. 404 if it has no links."""
-        return await answer(lambda: _found(accounts.item(id), "item"))
+        return await answer(lambda: _found(views.item(id), "item"))
 
     @routes.get("/rising", response_model=Rising)
     async def rising(limit: Limit = 20) -> Response:
         """The items most likely to take off. Needs `--rising`."""
-        return await answer(lambda: accounts.rising(limit))
+        return await answer(lambda: views.rising(limit))
 
     @routes.get("/perceptive", response_model=Perceptive)
     async def perceptive(limit: Limit = 20) -> Response:
         """The most perceptive users, and the likeliest winners of awards. Needs `--awards`."""
-        return await answer(lambda: accounts.perceptive(limit))
+        return await answer(lambda: views.perceptive(limit))
 
     @routes.get("/search", response_model=Matches)
     async def search(q: SearchText, limit: Limit = 20) -> Response:
         """Users and items whose ids hold some text."""
-        return await answer(lambda: accounts.search(q, limit))
+        return await answer(lambda: views.search(q, limit))
 
     @routes.get("/alerts", response_model=Alerts)
     async def alerts(limit: Limit = 100, kind: Kind | None = None) -> Response:
         """The latest alerts, including those of earlier runs."""
-        return await answer(lambda: {"alerts": accounts.alerts(limit, kind)}, needs_state=False)
+        return await answer(lambda: {"alerts": views.alerts(limit, kind)}, needs_state=False)
 
     @routes.get("/alerts/stream", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}})
     async def alert_stream(
@@ -124,7 +124,7 @@ def _as_json(answer: object) -> Response:
     return Response(orjson.dumps(answer), media_type="application/json", headers={"Cache-Control": "no-store"})
 
 
-def _found(account: Any, role: str) -> Any:
-    if account is None:
+def _found(view: Any, role: str) -> Any:
+    if view is None:
         raise HTTPException(404, f"no {role} with this id has any links")
-    return account
+    return view

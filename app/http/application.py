@@ -15,17 +15,17 @@ from .api import api_routes
 from .guard import MOST_BODY_BYTES, Guard
 from .page import page_routes
 from .probes import probe_routes
-from .query_executor import Desk
+from .query_executor import QueryExecutor
 from .settings import HttpSettings
-from .throughput import Pulse
+from .throughput import ThroughputHistory
 
 
-def application(settings: HttpSettings, desk: Desk, stream: AlertStream) -> ASGIApp:
-    pulse = Pulse(desk.health)
+def application(settings: HttpSettings, executor: QueryExecutor, stream: AlertStream) -> ASGIApp:
+    throughput = ThroughputHistory(executor.health)
 
     @asynccontextmanager
-    async def taking_the_pulse(_app: FastAPI) -> AsyncIterator[None]:
-        task = asyncio.create_task(pulse.keep_taking())
+    async def sampling_throughput(_app: FastAPI) -> AsyncIterator[None]:
+        task = asyncio.create_task(throughput.keep_sampling())
         yield
         task.cancel()
 
@@ -35,15 +35,15 @@ def application(settings: HttpSettings, desk: Desk, stream: AlertStream) -> ASGI
         version=version("firstlight"),
         docs_url=None,  # both viewers load their scripts from the internet
         redoc_url=None,
-        lifespan=taking_the_pulse,
+        lifespan=sampling_throughput,
         max_body_size=MOST_BODY_BYTES,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={RequestValidationError: _invalid},
     )
-    app.include_router(api_routes(desk, stream))
-    app.include_router(probe_routes(desk.health))
-    app.include_router(page_routes(desk, pulse))
+    app.include_router(api_routes(executor, stream))
+    app.include_router(probe_routes(executor.health))
+    app.include_router(page_routes(executor, throughput))
     description = app.openapi()  # which also readies the routes, now rather than at a first request
     if settings.http_token:
         description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}

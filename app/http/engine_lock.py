@@ -12,7 +12,7 @@ _LEAST_PATIENCE_S = 0.001
 _PATIENCE_SHARE = 0.1  # of the last tick's time
 
 
-class Turns:
+class EngineLock:
     """Readers go one at a time, between ticks. Most fit in while the feed is waiting for events.
 
     A tick that is ready lets waiting readers go first for a bounded time, and then waits only for the one inside.
@@ -57,17 +57,17 @@ class Turns:
 class WatchedFeed:
     """A `Feed` that keeps readers out during its ticks. `on_outcome` is called before they are let back in."""
 
-    def __init__(self, feed: Feed, turns: Turns, on_outcome: Callable[[Outcome], None]) -> None:
-        self._feed, self._turns, self._on_outcome = feed, turns, on_outcome
+    def __init__(self, feed: Feed, lock: EngineLock, on_outcome: Callable[[Outcome], None]) -> None:
+        self._feed, self._lock, self._on_outcome = feed, lock, on_outcome
 
     def next_tick(self) -> Tick | None:
         tick = self._feed.next_tick()
         if tick is not None:
-            self._turns.begin_tick()
+            self._lock.begin_tick()
         return tick
 
     def finished(self, outcome: Outcome) -> None:
         # The feed goes first, so that nobody sees an alert before it is safely in the outbox.
         self._feed.finished(outcome)
         self._on_outcome(outcome)
-        self._turns.end_tick()
+        self._lock.end_tick()

@@ -12,8 +12,8 @@ from ..pages import assets, charts
 from ..queries import wording
 from ..queries.answers import Kind
 from .api import MOST_ROWS, Id
-from .query_executor import Desk
-from .throughput import Pulse
+from .query_executor import QueryExecutor
+from .throughput import ThroughputHistory
 
 _HERE = Path(__file__).parent
 _LEADERS, _ALERTS, _ROWS, _MATCHES = 20, 40, 8, 25
@@ -21,8 +21,8 @@ _LEADERS, _ALERTS, _ROWS, _MATCHES = 20, 40, 8, 25
 _View = tuple[str, dict[str, Any]]  # a template and its values
 
 
-def page_routes(desk: Desk, pulse: Pulse) -> APIRouter:
-    routes, accounts = APIRouter(include_in_schema=False), desk.accounts
+def page_routes(executor: QueryExecutor, throughput: ThroughputHistory) -> APIRouter:
+    routes, views = APIRouter(include_in_schema=False), executor.views
     files = {path.name: path for folder in (assets.STATIC, _HERE / "static") for path in folder.iterdir()}
     files["plotly.js"] = assets.plotly_js()
     templates = assets.templates(_HERE / "templates")
@@ -36,20 +36,22 @@ def page_routes(desk: Desk, pulse: Pulse) -> APIRouter:
     async def show(view: Callable[[], _View], needs_state: bool = True) -> Response:
         def render() -> Response:
             name, values = view()
-            page = templates.get_template(name).render(feed=desk.health.summary(), is_whole=desk.is_whole, **values)
+            page = templates.get_template(name).render(
+                feed=executor.health.summary(), is_whole=executor.is_whole, **values
+            )
             return HTMLResponse(page, 404 if name == "missing.html" else 200, {"Cache-Control": "no-store"})
 
-        return await desk.ask(render, needs_state=needs_state)
+        return await executor.ask(render, needs_state=needs_state)
 
     @routes.get("/")
     async def overview(kind: Kind | None = None) -> Response:
         def view() -> _View:
-            status, figures = accounts.status(), pulse.figures()
-            values: dict[str, Any] = {"status": status, "kind": kind, "alerts": accounts.alerts(_ALERTS, kind)}
-            if desk.is_whole:
-                top = accounts.top_users(_LEADERS)
+            status, figures = views.status(), throughput.figures()
+            values: dict[str, Any] = {"status": status, "kind": kind, "alerts": views.alerts(_ALERTS, kind)}
+            if executor.is_whole:
+                top = views.top_users(_LEADERS)
                 figures["leaderboard"] = charts.leaderboard(top["users"], top["threshold"], top["alert_threshold"])
-                values |= {"top": top, "rising": accounts.rising(_ROWS), "perceptive": accounts.perceptive(_ROWS)}
+                values |= {"top": top, "rising": views.rising(_ROWS), "perceptive": views.perceptive(_ROWS)}
             return "overview.html", values | {"figures": figures}
 
         return await show(view, needs_state=False)
@@ -57,25 +59,25 @@ def page_routes(desk: Desk, pulse: Pulse) -> APIRouter:
     @routes.get("/user")
     async def user(id: Id) -> Response:
         def view() -> _View:
-            if (account := accounts.user(id, MOST_ROWS)) is None:
+            if (shown := views.user(id, MOST_ROWS)) is None:
                 return "missing.html", {"role": "user", "id": id}
-            links = {link["item"]: link for link in [*account["latest_links"], *account["evidence"]["items"]]}
-            timeline = charts.user_timeline(list(links.values()), account["cutoff"])
-            return "user.html", {"user": account, "figures": {"timeline": timeline}}
+            links = {link["item"]: link for link in [*shown["latest_links"], *shown["evidence"]["items"]]}
+            timeline = charts.user_timeline(list(links.values()), shown["cutoff"])
+            return "user.html", {"user": shown, "figures": {"timeline": timeline}}
 
         return await show(view)
 
     @routes.get("/item")
     async def item(id: Id) -> Response:
         def view() -> _View:
-            account = accounts.item(id)
-            return ("item.html", {"item": account}) if account else ("missing.html", {"role": "item", "id": id})
+            shown = views.item(id)
+            return ("item.html", {"item": shown}) if shown else ("missing.html", {"role": "item", "id": id})
 
         return await show(view)
 
     @routes.get("/search")
     async def search(q: Id) -> Response:
-        return await show(lambda: ("search.html", {"text": q, "matches": accounts.search(q, _MATCHES)}))
+        return await show(lambda: ("search.html", {"text": q, "matches": views.search(q, _MATCHES)}))
 
     @routes.get("/static/{name}")
     async def static(name: str) -> Response:

@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 from .query_executor import Health
 
 
-class Verdict(TypedDict):
+class ProbeAnswer(TypedDict):
     """`problems` is empty for a request without the token."""
 
     ok: bool
@@ -23,12 +23,12 @@ def probe_routes(health: Health) -> APIRouter:
         """In Prometheus's text format."""
         return Response(generate_latest(health.registry), media_type=CONTENT_TYPE_LATEST)
 
-    @routes.get("/health/live", response_model=Verdict, responses={503: {"model": Verdict}})
+    @routes.get("/health/live", response_model=ProbeAnswer, responses={503: {"model": ProbeAnswer}})
     async def liveness(request: Request) -> Response:
         """503 when a restart would help."""
         return _verdict(request, health.liveness())
 
-    @routes.get("/health/ready", response_model=Verdict, responses={503: {"model": Verdict}})
+    @routes.get("/health/ready", response_model=ProbeAnswer, responses={503: {"model": ProbeAnswer}})
     async def readiness(request: Request) -> Response:
         """503 while alerts are not following the feed."""
         return _verdict(request, health.readiness())
@@ -37,5 +37,5 @@ def probe_routes(health: Health) -> APIRouter:
 
 
 def _verdict(request: Request, problems: list[str]) -> Response:
-    verdict: Verdict = {"ok": not problems, "problems": problems if request.state.trusted else []}
+    verdict: ProbeAnswer = {"ok": not problems, "problems": problems if request.state.trusted else []}
     return JSONResponse(verdict, 503 if problems else 200)

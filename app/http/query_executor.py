@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeVar
 from fastapi import HTTPException
 from prometheus_client import CollectorRegistry
 
-from ..queries.views import Accounts
+from ..queries.views import Views
 
 Answer = TypeVar("Answer")
 
@@ -29,11 +29,11 @@ class Health(Protocol):
         """At least `phase`, `problems`, `lag`, `events_per_second` and `rejected`."""
 
 
-class Desk:
+class QueryExecutor:
     """Runs questions off the event loop, so that probes and streams are served while a question waits for a tick."""
 
-    def __init__(self, accounts: Accounts, health: Health, is_whole: bool) -> None:
-        self.accounts, self.health, self.is_whole = accounts, health, is_whole
+    def __init__(self, views: Views, health: Health, is_whole: bool) -> None:
+        self.views, self.health, self.is_whole = views, health, is_whole
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="firstlight-request")
         self._waiting = 0
 

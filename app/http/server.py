@@ -12,13 +12,13 @@ import uvicorn
 from ..config.settings import Settings
 from ..operators.engine.graph import Engine
 from ..operators.engine.ticks import Alert, Outcome
-from ..queries.views import Accounts
+from ..queries.views import Views
 from ..state.errors import FirstlightError
 from ..stream.runtime.feed import Feed
 from .alert_stream import AlertStream
 from .application import application
-from .engine_lock import Turns, WatchedFeed
-from .query_executor import Desk, Health
+from .engine_lock import EngineLock, WatchedFeed
+from .query_executor import Health, QueryExecutor
 from .settings import HttpSettings
 
 _log = logging.getLogger(__name__)
@@ -38,18 +38,18 @@ def serving(
 
     `whole` says that this process holds every shard.
     """
-    http, turns = settings[HttpSettings], Turns()
-    accounts = Accounts(engine, sent, turns.at_rest)
-    stream = AlertStream(accounts.history)
+    http, lock = settings[HttpSettings], EngineLock()
+    views = Views(engine, sent, lock.at_rest)
+    stream = AlertStream(views.history)
 
     def on_outcome(outcome: Outcome) -> None:
-        accounts.record(outcome)
+        views.record(outcome)
         if outcome.alerts:
             stream.wake()
 
-    with _listening(http) as listener, closing(Desk(accounts, health, whole)) as desk:
+    with _listening(http) as listener, closing(QueryExecutor(views, health, whole)) as executor:
         config = uvicorn.Config(
-            application(http, desk, stream),
+            application(http, executor, stream),
             http="h11",  # httptools sets no limit on the size of headers
             h11_max_incomplete_event_size=_MOST_HEAD_BYTES,
             ws="none",
@@ -62,7 +62,7 @@ def serving(
         )
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=([listener],), name="firstlight-http", daemon=True)
-        served = ServedFeed(feed, turns, on_outcome)
+        served = ServedFeed(feed, lock, on_outcome)
         host, port = listener.getsockname()[:2]
         served.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         thread.start()
@@ -70,7 +70,7 @@ def serving(
         try:
             yield served
         finally:
-            turns.end_tick()  # one that failed never ended, and requests may be waiting for it
+            lock.end_tick()  # one that failed never ended, and requests may be waiting for it
             stream.close()
             server.should_exit = True
             thread.join()

@@ -19,12 +19,12 @@ class Sample(NamedTuple):
     lag: int
 
 
-class Pulse:
+class ThroughputHistory:
     def __init__(self, health: Health) -> None:
         self._health = health
         self._samples = deque[Sample](maxlen=_SAMPLES)
 
-    async def keep_taking(self) -> None:
+    async def keep_sampling(self) -> None:
         while True:
             summary = self._health.summary()
             self._samples.append(Sample(time.monotonic(), summary["events_per_second"], summary["lag"]))

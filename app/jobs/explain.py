@@ -1,4 +1,4 @@
-"""A user's account, from a state folder."""
+"""The view of a user, from a state folder."""
 
 import logging
 import time
@@ -11,7 +11,7 @@ from ..operators.engine.ticks import Mode, Tick
 from ..operators.units import from_rfc3339
 from ..output.console import Progress, no_progress
 from ..queries.answers import User
-from ..queries.views import Accounts
+from ..queries.views import Views
 from ..state.errors import FirstlightError
 from ..stream.runtime.read_ahead import ReadAhead
 from ..stream.storage.snapshot import Snapshot
@@ -22,16 +22,16 @@ _log = logging.getLogger(__name__)
 _PATIENCE_S = 12  # two checkpoints, at the usual pace
 
 
-def account_of(user: str, state: Path, awards: str | None, links: int, progress: Progress = no_progress) -> User:
+def view_of(user: str, state: Path, awards: str | None, links: int, progress: Progress = no_progress) -> User:
     """Scores are those of the last checkpoint. Alerts are those sent up to this moment."""
     user = user.encode(errors="replace").decode()  # arguments need not be UTF-8, though ids are
-    accounts = _restored(_checkpoint_for(user, state), awards, progress)
-    account = accounts.user(user, links)
-    if account is None:
-        similar = [repr(match["user"]) for match in accounts.search(user, 3)["users"]] if user else []
+    views = _restored(_checkpoint_for(user, state), awards, progress)
+    view = views.user(user, links)
+    if view is None:
+        similar = [repr(match["user"]) for match in views.search(user, 3)["users"]] if user else []
         hint = f"; did you mean {' or '.join(similar)}?" if similar else ""
         raise FirstlightError(f"the user {user!r} has no links as of the last checkpoint in {state}{hint}")
-    return account
+    return view
 
 
 def _checkpoint_for(user: str, state: Path) -> Snapshot:
@@ -47,7 +47,7 @@ def _checkpoint_for(user: str, state: Path) -> Snapshot:
     return snapshot
 
 
-def _restored(snapshot: Snapshot, awards: str | None, progress: Progress) -> Accounts:
+def _restored(snapshot: Snapshot, awards: str | None, progress: Progress) -> Views:
     settings, sent = _settings_of(snapshot, awards), snapshot.alerts()
     now_ns, stored = snapshot.manifest.progress.now_ns, snapshot.manifest.events
     with closing(ReadAhead[Tick](snapshot.ticks)) as ticks:
@@ -58,9 +58,9 @@ def _restored(snapshot: Snapshot, awards: str | None, progress: Progress) -> Acc
         for tick in ticks:
             engine.advance(tick)
             progress("Reading", done := done + len(tick.events or ()), stored)
-    accounts = Accounts(engine, sent)
-    accounts.record(engine.advance(Tick(None, now_ns, Mode.RESTORE, last=True)))
-    return accounts
+    views = Views(engine, sent)
+    views.record(engine.advance(Tick(None, now_ns, Mode.RESTORE, last=True)))
+    return views
 
 
 def _settings_of(snapshot: Snapshot, awards: str | None) -> Settings:

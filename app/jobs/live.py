@@ -24,7 +24,7 @@ from ..stream.live.checkpoints import Checkpoints
 from ..stream.live.feed import LiveFeed
 from ..stream.live.intake import Intake
 from ..stream.live.settings import LiveSettings
-from ..stream.live.status import Status
+from ..stream.live.status import RunStatus
 from ..stream.live.stopping import Stop
 from ..stream.runtime.dataflow import run_dataflow
 from ..stream.runtime.feed import Feed
@@ -84,7 +84,7 @@ def run_live(settings: Settings, state: Path, out: Path | None, stop: Stop) -> N
             _log.info("Written to %s", out)
 
 
-def _connect(settings: Settings, clients: Clients, folder: StateFolder, stop: Stop, stack: ExitStack) -> Status:
+def _connect(settings: Settings, clients: Clients, folder: StateFolder, stop: Stop, stack: ExitStack) -> RunStatus:
     """Opens the source, the sinks and the checkpoints, which `stack` closes."""
     live, sinks, topics = settings[LiveSettings], settings[SinkSettings], settings[KafkaSettings].topics
     saved = folder.manifest.progress
@@ -103,7 +103,7 @@ def _connect(settings: Settings, clients: Clients, folder: StateFolder, stop: St
     checkpoints = Checkpoints(folder, live.checkpoint_every_s, dead_letters, after_commit)
     stack.callback(checkpoints.close)
     stack.callback(stop.request)  # after an error, so that a checkpoint does not wait for ever on its dead letters
-    return Status(Intake(source, decoder, saved, live.max_reject_share), delivery, checkpoints)
+    return RunStatus(Intake(source, decoder, saved, live.max_reject_share), delivery, checkpoints)
 
 
 def _refuse_loops(settings: Settings, state: Path, out: Path | None) -> None:

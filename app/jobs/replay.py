@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 from ..config import sections
 from ..config.settings import Settings
-from ..operators.engine.ticks import Outcome, Parcel
+from ..operators.engine.ticks import EncodedBlock, Outcome
 from ..operators.settings import ScoringSettings
 from ..output.console import Progress, no_progress
 from ..output.folder import check_output, write_output
 from ..output.result import Result
 from ..output.settings import OutputSettings
 from ..state.links.events import NO_EVENTS, Events
-from ..stream.formats.chunks import ParcelReceipt
+from ..stream.formats.chunks import BlockReceipt
 from ..stream.formats.settings import ReadSettings
 from ..stream.replay.feed import ReplayFeed
 from ..stream.runtime.settings import TickSettings, WorkerSettings
@@ -73,11 +73,11 @@ def run_replay(
 
 
 def play(
-    batches: Iterable[Events | Parcel],
+    batches: Iterable[Events | EncodedBlock],
     engine: Engine,
     settings: Settings,
     progress: Progress = no_progress,
-    on_receipt: Callable[[ParcelReceipt | None], Events] = lambda receipt: NO_EVENTS,
+    on_receipt: Callable[[BlockReceipt | None], Events] = lambda receipt: NO_EVENTS,
     save_models: bool = False,
 ) -> ReplayFeed:
     """Run events through the dataflow, and return the finished feed."""

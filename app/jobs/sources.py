@@ -10,11 +10,11 @@ from typing import Any
 import polars as pl
 
 from ..config.settings import Settings
-from ..operators.engine.ticks import Parcel
+from ..operators.engine.ticks import EncodedBlock
 from ..output.console import Progress, no_progress
 from ..state.errors import FirstlightError
 from ..state.links.events import NO_EVENTS, Events
-from ..stream.formats.chunks import Chunk, ParcelReceipt
+from ..stream.formats.chunks import BlockReceipt, Chunk
 from ..stream.formats.log import Log
 from ..stream.formats.settings import ReadSettings, RecordSettings
 from ..stream.kafka.settings import KafkaSettings, RangeSettings
@@ -59,11 +59,11 @@ class Reading:
     def __iter__(self) -> Iterator[Events]:
         return (chunk.events for chunk in self._counted())
 
-    def batches(self) -> Iterator[Events | Parcel]:
-        return (chunk.parcel or chunk.events for chunk in self._counted())
+    def batches(self) -> Iterator[Events | EncodedBlock]:
+        return (chunk.encoded or chunk.events for chunk in self._counted())
 
-    def take_receipt(self, receipt: ParcelReceipt | None) -> Events:
-        """For the oldest parcel that is still out. With no receipt its block is decoded now, and gives its events."""
+    def take_receipt(self, receipt: BlockReceipt | None) -> Events:
+        """For the oldest block that is still out. With no receipt it is decoded now, and gives its events."""
         place, in_turn = self._lent.popleft()
         decoded = receipt or in_turn()
         self._rejects[place] = decoded.rejects

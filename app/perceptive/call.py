@@ -15,7 +15,7 @@ from ..operators.perceptive.views import warn_of_idle_awards
 from ..operators.settings import ScoringSettings
 from ..output.console import Progress, no_progress
 from ..state.errors import FirstlightError
-from ..state.ids.interner import Names
+from ..state.ids.interner import Interner
 from ..state.links.events import Events, Numbered
 from .evaluation import evaluate
 
@@ -38,7 +38,7 @@ def evaluate_batches(batches: Iterable[Events], settings: Settings, progress: Pr
         awards = poll()
     if awards is None:
         raise FirstlightError("there are no awards to evaluate by; give them with --awards")
-    scoring, users, items = settings[ScoringSettings], Names(), Names()
+    scoring, users, items = settings[ScoringSettings], Interner(), Interner()
     admission = Admission(scoring, users, items)
     events = Numbered.join([admission.admit(each) for each in batches])
     return evaluate(events, users, items, awards, settings[PerceptiveSettings], scoring, progress)

@@ -20,7 +20,7 @@ _MOST_DRAWN = 20_000_000  # users times draws
 
 def user_groups(look: Look, share: float) -> Iterator[dict[str, Any]]:
     """The mean of each feature among the top `share` of users and the rest, leaving out missing values."""
-    users = np.concatenate(look.roll)
+    users = np.concatenate(look.split)
     high = look.is_high(share)[users]
     for name, values in zip(FEATURES, look.features[users].T, strict=True):
         known = ~np.isnan(values)
@@ -34,9 +34,9 @@ def zipf(board: Scoreboard, seed: int) -> dict[str, Any]:
     ranks = np.unique(np.geomspace(1, len(users), _RANKS).round().astype(np.int64))
     draws = min(_DRAWS, max(_MOST_DRAWN // len(users), 20))
     hits = board.perceptibility.hits
-    drawn = chance.ranked_draws(board.ratings.by_user.length[users], hits.total, ranks, draws, seed)
-    low, high = np.quantile(drawn, [0.025, 0.975], axis=0)
-    curves = {"observed": np.sort(hits.counts[users])[-ranks], "mean": drawn.mean(axis=0), "low": low, "high": high}
+    hashes = chance.ranked_draws(board.ratings.by_user.length[users], hits.total, ranks, draws, seed)
+    low, high = np.quantile(hashes, [0.025, 0.975], axis=0)
+    curves = {"observed": np.sort(hits.counts[users])[-ranks], "mean": hashes.mean(axis=0), "low": low, "high": high}
     return {"rank": ranks.tolist(), "draws": draws} | {name: board.as_share(y).tolist() for name, y in curves.items()}
 
 

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ..operators.perceptive import views as accounts
-from ..operators.perceptive.sampling import Roll
+from ..operators.perceptive import views
+from ..operators.perceptive.sampling import Split
 from ..operators.perceptive.scale import Scale
 from ..operators.perceptive.scoreboard import FINAL_ROUNDS, Scoreboard
 from ..operators.perceptive.settings import PerceptiveSettings
 from ..operators.settings import ScoringSettings
 from ..output.console import Progress, no_progress
 from ..state.errors import FirstlightError
-from ..state.ids.interner import Names
+from ..state.ids.interner import Interner
 from ..state.links.events import Awards, Numbered
 from . import comparisons
 from .trials import Look, Trial
@@ -27,8 +27,8 @@ _BATCH_EVENTS = 500_000
 
 def evaluate(
     events: Numbered,
-    users: Names,
-    items: Names,
+    users: Interner,
+    items: Interner,
     awards: Awards,
     settings: PerceptiveSettings,
     scoring: ScoringSettings,
@@ -42,22 +42,24 @@ def evaluate(
         raise FirstlightError("the log has no events")
     board = Scoreboard(settings, scoring)
     board.users, board.items = users, items
-    board.perceptibility.calendar.add(awards, board.ratings, items)
+    board.perceptibility.schedule.add(awards, board.ratings, items)
     shares, sample, seed = sorted({*SHARES, settings.perceptive_share}), settings.perceptive_sample, scoring.seed
     split = {share: Trial(share, sample, seed) for share in shares}
-    over_time = [Trial(share, sample // 4, seed) for share in shares]  # many short lessons for the split's long one
+    over_time = [
+        Trial(share, sample // 4, seed) for share in shares
+    ]  # many short training rounds for the split's long one
     later_degree = comparisons.LaterDegree(board, int(events.time_ns.min()), int(events.time_ns.max()))
 
     looks = _looks(board, events, Scale(settings.max_rating, live=False), later_degree, seed)
     look = next(looks)
     for done, next_look in enumerate(looks, start=1):
         for trial in over_time:
-            trial.train(look, look.roll.among(look.judged).learned_from)
+            trial.train(look, look.split.among(look.judged).learned_from)
             trial.test(look, next_look)
         look = next_look
         progress(_TASK, done, _LOOKS + len(shares))
     for done, trial in enumerate(split.values(), start=_LOOKS + 1):
-        trial.train(look, look.roll.learned_from)
+        trial.train(look, look.split.learned_from)
         trial.test(look, look)
         progress(_TASK, done, _LOOKS + len(shares))
 
@@ -70,7 +72,7 @@ def evaluate(
         "zipf": comparisons.zipf(board, seed) if board.perceptibility.hits.total else None,
         "winner_shares": [row for share in shares for row in comparisons.winner_shares(board, share)],
         "later_degree": later_degree.result(),
-        "summary": accounts.summary(board) | {"theta": settings.theta, "q": settings.perceptive_share},
+        "summary": views.summary(board) | {"theta": settings.theta, "q": settings.perceptive_share},
     }
 
 
@@ -90,5 +92,5 @@ def _looks(
         if now_ns in looks_ns:
             board.behaviour.sweep(FINAL_ROUNDS)
             features, hits = board.behaviour.features.copy(), board.perceptibility.hits.counts.copy()
-            yield Look(Roll.call(board.ratings, seed), features, hits, board.perceptibility.judged())
+            yield Look(Split.of(board.ratings, seed), features, hits, board.perceptibility.judged())
     scale.check_whole_log()

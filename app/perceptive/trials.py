@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 
 from ..operators.perceptive.learner import Learner
-from ..operators.perceptive.sampling import Grade, Panel, Roll
+from ..operators.perceptive.sampling import Grade, Split, StratifiedSample
 from ..operators.perceptive.settings import FeatureSet, ModelName, PerceptiveSettings
 from ..state.native.arrays import Array
 from ..state.perceptive.behaviour import FEATURES
@@ -23,13 +23,13 @@ _SHUFFLES = 5
 class Look(NamedTuple):
     """What was known at one moment. The arrays are by user."""
 
-    roll: Roll
+    split: Split
     features: Array
     hits: Array
     judged: Array
 
     def is_high(self, share: float) -> Array:
-        return self.hits > cutoff(self.hits[np.concatenate(self.roll)], share)
+        return self.hits > cutoff(self.hits[np.concatenate(self.split)], share)
 
 
 class Trial:
@@ -47,22 +47,22 @@ class Trial:
         high = look.is_high(self.share)[users]
         if high.any() and not high.all():
             for learner in self._learners.values():
-                learner.study(users, high, look.features.__getitem__)
-            panel = Panel.choose(users, high, self._sample)
-            self._least_degree = panel.boundary(look.features[panel.users, _DEGREE])
+                learner.train(users, high, look.features.__getitem__)
+            sample = StratifiedSample.choose(users, high, self._sample)
+            self._least_degree = sample.boundary(look.features[sample.users, _DEGREE])
 
     def test(self, asked: Look, answered: Look) -> None:
         """Predict from the features at one moment, and grade by the labels at the same or a later one."""
         if self._least_degree is None:
             return
-        panel = self._panel(asked, answered)
-        features = asked.features[panel.users]
+        sample = self._panel(asked, answered)
+        features = asked.features[sample.users]
         verdicts = {key: learner.scores(features) >= learner.boundary for key, learner in self._learners.items()}
         for kind in FEATURE_SETS:
             verdicts[ALL_YES, kind] = np.ones(len(features), np.bool_)
             verdicts[DEGREE_ONLY, kind] = features[:, _DEGREE] >= self._least_degree
         for key, flagged in verdicts.items():
-            self._grades[key] = self._grades[key].plus(panel.grade(flagged))
+            self._grades[key] = self._grades[key].plus(sample.grade(flagged))
 
     def rows(self, protocol: str) -> Iterator[dict[str, Any]]:
         """The tests so far, pooled. Nothing if no user tested was high."""
@@ -82,24 +82,24 @@ class Trial:
 
     def importance(self, look: Look, model: str) -> Iterator[dict[str, Any]]:
         """How far F falls when one feature is shuffled among the users tested."""
-        panel = self._panel(look, look)
-        if self._least_degree is None or not panel.high.any():
+        sample = self._panel(look, look)
+        if self._least_degree is None or not sample.high.any():
             return
-        features, generator = look.features[panel.users], np.random.default_rng(self._seed)
+        features, generator = look.features[sample.users], np.random.default_rng(self._seed)
         for kind in FEATURE_SETS:
             learner = self._learners[model, kind]
-            whole = _f(learner, features, panel)
+            whole = _f(learner, features, sample)
             for column, name in enumerate(learner.feature_names):
                 shuffled, fall = features.copy(), 0.0
                 for _ in range(_SHUFFLES):
                     generator.shuffle(shuffled[:, column])
-                    fall += (whole - _f(learner, shuffled, panel)) / _SHUFFLES
+                    fall += (whole - _f(learner, shuffled, sample)) / _SHUFFLES
                 yield {"model": model, "features": kind, "q": self.share, "feature": name, "importance": fall}
 
-    def _panel(self, asked: Look, answered: Look) -> Panel:
-        users = asked.roll.held_out
-        return Panel.choose(users, answered.is_high(self.share)[users], self._sample)
+    def _panel(self, asked: Look, answered: Look) -> StratifiedSample:
+        users = asked.split.held_out
+        return StratifiedSample.choose(users, answered.is_high(self.share)[users], self._sample)
 
 
-def _f(learner: Learner, features: Array, panel: Panel) -> float:
-    return panel.grade(learner.scores(features) >= learner.boundary).f
+def _f(learner: Learner, features: Array, sample: StratifiedSample) -> float:
+    return sample.grade(learner.scores(features) >= learner.boundary).f

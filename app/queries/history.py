@@ -17,7 +17,7 @@ KEPT_BY_SUBJECT = 100
 """Of each kind, so that a run of picks cannot push out the alert that they follow from."""
 
 
-class Entry(NamedTuple):
+class HistoryEntry(NamedTuple):
     number: int
     """Counts alerts from 1."""
     id: str
@@ -27,9 +27,9 @@ class Entry(NamedTuple):
 class AlertHistory:
     def __init__(self, sent: Iterable[ticks.Alert] = ()) -> None:
         self.count = 0
-        self._latest = deque[Entry](maxlen=KEPT)
-        self._by_kind = {kind: deque[Entry](maxlen=KEPT_OF_EACH_KIND) for kind in get_args(Kind)}
-        self._by_subject = defaultdict[tuple[str, str, str], list[Entry]](list)
+        self._latest = deque[HistoryEntry](maxlen=KEPT)
+        self._by_kind = {kind: deque[HistoryEntry](maxlen=KEPT_OF_EACH_KIND) for kind in get_args(Kind)}
+        self._by_subject = defaultdict[tuple[str, str, str], list[HistoryEntry]](list)
         self._lock = threading.Lock()
         self.add(sent)
 
@@ -37,7 +37,7 @@ class AlertHistory:
         with self._lock:
             for alert in alerts:
                 self.count += 1
-                entry = Entry(self.count, alert["id"], orjson.dumps(alert).decode())
+                entry = HistoryEntry(self.count, alert["id"], orjson.dumps(alert).decode())
                 self._latest.append(entry)
                 self._by_kind[alert["kind"]].append(entry)
                 for role in alert.keys() & {"user", "item"}:
@@ -45,18 +45,18 @@ class AlertHistory:
                     entries.append(entry)
                     del entries[:-KEPT_BY_SUBJECT]
 
-    def latest(self, limit: int, kind: Kind | None = None) -> list[Entry]:
+    def latest(self, limit: int, kind: Kind | None = None) -> list[HistoryEntry]:
         """Newest first."""
         with self._lock:
             return list(islice(reversed(self._by_kind[kind] if kind else self._latest), limit))
 
-    def about(self, role: Literal["user", "item"], subject: str) -> list[Entry]:
+    def about(self, role: Literal["user", "item"], subject: str) -> list[HistoryEntry]:
         """Newest first."""
         with self._lock:
             entries = [entry for kind in self._by_kind for entry in self._by_subject.get((role, subject, kind), ())]
         return sorted(entries, reverse=True)
 
-    def after(self, number: int) -> list[Entry]:
+    def after(self, number: int) -> list[HistoryEntry]:
         """Those still kept, oldest first."""
         with self._lock:
             return list(islice(reversed(self._latest), self.count - number))[::-1]
@@ -66,5 +66,5 @@ class AlertHistory:
             return next((entry.number for entry in reversed(self._latest) if entry.id == alert_id), None)
 
 
-def decoded(entries: Iterable[Entry]) -> list[Alert]:
+def decoded(entries: Iterable[HistoryEntry]) -> list[Alert]:
     return [orjson.loads(entry.json) for entry in entries]

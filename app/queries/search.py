@@ -5,14 +5,14 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from ..state.ids.interner import Names
+from ..state.ids.interner import Interner
 from ..state.native.arrays import Array
 
 _BLOCK = 1 << 16
 _ENOUGH = 10_000  # matches in one shard, after which its newer ids are not looked at
 
 
-def search(text: str, shards: Iterable[tuple[Names, Array]], limit: int) -> list[tuple[str, int]]:
+def search(text: str, shards: Iterable[tuple[Interner, Array]], limit: int) -> list[tuple[str, int]]:
     """Takes each shard's ids with their link counts. Gives an exact match, then the ids with most links."""
     pattern, matches = f"(?i){pl.escape_regex(text)}", {}
     for names, links in shards:
@@ -25,7 +25,7 @@ def search(text: str, shards: Iterable[tuple[Names, Array]], limit: int) -> list
     return sorted(matches.items(), key=lambda match: (match[0] != text, -match[1], match[0]))[:limit]
 
 
-def _matching(pattern: str, names: Names, known: int) -> Array:
+def _matching(pattern: str, names: Interner, known: int) -> Array:
     found = np.empty(0, np.int64)
     for first in range(0, known, _BLOCK):
         numbers = np.arange(first, min(first + _BLOCK, known))

@@ -1,4 +1,4 @@
-"""The account of a user, an item or the whole engine, as plain JSON values."""
+"""The view of a user, an item or the whole engine, as plain JSON values."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -18,7 +18,7 @@ from .search import search
 from .wording import verdict
 
 
-class Accounts:
+class Views:
     """Give `record` every outcome. `at_rest` is entered to read the engine, and must keep ticks out meanwhile.
 
     Side branches work on threads of their own, so what they add may trail the rest of an answer.
@@ -68,7 +68,7 @@ class Accounts:
             latest_links = self._inspector.latest_links(user, links) if links else []
             alerts = self.history.about("user", user)
         perceptive, lines = self._ask("perceptive", "describe_user", user), _lines(latest)
-        account = {
+        shown = {
             **self._with_perceptive_columns([row])[0],
             "verdict": verdict(row, lines),
             **lines,
@@ -81,7 +81,7 @@ class Accounts:
             ],
             "alerts": decoded(alerts),
         }
-        return cast(User, account | {"features": perceptive.pop("features") if perceptive else {}})
+        return cast(User, shown | {"features": perceptive.pop("features") if perceptive else {}})
 
     def item(self, item: str) -> Item | None:
         with self._at_rest():
@@ -121,7 +121,7 @@ class Accounts:
         return decoded(self.history.latest(limit, kind))
 
     def search(self, text: str, limit: int) -> Matches:
-        users = search(text, [(shard.directory.names, shard.counts.links) for shard in self._engine.user_shards], limit)
+        users = search(text, [(shard.remapper.names, shard.counts.links) for shard in self._engine.user_shards], limit)
         items = search(text, [(shard.items, shard.adopters.degree) for shard in self._engine.item_shards], limit)
         return {
             "users": [{"user": user, "links": links} for user, links in users],

@@ -59,12 +59,12 @@ def record_of(record: Mapping[str, Any]) -> str:
     return f"Forecasts credit their {picks} with {record['record']:.2f} times the usual growth."
 
 
-def perceptibility_of(account: Mapping[str, Any]) -> str:
-    chance = account["probability"]
+def perceptibility_of(view: Mapping[str, Any]) -> str:
+    chance = view["probability"]
     return (
-        f"They gave an early top rating to {counted(account['early_awards'], 'award winner')},"
-        f" a perceptibility of {account['perceptibility']:.1%},"
-        f" which is {'beyond' if account['perceptive'] else 'within'} chance."
+        f"They gave an early top rating to {counted(view['early_awards'], 'award winner')},"
+        f" a perceptibility of {view['perceptibility']:.1%},"
+        f" which is {'beyond' if view['perceptive'] else 'within'} chance."
     ) + ("" if chance is None else f" From how they rate, high perceptibility is {chance:.0%} likely.")
 
 

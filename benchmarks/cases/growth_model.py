@@ -5,7 +5,7 @@ from statistics import fmean
 
 import numpy as np
 
-from firstlight.backtesting.reruns import ledger_of, looks_at
+from firstlight.backtesting.reruns import index_of, looks_at
 from firstlight.backtesting.rivals import TOP, leaders
 from firstlight.operators.settings import ScoringSettings
 from firstlight.simulation.run import grow, hidden_traits
@@ -44,17 +44,17 @@ def _row(model: GrowthSettings) -> dict[str, float]:
     events = Events(
         Texts.from_series(log["user"]), Texts.from_series(log["item"]), log["timestamp"].to_numpy() * SECOND_NS
     )
-    ledger = ledger_of([events], ScoringSettings())
-    (look,) = looks_at(ledger, ScoringSettings(), ledger.time_ns[-1:])
-    skilled = ledger.users.find(Texts.from_series(types.filter("fitness_driven")["user"]))
+    index = index_of([events], ScoringSettings())
+    (look,) = looks_at(index, ScoringSettings(), index.time_ns[-1:])
+    skilled = index.users.find(Texts.from_series(types.filter("fitness_driven")["user"]))
     discoverers = look.users[look.surprisal > look.totals.threshold]
     _, _, fitness = hidden_traits(model, np.random.default_rng(model.seed))
-    names = ledger.items.texts(np.arange(len(ledger.items))).to_series()
+    names = index.items.texts(np.arange(len(index.items))).to_series()
     fitness = fitness[names.str.strip_prefix("item-").cast(int)]
-    mean_fitness = np.bincount(ledger.user, fitness[ledger.item]) / np.bincount(ledger.user)
-    rankings = leaders(ledger, look, TOP) | {"items' mean fitness": np.argsort(-mean_fitness)[:TOP]}
+    mean_fitness = np.bincount(index.user, fitness[index.item]) / np.bincount(index.user)
+    rankings = leaders(index, look, TOP) | {"items' mean fitness": np.argsort(-mean_fitness)[:TOP]}
     return {
-        "correlation": np.corrcoef(np.log(fitness), np.log(ledger.degree))[0, 1],
+        "correlation": np.corrcoef(np.log(fitness), np.log(index.degree))[0, 1],
         "discoverers": len(discoverers),
         "fitness-driven discoverers": np.isin(discoverers, skilled).sum(),
         **{ranking: np.isin(users, skilled).mean() for ranking, users in rankings.items()},

@@ -7,44 +7,46 @@ from typing import Any, Literal
 
 from ..branches.protocol import Finding
 from ..branches.step import BranchOutput
-from ..discoverers.evidence import Evidence
+from ..discoverers.evidence import ShardEvidence
 from ..discoverers.tables import with_branch
-from ..discoverers.verdicts import Changes, Standing, Verdicts
-from ..engine.messages import Beat, Post
+from ..discoverers.verdicts import Changes, UserStanding, Verdicts
+from ..engine.messages import StepOutputs, TickHeader
 from ..engine.ticks import Outcome, Totals
 from ..links.shard import Find
 from ..settings import ScoringSettings
 from ..units import rfc3339
-from .tracker import AlertBook
+from .tracker import AlertTracker
 
 MOST_EVIDENCE_ITEMS = 100
 
 
 class AlertsStep:
-    def __init__(self, scoring: ScoringSettings, book: AlertBook) -> None:
-        self._scoring, self._book = scoring, book
+    def __init__(self, scoring: ScoringSettings, tracker: AlertTracker) -> None:
+        self._scoring, self._tracker = scoring, tracker
         self.totals = Totals()
 
     def __call__(
         self,
-        beat: Beat,
+        header: TickHeader,
         decode: list[Any],
         verdicts: list[Verdicts | None],
-        evidence: list[Evidence | None],
+        evidence: list[ShardEvidence | None],
         branches: list[BranchOutput],
-    ) -> Post:
+    ) -> StepOutputs:
         if verdicts[0] is None:  # still loading
-            return {"outcome": Outcome(beat.number, beat.now_ns, self.totals, [], receipts=decode)}
+            return {"outcome": Outcome(header.number, header.now_ns, self.totals, [], receipts=decode)}
         (self.totals, changes, tables), side = verdicts[0], branches[0]
         found = [each for each in evidence if each]
-        alerts = [self._book.announce(finding, beat.number) for finding in self._findings(beat.now_ns, changes, found)]
-        alerts += [self._book.announce(finding, tick) for tick, finding in side.findings]
+        alerts = [
+            self._tracker.announce(finding, header.number) for finding in self._findings(header.now_ns, changes, found)
+        ]
+        alerts += [self._tracker.announce(finding, tick) for tick, finding in side.findings]
         if tables:
             tables = functools.reduce(with_branch, side.tables, tables)
         news = [alert for alert in alerts if alert]
-        return {"outcome": Outcome(beat.number, beat.now_ns, self.totals, news, side.models, tables)}
+        return {"outcome": Outcome(header.number, header.now_ns, self.totals, news, side.models, tables)}
 
-    def _findings(self, now_ns: int, changes: Changes, evidence: list[Evidence]) -> Iterator[Finding]:
+    def _findings(self, now_ns: int, changes: Changes, evidence: list[ShardEvidence]) -> Iterator[Finding]:
         """In an order that no shard count changes. Lazy, as each one announced bears on the next."""
         discoveries = defaultdict(list)
         for find in (find for each in evidence for find in each.discoveries):
@@ -53,14 +55,14 @@ class AlertsStep:
             yield self._discoverer("resolved", user, standing, discoveries[user], now_ns)
         picks = (pick for each in evidence for pick in each.picks)
         for pick in sorted(picks, key=lambda pick: (pick.time_ns, pick.user, pick.item)):
-            if self._book.may_pick(pick.user, pick.time_ns, self._scoring.picks_per_day):
+            if self._tracker.may_pick(pick.user, pick.time_ns, self._scoring.picks_per_day):
                 details = {"evidence": {"place": pick.place, "degree": pick.degree, "cutoff": self.totals.cutoff}}
                 yield Finding("pick", "firing", {"user": pick.user, "item": pick.item}, pick.time_ns, details)
         for user, standing in sorted(changes.fired.items()):
             yield self._discoverer("firing", user, standing, discoveries[user], now_ns)
 
     def _discoverer(
-        self, status: Literal["firing", "resolved"], user: str, standing: Standing, finds: list[Find], now_ns: int
+        self, status: Literal["firing", "resolved"], user: str, standing: UserStanding, finds: list[Find], now_ns: int
     ) -> Finding:
         details = {
             "rule": self._scoring.rule,

@@ -25,7 +25,7 @@ class _Episode(NamedTuple):
     since_ns: int = 0
 
 
-class AlertBook:
+class AlertTracker:
     """Made from the alerts already sent, so a restart neither repeats one nor reuses its id."""
 
     def __init__(self, sent: Iterable[Alert] = ()) -> None:

@@ -12,7 +12,7 @@ from ..engine.ticks import Alert, Mode, Totals
 if TYPE_CHECKING:
     import polars as pl
 
-    from ...state.ids.interner import Names
+    from ...state.ids.interner import Interner
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,8 +41,8 @@ class BranchTick:
     changes: UserChanges
     totals: Totals
     awards: Awards | None
-    users: Names
-    items: Names
+    users: Interner
+    items: Interner
     """These two grow on another thread, and in a replay already hold the ids of later ticks.
 
     Use their length only to size arrays, never let a result depend on the order of numbers, and never intern.

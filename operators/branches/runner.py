@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...state.links.events import Numbered
-from ..engine.messages import Beat
+from ..engine.messages import TickHeader
 from ..engine.ticks import Alert
 from .protocol import Branch, BranchTables, BranchTick, Finding, UserChanges
 
@@ -30,17 +30,17 @@ class BranchThread:
         self._waiting_events = 0
         self._running: deque[tuple[int, int, Future[list[Finding]]]] = deque()  # tick number, events, job
 
-    def advance(self, beat: Beat, tick: BranchTick) -> list[tuple[int, Finding]]:
+    def advance(self, header: TickHeader, tick: BranchTick) -> list[tuple[int, Finding]]:
         """Hand over a tick. Returns the findings that are ready, each with the number of its tick."""
         self._waiting.append(tick)
         self._waiting_events += len(tick.events)
         behind = self._waiting_events + sum(events for _, events, _ in self._running)
         findings = self._collect(wait=not self._live or behind > _MOST_EVENTS_BEHIND)
-        if beat.save or beat.settle or not self._running:
+        if header.save or header.settle or not self._running:
             job = self._thread.submit(self._work, self._waiting)
-            self._running.append((beat.number, self._waiting_events, job))
+            self._running.append((header.number, self._waiting_events, job))
             self._waiting, self._waiting_events = [], 0
-        return findings + self._collect(wait=True) if beat.settle else findings
+        return findings + self._collect(wait=True) if header.settle else findings
 
     def save(self) -> Future[bytes]:
         return self._thread.submit(self.branch.save)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...state.ids.remapper import Directory
+from ...state.ids.remapper import IdRemapper
 from ...state.links.events import Awards, Numbered
 from ..discoverers.adopters import BranchNews
-from ..engine.messages import Beat, Post
+from ..engine.messages import StepOutputs, TickHeader
 from ..engine.ticks import Alert, Totals
 from ..links.shard import ItemShard
 from .protocol import Branch, BranchTables, BranchTick, Finding, UserChanges
@@ -34,26 +34,28 @@ class BranchesStep:
         live: bool,
     ) -> None:
         self._threads = [BranchThread(branch, models.get(branch.name), alerts, live) for branch in branches]
-        self._users = Directory(only_shard.users if only_shard else None)
-        self._items = Directory(only_shard.items if only_shard else None)
+        self._users = IdRemapper(only_shard.users if only_shard else None)
+        self._items = IdRemapper(only_shard.items if only_shard else None)
         self._saving: deque[dict[str, Future[bytes]]] = deque()
 
     def __call__(
-        self, beat: Beat, feed: list[Awards | None], adopters: list[BranchNews], verdicts: list[Totals]
-    ) -> Post:
+        self, header: TickHeader, feed: list[Awards | None], adopters: list[BranchNews], verdicts: list[Totals]
+    ) -> StepOutputs:
         findings = []
         if self._threads:
-            tick = self._gather(beat, adopters, verdicts[0], feed[0])
-            findings = [found for thread in self._threads for found in thread.advance(beat, tick)]
-        if beat.save:
+            tick = self._gather(header, adopters, verdicts[0], feed[0])
+            findings = [found for thread in self._threads for found in thread.advance(header, tick)]
+        if header.save:
             self._saving.append({thread.branch.name: thread.save() for thread in self._threads})
         models = None
-        if self._saving and (beat.settle or all(job.done() for job in self._saving[0].values())):
+        if self._saving and (header.settle or all(job.done() for job in self._saving[0].values())):
             models = {name: job.result() for name, job in self._saving.popleft().items()}
-        tables = [thread.tables() for thread in self._threads] if beat.last else []
+        tables = [thread.tables() for thread in self._threads] if header.last else []
         return {"alerts": BranchOutput(findings, models, tables)}
 
-    def _gather(self, beat: Beat, shards: list[BranchNews], totals: Totals, awards: Awards | None) -> BranchTick:
+    def _gather(
+        self, header: TickHeader, shards: list[BranchNews], totals: Totals, awards: Awards | None
+    ) -> BranchTick:
         users, items = self._users, self._items
         events, new_links, moved, gained, lost = [], [], [], [], []
         for sender, news in enumerate(shards):
@@ -72,9 +74,9 @@ class BranchesStep:
             np.repeat(np.array([0, 1, -1], np.int32), rows),
         )
         return BranchTick(
-            now_ns=beat.now_ns,
-            mode=beat.mode,
-            last=beat.last,
+            now_ns=header.now_ns,
+            mode=header.mode,
+            last=header.last,
             events=Numbered.join(events),
             links=links,
             moved=Numbered.join(moved),

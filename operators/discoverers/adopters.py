@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...state.ids.remapper import Introductions
+from ...state.ids.remapper import DictionaryDelta
 from ...state.ids.routing import OWNER, shard_of, split, split_rows
 from ...state.links.events import Numbered
 from ...state.native.arrays import Array, distinct, grown
 from ...state.stats.discoveries import Credits
-from ..engine.messages import Beat, Post, Routed
+from ..engine.messages import Routed, StepOutputs, TickHeader
 from ..links.shard import ItemShard
 
 _NO_CREDITS = Credits(np.empty(0, np.uint32), np.empty(0, np.uint32), np.empty(0, np.int64), np.empty(0, np.int64))
@@ -27,7 +27,7 @@ class TimeNews(NamedTuple):
 class UserNews(NamedTuple):
     """Columns of users, in the sender's numbers, each standing once for each thing that happened to them."""
 
-    introductions: Introductions | None
+    delta: DictionaryDelta | None
     linked: Array
     made_early: Array
     made_late: Array
@@ -36,8 +36,8 @@ class UserNews(NamedTuple):
 
 
 class BranchNews(NamedTuple):
-    new_users: Introductions | None
-    new_items: Introductions | None
+    new_users: DictionaryDelta | None
+    new_items: DictionaryDelta | None
     events: Numbered
     links: Numbered
     moved: Numbered
@@ -51,21 +51,21 @@ class AdoptersStep:
         self._owner = np.zeros(0, OWNER)  # by user, the shard that keeps their counts
         self._introduced_users = self._introduced_items = 0
 
-    def __call__(self, beat: Beat, cutoff: list[int]) -> Post:
+    def __call__(self, header: TickHeader, cutoff: list[int]) -> StepOutputs:
         log, (events, added, adoptions) = self._shard.log, self._shard.folded
         gained, lost = self._settle(adoptions.unsettled, *cutoff)
         linked_ns = log.links.time_ns[added.new]
         if len(added.moved):
             linked_ns = np.append(linked_ns, log.links.time_ns[added.moved])
-        post: Post = {"rates": TimeNews(linked_ns, added.moved_from_ns, gained.time_ns, lost.time_ns)}
+        outputs: StepOutputs = {"rates": TimeNews(linked_ns, added.moved_from_ns, gained.time_ns, lost.time_ns)}
 
         users = log.links.user[added.new], adoptions.made_early, adoptions.made_late, gained.user, lost.user
-        new_users, new_items = self._introductions()
-        post["users"] = UserNews(None, *users) if new_users is None else self._by_owner(new_users, users)
+        new_users, new_items = self._deltas()
+        outputs["users"] = UserNews(None, *users) if new_users is None else self._by_owner(new_users, users)
         if self._has_branches:
             links, moved = log.rows(added.new), log.rows(added.moved)
-            post["branches"] = BranchNews(new_users, new_items, events, links, moved, gained.user, lost.user)
-        return post
+            outputs["branches"] = BranchNews(new_users, new_items, events, links, moved, gained.user, lost.user)
+        return outputs
 
     def _settle(self, unsettled: Array, cutoff: int) -> tuple[Credits, Credits]:
         shard, degree = self._shard, self._shard.adopters.degree
@@ -82,20 +82,20 @@ class AdoptersStep:
         ranked = shard.adopters.ranked(popular, links, shard.ids)
         return shard.discoveries.credit(popular, ranked, links.user, links.time_ns), lost
 
-    def _introductions(self) -> tuple[Introductions | None, Introductions | None]:
+    def _deltas(self) -> tuple[DictionaryDelta | None, DictionaryDelta | None]:
         """The ids first seen since the last tick. An only shard shares its names instead."""
         if self._shards == 1:
             return None, None
         users, items = self._shard.users, self._shard.items
-        new_users = Introductions.of(users, np.arange(self._introduced_users, len(users)))
+        new_users = DictionaryDelta.of(users, np.arange(self._introduced_users, len(users)))
         new_items = None
         if self._has_branches:
-            new_items = Introductions.of(items, np.arange(self._introduced_items, len(items)))
+            new_items = DictionaryDelta.of(items, np.arange(self._introduced_items, len(items)))
         self._introduced_users, self._introduced_items = len(users), len(items)
         return new_users, new_items
 
-    def _by_owner(self, new: Introductions, columns: tuple[Array, ...]) -> Routed:
+    def _by_owner(self, new: DictionaryDelta, columns: tuple[Array, ...]) -> Routed:
         self._owner = grown(self._owner, self._introduced_users)
         self._owner[new.numbers] = owners = shard_of(new.texts, self._shards)
-        introductions = map(new.take, split_rows(owners, self._shards))
-        return Routed(map(UserNews, introductions, *(split(column, self._owner, self._shards) for column in columns)))
+        delta = map(new.take, split_rows(owners, self._shards))
+        return Routed(map(UserNews, delta, *(split(column, self._owner, self._shards) for column in columns)))

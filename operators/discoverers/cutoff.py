@@ -1,7 +1,7 @@
 """One key: the degree above which an item is popular."""
 
 from ...state.stats.cutoff import ItemDegrees
-from ..engine.messages import Beat, Post
+from ..engine.messages import StepOutputs, TickHeader
 from ..engine.ticks import Totals
 from ..links.step import Growth
 from ..settings import ScoringSettings
@@ -13,7 +13,7 @@ class CutoffStep:
         self._early_count = scoring.early_count
         self._events = self._links = 0
 
-    def __call__(self, beat: Beat, links: list[Growth]) -> Post:
+    def __call__(self, header: TickHeader, links: list[Growth]) -> StepOutputs:
         degrees = self._degrees
         for growth in links:
             degrees.add(growth.degrees)

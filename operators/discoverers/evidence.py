@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 from ...state.ids.texts import Texts
-from ..engine.messages import Beat, Post
+from ..engine.messages import StepOutputs, TickHeader
 from ..engine.ticks import Mode
 from ..links.shard import Find, ItemShard
 from .verdicts import Inquiry
 
 
-class Evidence(NamedTuple):
+class ShardEvidence(NamedTuple):
     discoveries: list[Find]
     picks: list[Find]
 
@@ -21,10 +21,10 @@ class EvidenceStep:
         # Links made while alerts were held, or before a restart, are still to be looked at.
         self._first_unseen_link = 1
 
-    def __call__(self, beat: Beat, verdicts: list[Inquiry]) -> Post:
-        if beat.alerting_at_start:
-            self._follow(beat.alerting_at_start)
-        if beat.mode is not Mode.SCORE:
+    def __call__(self, header: TickHeader, verdicts: list[Inquiry]) -> StepOutputs:
+        if header.alerting_at_start:
+            self._follow(header.alerting_at_start)
+        if header.mode is not Mode.SCORE:
             return {}
         shard, (fired, resolved) = self._shard, verdicts[0]
         picks = self._picks() if self._wants_picks and self._alerting else []
@@ -33,7 +33,7 @@ class EvidenceStep:
         if fired or resolved:
             discoveries = shard.discoveries_of(shard.known(Texts.of(fired + resolved))[1])
             self._follow(self._alerting.union(fired).difference(resolved))
-        return {"alerts": Evidence(discoveries, picks)}
+        return {"alerts": ShardEvidence(discoveries, picks)}
 
     def _follow(self, alerting: frozenset[str]) -> None:
         self._alerting, self._followed = alerting, Texts.of(alerting)

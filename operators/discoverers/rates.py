@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ...state.stats.eras import Eras, Timeline
-from ..engine.messages import Beat, Post
+from ..engine.messages import StepOutputs, TickHeader
 from ..engine.ticks import Totals
 from .adopters import TimeNews
 
@@ -25,7 +25,7 @@ class RatesStep:
         self._refreshed_at = Totals()
         self.eras = self._timeline.eras()
 
-    def __call__(self, beat: Beat, cutoff: list[Totals], adopters: list[TimeNews]) -> Post:
+    def __call__(self, header: TickHeader, cutoff: list[Totals], adopters: list[TimeNews]) -> StepOutputs:
         for news in adopters:
             self._timeline.add_links(news.linked_ns, +1)
             self._timeline.add_links(news.unlinked_ns, -1)
@@ -33,7 +33,9 @@ class RatesStep:
             self._timeline.add_discoveries(news.lost_ns, -1)
             self._discoveries += len(news.gained_ns) - len(news.lost_ns)
         totals, then = replace(cutoff[0], discoveries=self._discoveries), self._refreshed_at
-        refresh = beat.last or _has_moved(then.links, totals.links) or _has_moved(then.discoveries, totals.discoveries)
+        refresh = (
+            header.last or _has_moved(then.links, totals.links) or _has_moved(then.discoveries, totals.discoveries)
+        )
         if refresh:
             self._refreshed_at, self.eras = totals, self._timeline.eras()
         return dict.fromkeys(("users", "history", "verdicts"), Rates(totals, self.eras, refresh))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...state.ids.interner import Names
+from ...state.ids.interner import Interner
 from ...state.ids.texts import Texts
 from ...state.native.arrays import Array
 from ...state.stats.surprisal import surprisals
@@ -26,7 +26,7 @@ class Scores:
         return len(self.links)
 
     @classmethod
-    def of(cls, users: Array, names: Names, counts: UserCounts, p: float) -> Scores:
+    def of(cls, users: Array, names: Interner, counts: UserCounts, p: float) -> Scores:
         links, found = counts.links[users], counts.discoveries[users]
         return cls(names.texts(users), links, counts.early_links[users], found, surprisals(links, found, p))
 

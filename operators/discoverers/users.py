@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...state.ids.interner import MISSING, Names
-from ...state.ids.remapper import Directory
+from ...state.ids.interner import MISSING, Interner
+from ...state.ids.remapper import IdRemapper
 from ...state.ids.texts import Texts
 from ...state.native.arrays import Array
 from ...state.stats.bootstrap import Degrees, LargestSurprisal
 from ...state.stats.surprisal import surprisals
 from ...state.stats.users import Sieve, UserCounts
-from ..engine.messages import Beat, Post
+from ..engine.messages import StepOutputs, TickHeader
 from ..engine.ticks import Mode
 from .adopters import UserNews
 from .rates import REFRESH_SHARE, Rates
@@ -34,8 +34,8 @@ class UserReport(NamedTuple):
 
 
 class UsersStep:
-    def __init__(self, shared_names: Names | None) -> None:
-        self.directory = Directory(shared_names)
+    def __init__(self, shared_names: Interner | None) -> None:
+        self.remapper = IdRemapper(shared_names)
         self.counts = UserCounts()
         self._alerting_at_start: list[str] = []
         # The largest surprisal among some users is at most that among all, so this shard's threshold is a floor.
@@ -44,24 +44,24 @@ class UsersStep:
         self._watched: set[int] = set()
         self._above: set[int] = set()
 
-    def __call__(self, beat: Beat, adopters: list[UserNews], rates: list[Rates]) -> Post:
-        self._alerting_at_start += beat.alerting_at_start
+    def __call__(self, header: TickHeader, adopters: list[UserNews], rates: list[Rates]) -> StepOutputs:
+        self._alerting_at_start += header.alerting_at_start
         gainers = [self._count(sender, news) for sender, news in enumerate(adopters)]
-        (totals, _, refresh), names, counts = rates[0], self.directory.names, self.counts
+        (totals, _, refresh), names, counts = rates[0], self.remapper.names, self.counts
         census = self._refresh(totals.p) if refresh else None
         for users in () if refresh else filter(len, gainers):
             self._watched.update(self._sieve.sift(counts, users).tolist())
 
-        candidates = self._candidates(totals.p) if beat.mode is Mode.SCORE else None
-        everyone = Scores.of(np.flatnonzero(counts.links), names, counts, totals.p) if beat.last else None
+        candidates = self._candidates(totals.p) if header.mode is Mode.SCORE else None
+        everyone = Scores.of(np.flatnonzero(counts.links), names, counts, totals.p) if header.last else None
         return {"history": candidates, "verdicts": UserReport(counts.users, census, candidates, everyone)}
 
     def _count(self, sender: int, news: UserNews) -> Array:
         """Returns the users who gained a discovery."""
-        directory, counts = self.directory, self.counts
-        directory.learn(sender, news.introductions)
-        counts.make_room(len(directory.names))
-        linked, made_early, made_late, gained, lost = (directory.translate(sender, users) for users in news[1:])
+        remapper, counts = self.remapper, self.counts
+        remapper.learn(sender, news.delta)
+        counts.make_room(len(remapper.names))
+        linked, made_early, made_late, gained, lost = (remapper.translate(sender, users) for users in news[1:])
         counts.add_links(linked)
         counts.add_early_links(made_early, +1)
         counts.add_early_links(made_late, -1)
@@ -80,7 +80,7 @@ class UsersStep:
 
     def _candidates(self, p: float) -> Scores | None:
         """Those above the floor, and those who were last time, whose alerts may now have to be resolved."""
-        names, counts = self.directory.names, self.counts
+        names, counts = self.remapper.names, self.counts
         if self._alerting_at_start:
             self._above = set(names.find(Texts.of(self._alerting_at_start)).tolist()) - {MISSING}
             self._alerting_at_start = []

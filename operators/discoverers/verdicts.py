@@ -8,7 +8,7 @@ import numpy as np
 
 from ...state.native.arrays import Array
 from ...state.stats.bootstrap import Degrees, LargestSurprisal
-from ..engine.messages import Beat, Post
+from ..engine.messages import StepOutputs, TickHeader
 from ..engine.ticks import Mode, Tables, Totals
 from ..settings import ScoringSettings
 from .rates import Rates
@@ -18,7 +18,7 @@ from .tables import final_tables
 from .users import Census, UserReport
 
 
-class Standing(NamedTuple):
+class UserStanding(NamedTuple):
     """A user's scores when their alert opened or closed. All zero for one who has no links left."""
 
     links: int = 0
@@ -29,8 +29,8 @@ class Standing(NamedTuple):
 
 
 class Changes(NamedTuple):
-    fired: dict[str, Standing]
-    resolved: dict[str, Standing]
+    fired: dict[str, UserStanding]
+    resolved: dict[str, UserStanding]
 
 
 class Verdicts(NamedTuple):
@@ -53,7 +53,9 @@ class VerdictsStep:
         self._thresholds: dict[str, Any] = {}
         self._null_level = 0.0
 
-    def __call__(self, beat: Beat, rates: list[Rates], users: list[UserReport], history: list[Array | None]) -> Post:
+    def __call__(
+        self, header: TickHeader, rates: list[Rates], users: list[UserReport], history: list[Array | None]
+    ) -> StepOutputs:
         totals, eras, refresh = rates[0]
         if refresh:
             self._refresh([report.census for report in users if report.census], totals.p)
@@ -64,16 +66,16 @@ class VerdictsStep:
             scores = Scores.join(parts)
             adjusted = adjusted_surprisals(scores, np.sum([each for each in history if each is not None], 0), eras)
             names = scores.user.to_list()
-            changes = self._judge(names, scores, adjusted, totals, beat.last)
-            adjusted_by_user = dict(zip(names, adjusted.tolist(), strict=True)) if beat.last else {}
-        elif beat.mode is Mode.SCORE:
-            changes = Changes({}, dict.fromkeys(self.alerting, Standing()))
+            changes = self._judge(names, scores, adjusted, totals, header.last)
+            adjusted_by_user = dict(zip(names, adjusted.tolist(), strict=True)) if header.last else {}
+        elif header.mode is Mode.SCORE:
+            changes = Changes({}, dict.fromkeys(self.alerting, UserStanding()))
         self.alerting.difference_update(changes.resolved)
         self.alerting.update(changes.fired)
         totals = replace(totals, alerting=len(self.alerting))
 
         tables = None
-        if beat.last:
+        if header.last:
             everyone = Scores.join([report.everyone for report in users if report.everyone is not None])
             tables = final_tables(everyone, adjusted_by_user, self.alerting, totals, self._null_level)
         return {
@@ -94,13 +96,13 @@ class VerdictsStep:
         fires, holds = self._rule.judge(scores, adjusted, totals, last)
         row_of = dict(zip(names, range(len(names)), strict=True))
 
-        def standing(user: str) -> Standing:
+        def standing(user: str) -> UserStanding:
             if user not in row_of:
-                return Standing()
+                return UserStanding()
             row = row_of[user]
             counts = int(scores.links[row]), int(scores.early_links[row]), int(scores.discoveries[row])
             own = None if math.isnan(adjusted[row]) else float(adjusted[row])
-            return Standing(*counts, float(scores.surprisal[row]), own)
+            return UserStanding(*counts, float(scores.surprisal[row]), own)
 
         firing, holding = ({names[row] for row in np.flatnonzero(mask).tolist()} for mask in (fires, holds))
         return Changes(

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...state.errors import FirstlightError
 from ..alerts.step import AlertsStep
-from ..alerts.tracker import AlertBook
+from ..alerts.tracker import AlertTracker
 from ..branches.protocol import Branch
 from ..branches.step import BranchesStep
 from ..discoverers.adopters import AdoptersStep
@@ -21,7 +21,7 @@ from ..links.decode import DecodeStep
 from ..links.shard import ItemShard
 from ..links.step import LinksStep
 from ..settings import ScoringSettings
-from .messages import Beat, Post, Routed, message_for
+from .messages import Routed, StepOutputs, TickHeader, message_for
 from .ticks import Alert, Mode, Outcome, Tick, Totals
 
 SENDERS = {
@@ -57,14 +57,14 @@ class Engine:
     ) -> None:
         self.scoring, self.shards, self.branches = scoring, shards, branches
         sent = list(alerts)
-        book = AlertBook(sent)
-        self._alerting_at_start = frozenset(book.alerting_users())
+        tracker = AlertTracker(sent)
+        self._alerting_at_start = frozenset(tracker.alerting_users())
         self.item_shards = items = [ItemShard(scoring.early_count) for _ in range(shards)]
         only_shard = items[0] if shards == 1 else None
         self.user_shards = [UsersStep(only_shard.users if only_shard else None) for _ in range(shards)]
-        self.rates, self.verdicts = RatesStep(), VerdictsStep(scoring, book.alerting_users())
-        self._alerts = AlertsStep(scoring, book)
-        self._steps: dict[str, Sequence[Callable[..., Post]]] = {
+        self.rates, self.verdicts = RatesStep(), VerdictsStep(scoring, tracker.alerting_users())
+        self._alerts = AlertsStep(scoring, tracker)
+        self._steps: dict[str, Sequence[Callable[..., StepOutputs]]] = {
             "decode": [DecodeStep(shards)] * shards,
             "links": [LinksStep(shard, scoring, bool(branches)) for shard in items],
             "cutoff": [CutoffStep(scoring)],
@@ -89,10 +89,10 @@ class Engine:
         """How many shards a step has."""
         return 1 if step == "feed" else len(self._steps[step])
 
-    def admit(self, tick: Tick) -> tuple[Beat, Post]:
+    def admit(self, tick: Tick) -> tuple[TickHeader, StepOutputs]:
         """Number a tick, and hand out its shares."""
         self._ticks += tick.mode is not Mode.LOAD
-        beat = Beat(
+        header = TickHeader(
             number=self._ticks,
             now_ns=tick.now_ns,
             mode=tick.mode,
@@ -105,28 +105,31 @@ class Engine:
             fingerprint=self._fingerprint,
         )
         shares = tick.shares or [tick.events]
-        return beat, {"decode": Routed([*shares, *[None] * (self.shards - len(shares))]), "branches": tick.awards}
+        return header, {"decode": Routed([*shares, *[None] * (self.shards - len(shares))]), "branches": tick.awards}
 
-    def run_step(self, step: str, shard: int, beat: Beat, inbox: dict[str, list[Any]]) -> Post:
-        if beat.fingerprint != self._fingerprint:
+    def run_step(self, step: str, shard: int, header: TickHeader, inbox: dict[str, list[Any]]) -> StepOutputs:
+        if header.fingerprint != self._fingerprint:
             raise FirstlightError("the processes of a cluster must be given the same settings")
-        if beat.mode is Mode.LOAD and step not in ("decode", "links", "alerts"):
+        if header.mode is Mode.LOAD and step not in ("decode", "links", "alerts"):
             return {}
-        return self._steps[step][shard](beat, **inbox)
+        return self._steps[step][shard](header, **inbox)
 
     def advance(self, tick: Tick) -> Outcome:
         """Run one tick through every step, on this thread."""
-        beat, admitted = self.admit(tick)
-        posts = {"feed": [admitted]}
+        header, admitted = self.admit(tick)
+        all_outputs = {"feed": [admitted]}
         for step, senders in SENDERS.items():
-            posts[step] = [
+            all_outputs[step] = [
                 self.run_step(
                     step,
                     shard,
-                    beat,
-                    {sender: [message_for(post, step, shard) for post in posts[sender]] for sender in senders},
+                    header,
+                    {
+                        sender: [message_for(outputs, step, shard) for outputs in all_outputs[sender]]
+                        for sender in senders
+                    },
                 )
                 for shard in range(self.width(step))
             ]
-        outcome: Outcome = posts["alerts"][0]["outcome"]
+        outcome: Outcome = all_outputs["alerts"][0]["outcome"]
         return outcome

@@ -36,7 +36,7 @@ class Inspector:
         """The rows of users.jsonl for those of these users who have links."""
         wanted, parts = Texts.of(users), []
         for shard in self._engine.user_shards:
-            numbers = shard.directory.names.find(wanted)
+            numbers = shard.remapper.names.find(wanted)
             numbers = numbers[numbers < len(shard.counts.links)]  # which leaves out MISSING too
             parts.append(self._scores(shard, numbers[shard.counts.links[numbers] > 0]))
         return {row["user"]: row for row in self._rows(Scores.join(parts))}
@@ -71,7 +71,7 @@ class Inspector:
         return Degrees.join([Degrees.of(shard.counts.links) for shard in self._engine.user_shards])
 
     def _scores(self, shard: UsersStep, numbers: Array) -> Scores:
-        return Scores.of(numbers, shard.directory.names, shard.counts, self._engine.totals.p)
+        return Scores.of(numbers, shard.remapper.names, shard.counts, self._engine.totals.p)
 
     def _leaders(self, shard: UsersStep, limit: int) -> Array:
         """The best `limit` and those who tie with them. Lowers a bar, so that few surprisals are ever computed."""

@@ -6,7 +6,7 @@ from ...state.native.arrays import Array
 from .ticks import Mode
 
 
-class Beat(NamedTuple):
+class TickHeader(NamedTuple):
     """What every step knows of the tick."""
 
     number: int
@@ -28,10 +28,10 @@ class Routed(tuple[Any, ...]):
     """A message in parts, one for each shard of the receiver. Any other message goes whole to all of them."""
 
 
-Post: TypeAlias = dict[str, Any]
+StepOutputs: TypeAlias = dict[str, Any]
 """Messages by the name of the receiving step. A step that is not named gets None."""
 
 
-def message_for(post: Post, step: str, shard: int) -> Any:
-    message = post.get(step)
+def message_for(outputs: StepOutputs, step: str, shard: int) -> Any:
+    message = outputs.get(step)
     return message[shard] if isinstance(message, Routed) else message

@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 Alert: TypeAlias = dict[str, Any]
 """An alert as it is written: plain JSON values, starting with `id`, `kind`, `status` and `timestamp`."""
 
-Parcel: TypeAlias = Callable[[], tuple[Events, Any]]
+EncodedBlock: TypeAlias = Callable[[], tuple[Events, Any]]
 """Records that are decoded by the worker they are sent to. Gives their events, and a receipt for the feed."""
 
-Share: TypeAlias = Events | Parcel | None
+Share: TypeAlias = Events | EncodedBlock | None
 
 
 class Mode(Enum):
@@ -104,4 +104,4 @@ class Outcome:
     """By side branch, the answer to the oldest unanswered `Tick.save`. Empty if there are no branches."""
     tables: Tables | None = None
     receipts: Sequence[Any] = ()
-    """Of a `LOAD` tick, by shard. None where no parcel was decoded."""
+    """Of a `LOAD` tick, by shard. None where no block was decoded."""

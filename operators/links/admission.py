@@ -1,14 +1,14 @@
 """Numbers the ids of events, and leaves out the events that the settings exclude."""
 
-from ...state.ids.interner import Names
+from ...state.ids.interner import Interner
 from ...state.ids.texts import Texts
 from ...state.links.events import ALL_TIME, Events, Numbered, in_window
 from ..settings import ScoringSettings
 
 
 class Admission:
-    def __init__(self, scoring: ScoringSettings, users: Names, items: Names) -> None:
-        """Takes empty `Names`. Ignored ids get their lowest numbers, so that one comparison leaves them out."""
+    def __init__(self, scoring: ScoringSettings, users: Interner, items: Interner) -> None:
+        """Takes empty `Interner`. Ignored ids get their lowest numbers, so that one comparison leaves them out."""
         self._users, self._items, self._window_ns = users, items, scoring.window_ns
         users.intern(Texts.of(scoring.ignore_user))
         items.intern(Texts.of(scoring.ignore_item))

@@ -2,7 +2,7 @@
 
 from ...state.ids.routing import shard_of, split_rows
 from ...state.links.events import Events
-from ..engine.messages import Beat, Post, Routed
+from ..engine.messages import Routed, StepOutputs, TickHeader
 from ..engine.ticks import Share
 
 
@@ -10,7 +10,7 @@ class DecodeStep:
     def __init__(self, shards: int) -> None:
         self._shards = shards
 
-    def __call__(self, beat: Beat, feed: list[Share]) -> Post:
+    def __call__(self, header: TickHeader, feed: list[Share]) -> StepOutputs:
         (share,) = feed
         events, receipt = share() if callable(share) else (share, None)
         return {"links": self._by_item(events) if events and self._shards > 1 else events, "alerts": receipt}

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...state.ids.interner import Names
+from ...state.ids.interner import Interner
 from ...state.ids.texts import Texts
 from ...state.ids.tie_break import Ids
 from ...state.links.adopters import Adopters, Adoptions
@@ -41,7 +41,7 @@ class ItemShard:
     folded: Folded
 
     def __init__(self, early_count: int) -> None:
-        self.users, self.items = Names(), Names()
+        self.users, self.items = Interner(), Interner()
         self.log, self.chains = LinkLog(), Chains()
         self.adopters = Adopters(early_count)
         self.discoveries = Discoveries(early_count)

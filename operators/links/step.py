@@ -12,7 +12,7 @@ from ...state.links.backlog import Backlog
 from ...state.links.events import Events, Numbered
 from ...state.links.store import Added
 from ...state.native.arrays import Array
-from ..engine.messages import Beat, Post
+from ..engine.messages import StepOutputs, TickHeader
 from ..engine.ticks import Mode
 from ..settings import ScoringSettings
 from .admission import Admission
@@ -34,25 +34,25 @@ class LinksStep:
         self._backlog = Backlog()
         self._due_ns: deque[int] = deque()
 
-    def __call__(self, beat: Beat, decode: list[Events | None]) -> Post:
+    def __call__(self, header: TickHeader, decode: list[Events | None]) -> StepOutputs:
         shard, batches = self._shard, [self._admission.admit(events) for events in decode if events]
-        if beat.mode is Mode.LOAD:
+        if header.mode is Mode.LOAD:
             for batch in batches:
                 self._backlog.add(batch)
             return {}
         events = Numbered.join(batches)
-        if beat.cuts_ns is not None:
-            self._backlog.deal(beat.cuts_ns, shard.log.spare(len(self._backlog)))
-            self._replayed = self._replay(beat.cuts_ns.tolist())
-            self._due_ns = deque(beat.cuts_ns.tolist())
+        if header.cuts_ns is not None:
+            self._backlog.deal(header.cuts_ns, shard.log.spare(len(self._backlog)))
+            self._replayed = self._replay(header.cuts_ns.tolist())
+            self._due_ns = deque(header.cuts_ns.tolist())
         if self._due_ns:
-            assert not events and beat.now_ns == self._due_ns[0], "a replay's ticks come at its cuts, and alone"
+            assert not events and header.now_ns == self._due_ns[0], "a replay's ticks come at its cuts, and alone"
             self._due_ns.popleft()
             events, added = next(self._replayed)
             if not self._due_ns:
                 self._replayed.close()  # left open, it would keep a finished engine's memory until a collection
         else:
-            shard.log.reserve(beat.coming_events)
+            shard.log.reserve(header.coming_events)
             added = shard.log.add(self._rated_enough(events))
 
         links = shard.log.links

@@ -8,14 +8,14 @@ import numpy as np
 from ...state.native.arrays import Array, grown
 from ..branches.protocol import Finding
 from ..engine.ticks import Alert
-from . import views as accounts
+from . import views
 from .scoreboard import Scoreboard
 
 _NONE, _PREDICTED, _MEASURED = range(3)
 _BASES = ("", "predicted", "measured")
 
 
-class Alerts:
+class PerceptiveAlerts:
     """A user has at most one alert open. A predicted one resolves to make way for a measured one.
 
     Each resolves well below where it fired, so that a user near the line does not flap.
@@ -71,15 +71,15 @@ class Alerts:
 
     def _announce(self, user: int, was: int, now: int, now_ns: int) -> Iterator[Finding]:
         board, text = self._board, self._board.users.text(user)
-        account = accounts.user_account(board, user, board.behaviour.features[user], board.probabilities[user])
-        account["rewarded_items"] = board.perceptibility.rewarded_count
+        figures = views.user_view(board, user, board.behaviour.features[user], board.probabilities[user])
+        figures["rewarded_items"] = board.perceptibility.rewarded_count
         if was != _NONE:
             bar = board.as_share(board.review.threshold) if was == _MEASURED else self._confidence / 2
-            details = {"basis": _BASES[was], "threshold": bar, "replaced_by": _BASES[now] or None, **account}
+            details = {"basis": _BASES[was], "threshold": bar, "replaced_by": _BASES[now] or None, **figures}
             yield _finding("resolved", text, now_ns, details)
         if now != _NONE:
             bar = board.as_share(board.review.alert_threshold) if now == _MEASURED else self._confidence
-            details = {"basis": _BASES[now], "threshold": bar, **account, "evidence": accounts.evidence(board, user)}
+            details = {"basis": _BASES[now], "threshold": bar, **figures, "evidence": views.evidence(board, user)}
             yield _finding("firing", text, now_ns, details)
 
 

@@ -7,9 +7,8 @@ from typing import Any
 from ..branches.protocol import BranchTables, BranchTick, Finding
 from ..engine.ticks import Alert, Mode
 from ..settings import ScoringSettings
-from . import saving
-from . import views as accounts
-from .alerts import Alerts
+from . import saving, views
+from .alerts import PerceptiveAlerts
 from .scale import Scale
 from .scoreboard import Scoreboard
 from .settings import PerceptiveSettings
@@ -26,17 +25,17 @@ class PerceptiveBranch:
         self._settings, self._seed, self._live = settings, scoring.seed, live
         self._scale = Scale(settings.max_rating, live)
         self._board = Scoreboard(settings, scoring)
-        self._alerts = Alerts(self._board, settings.perceptive_confidence)
+        self._alerts = PerceptiveAlerts(self._board, settings.perceptive_confidence)
         self._changing = threading.Lock()
         self._awards_unreported = self._alerts_held = False
 
     def restore(self, model: bytes | None, alerts: list[Alert]) -> None:
         self._alerts.restore(alerts)
         board = self._board
-        learner, awards = saving.load(model, self._settings, self._seed) if model else saving.Saved()
+        learner, awards = saving.load(model, self._settings, self._seed) if model else saving.SavedLearner()
         board.learner = learner or board.learner
         if awards is not None:
-            board.perceptibility.calendar.add(awards, board.ratings, board.items)
+            board.perceptibility.schedule.add(awards, board.ratings, board.items)
 
     def advance(self, tick: BranchTick) -> list[Finding]:
         board, announcing = self._board, tick.mode is Mode.SCORE
@@ -53,7 +52,7 @@ class PerceptiveBranch:
             affected = board.refresh(change, tick.last, announcing, self._alerts.predicted)
         if tick.last or (self._live and self._awards_unreported and board.ratings.count):
             self._awards_unreported = False
-            accounts.warn_of_idle_awards(accounts.summary(board), log_has_ended=tick.last)
+            views.warn_of_idle_awards(views.summary(board), log_has_ended=tick.last)
         if not announcing:
             return []
         if self._alerts_held:
@@ -61,23 +60,23 @@ class PerceptiveBranch:
         return self._alerts.decide(affected, tick.now_ns)
 
     def save(self) -> bytes:
-        awards = self._board.perceptibility.calendar.awards()
+        awards = self._board.perceptibility.schedule.awards()
         return saving.dump(self._board.learner, awards, self._settings, self._seed)
 
     def tables(self) -> BranchTables:
         board = self._board
         return BranchTables(
-            user_columns=accounts.user_table(board, board.ratings.users()),
-            summary={"perceptive": self._status() | accounts.summary(board)},
-            extra={"likely_winners": accounts.likely_winners(board, board.ratings.items())},
+            user_columns=views.user_table(board, board.ratings.users()),
+            summary={"perceptive": self._status() | views.summary(board)},
+            extra={"likely_winners": views.likely_winners(board, board.ratings.items())},
         )
 
     def describe(self, limit: int) -> dict[str, Any]:
         board = self._board
-        users = accounts.user_table(board, board.review.leading_users)
+        users = views.user_table(board, board.review.leading_users)
         return self._status() | {
             "users": users.sort("early_awards", "user", descending=[True, False]).head(limit).to_dicts(),
-            "items": accounts.likely_winners(board, board.review.likely_winners).head(limit).to_dicts(),
+            "items": views.likely_winners(board, board.review.likely_winners).head(limit).to_dicts(),
         }
 
     def describe_user(self, user: str) -> dict[str, Any] | None:
@@ -93,25 +92,25 @@ class PerceptiveBranch:
                 if board.is_current:
                     rows = board.behaviour.describe(numbers)
                     features, probability = rows[0], board.learner.probabilities(rows)[0]
-                    evidence = accounts.evidence(board, number)
+                    evidence = views.evidence(board, number)
             finally:
                 self._changing.release()
-        account = accounts.user_account(board, number, features, probability)
-        return account | {"alert": self._alerts.basis(number), "fresh": evidence is not None, "evidence": evidence}
+        figures = views.user_view(board, number, features, probability)
+        return figures | {"alert": self._alerts.basis(number), "fresh": evidence is not None, "evidence": evidence}
 
     def describe_users(self, users: Sequence[str]) -> dict[str, dict[str, Any]]:
         """The columns of users.jsonl, as last scored, for those of these users who have a rating."""
-        table = accounts.user_table(self._board, self._board.raters(users))
+        table = views.user_table(self._board, self._board.raters(users))
         return {row.pop("user"): row for row in table.to_dicts()}
 
     def describe_item(self, item: str) -> dict[str, Any] | None:
         numbers = self._board.rated_items([item])
-        return accounts.item_account(self._board, int(numbers[0])) if len(numbers) else None
+        return views.item_view(self._board, int(numbers[0])) if len(numbers) else None
 
     def _status(self) -> dict[str, Any]:
-        return accounts.measures(self._board) | {
+        return views.measures(self._board) | {
             "unrated_events": self._scale.unrated,
             "ratings_above_max": self._scale.too_high,
             "alerting": self._alerts.counts(),
-            "model": accounts.model(self._board),
+            "model": views.model(self._board),
         }

@@ -39,7 +39,7 @@ def _model(name: ModelName, seed: int) -> Any:
     if name == "svm":
         return linear_model.LogisticRegression(optim.AdaGrad(0.4), optim.losses.Hinge(), intercept_lr=0.03)
     if name == "forest":
-        # Each lesson restates all the labels, which a drift detector would take for a reason to start again.
+        # Each training round restates all the labels, which a drift detector would take for a reason to start again.
         steady: dict[str, Any] = {"drift_detector": drift.NoDrift(), "warning_detector": drift.NoDrift()}
         return forest.ARFClassifier(max_features=0.5, max_depth=8, leaf_prediction="mc", seed=seed, **steady)
     shallow = tree.HoeffdingTreeClassifier(max_depth=3, grace_period=100, delta=0.01, tau=0.2, leaf_prediction="mc")

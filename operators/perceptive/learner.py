@@ -9,17 +9,19 @@ from scipy import special
 from ...state.native.arrays import Array
 from ...state.perceptive.behaviour import COUNTS, FEATURES, PAPER_FEATURES
 from .classifier import Classifier
-from .sampling import Panel, balanced_draws
+from .sampling import StratifiedSample, balanced_draws
 from .settings import FeatureSet, ModelName
 
 FeaturesOf: TypeAlias = Callable[[Array], Array]
 """From users to their rows of `FEATURES`."""
 
 _MOST_DRAWS_PER_USER = 4
-_CHANCE = 0.001  # of passing one exam with no skill; low, because there is an exam after every lesson
+_CHANCE = (
+    0.001  # of passing one validation with no skill; low, because there is a validation after every training round
+)
 
 
-class Exam(NamedTuple):
+class Validation(NamedTuple):
     """How the classifier did on users it has never learned from."""
 
     tested_users: int
@@ -32,16 +34,16 @@ class Exam(NamedTuple):
 
 
 class Learner:
-    """A classifier with its scale and its latest exam. It holds nothing about any one user."""
+    """A classifier with its scale and its latest validation. It holds nothing about any one user."""
 
     def __init__(self, model: ModelName, features: FeatureSet, sample: int, seed: int) -> None:
         self.feature_names = PAPER_FEATURES if features == "paper" else FEATURES
-        self.lessons = 0
-        self.taught_at = (0, 0)
-        """For its teacher: how many ratings and hits there were at the last lesson."""
+        self.rounds = 0
+        self.trained_at = (0, 0)
+        """How many ratings and hits there were at the last training round."""
         self.boundary = np.inf
         """A score this high says yes. It flags as many of the users learned from as were high."""
-        self.exam: Exam | None = None
+        self.validation: Validation | None = None
         self._model, self._sample, self._seed = model, sample, seed
         self._classifier: Classifier | None = None
         self._is_count = np.isin(self.feature_names, COUNTS)
@@ -49,11 +51,16 @@ class Learner:
 
     @property
     def is_trusted(self) -> bool:
-        """Whether the latest exam showed that it beats the base rate."""
-        exam = self.exam
-        return exam is not None and exam.p_value < _CHANCE and exam.precision > exam.base_rate and exam.slope > 0
+        """Whether the latest validation showed that it beats the base rate."""
+        validation = self.validation
+        return (
+            validation is not None
+            and validation.p_value < _CHANCE
+            and validation.precision > validation.base_rate
+            and validation.slope > 0
+        )
 
-    def study(self, users: Array, high: Array, features_of: FeaturesOf, brief: bool = False) -> bool:
+    def train(self, users: Array, high: Array, features_of: FeaturesOf, brief: bool = False) -> bool:
         """Learn from a sample of the shuffled `users`. Returns false if they are all of one class."""
         if high.all() or not high.any():
             return False
@@ -62,36 +69,38 @@ class Learner:
         self._mean, deviation = typical.mean(axis=0).filled(np.nan), typical.std(axis=0).filled(0)
         self._deviation = np.where(deviation > 1e-9, deviation, 1)
 
-        panel = Panel.choose(users, high, self._sample)
-        rows = self._standard(features_of(panel.users))
+        sample = StratifiedSample.choose(users, high, self._sample)
+        rows = self._standard(features_of(sample.users))
         size = min(self._sample, _MOST_DRAWS_PER_USER * len(users)) // (4 if brief else 1)
-        draws = balanced_draws(panel.high, size, np.random.default_rng([self._seed, self.lessons]))
+        draws = balanced_draws(sample.high, size, np.random.default_rng([self._seed, self.rounds]))
         self._classifier = self._classifier or Classifier(self._model, self._seed)
-        self._classifier.learn(rows[draws], panel.high[draws])
-        self.boundary = panel.boundary(self._classifier.scores(rows))
-        self.lessons += 1
+        self._classifier.learn(rows[draws], sample.high[draws])
+        self.boundary = sample.boundary(self._classifier.scores(rows))
+        self.rounds += 1
         return True
 
-    def sit_exam(self, users: Array, high: Array, features_of: FeaturesOf) -> None:
-        """Test and calibrate on a sample of shuffled `users` that `study` has never been given."""
+    def validate(self, users: Array, high: Array, features_of: FeaturesOf) -> None:
+        """Test and calibrate on a sample of shuffled `users` that `train` has never been given."""
         if high.all() or not high.any():
-            self.exam = None
+            self.validation = None
             return
-        panel = Panel.choose(users, high, self._sample)
-        scores, base_rate = self.scores(features_of(panel.users)), float(high.mean())
+        sample = StratifiedSample.choose(users, high, self._sample)
+        scores, base_rate = self.scores(features_of(sample.users)), float(high.mean())
         flagged = scores >= self.boundary
-        precision = panel.grade(flagged).precision
-        self.exam = Exam(len(scores), base_rate, precision, _p_value(panel.high, flagged), *_calibrate(scores, panel))
+        precision = sample.grade(flagged).precision
+        self.validation = Validation(
+            len(scores), base_rate, precision, _p_value(sample.high, flagged), *_calibrate(scores, sample)
+        )
 
     def scores(self, features: Array) -> Array:
         assert self._classifier is not None
         return self._classifier.scores(self._standard(features))
 
     def probabilities(self, features: Array) -> Array:
-        """Of high perceptibility, or NaN until an exam has calibrated the scores."""
-        if self.exam is None:
+        """Of high perceptibility, or NaN until a validation has calibrated the scores."""
+        if self.validation is None:
             return np.full(len(features), np.nan)
-        probabilities: Array = special.expit(self.exam.slope * self.scores(features) + self.exam.offset)
+        probabilities: Array = special.expit(self.validation.slope * self.scores(features) + self.validation.offset)
         return probabilities
 
     def _tamed(self, features: Array) -> Array:
@@ -111,14 +120,14 @@ def _p_value(high: Array, flagged: Array) -> float:
     return float(stats.hypergeom.sf((high & flagged).sum() - 1, len(high), high.sum(), flagged.sum()))
 
 
-def _calibrate(scores: Array, panel: Panel) -> tuple[float, float]:
+def _calibrate(scores: Array, sample: StratifiedSample) -> tuple[float, float]:
     """Platt's method: a logistic curve, fitted to labels softened by how few there are."""
     from scipy import optimize
 
-    high = panel.weights[panel.high].sum()
-    low = panel.weights.sum() - high
-    targets = np.where(panel.high, (high + 1) / (high + 2), 1 / (low + 2))
-    design, weights = np.stack([scores, np.ones(len(scores))]), panel.weights / (high + low)
+    high = sample.weights[sample.high].sum()
+    low = sample.weights.sum() - high
+    targets = np.where(sample.high, (high + 1) / (high + 2), 1 / (low + 2))
+    design, weights = np.stack([scores, np.ones(len(scores))]), sample.weights / (high + low)
 
     def loss(line: Array) -> tuple[float, Array]:
         odds = line @ design

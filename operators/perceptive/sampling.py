@@ -10,25 +10,25 @@ from ...state.perceptive.ratings import Ratings
 HELD_OUT_SHARE = 0.3
 
 
-class Roll(NamedTuple):
+class Split(NamedTuple):
     """All users in a shuffled order. Whether one is held out follows from their id, and so never changes."""
 
     learned_from: Array
     held_out: Array
 
     @classmethod
-    def call(cls, ratings: Ratings, seed: int) -> "Roll":
+    def of(cls, ratings: Ratings, seed: int) -> "Split":
         users = ratings.users()
         odd = np.random.default_rng(seed).integers(2**64, dtype=np.uint64) | np.uint64(1)
-        draws = ratings.user_lots[users] * odd
+        draws = ratings.user_hashes[users] * odd
         users, held_out = users[np.argsort(draws)], np.count_nonzero(draws < np.uint64(HELD_OUT_SHARE * 2**64))
         return cls(users[held_out:], users[:held_out])
 
-    def among(self, wanted: Array) -> "Roll":
-        return Roll(*(users[wanted[users]] for users in self))
+    def among(self, wanted: Array) -> "Split":
+        return Split(*(users[wanted[users]] for users in self))
 
 
-class Panel(NamedTuple):
+class StratifiedSample(NamedTuple):
     """Users to test on. Each stands for `weights` users like them."""
 
     users: Array
@@ -36,7 +36,7 @@ class Panel(NamedTuple):
     weights: Array
 
     @classmethod
-    def choose(cls, users: Array, high: Array, size: int) -> "Panel":
+    def choose(cls, users: Array, high: Array, size: int) -> "StratifiedSample":
         """Up to `size` of the shuffled `users`, with room kept for the rare ones whose perceptibility is `high`."""
         rare, common = np.flatnonzero(high), np.flatnonzero(~high)
         rare_count = min(len(rare), max(size // 2, size - len(common)))

@@ -21,7 +21,7 @@ _DEFINING = ("theta", "max_rating", "perceptive_share", "perceptive_model", "per
 log = logging.getLogger("firstlight")
 
 
-class Saved(NamedTuple):
+class SavedLearner(NamedTuple):
     learner: Learner | None = None
     awards: Awards | None = None
     """Kept only while they come from a topic, whose records Kafka may delete."""
@@ -35,7 +35,7 @@ def dump(learner: Learner, awards: Awards, settings: PerceptiveSettings, seed: i
     return orjson.dumps(header, option=orjson.OPT_SORT_KEYS) + b"\n" + body
 
 
-def load(stored: bytes, settings: PerceptiveSettings, seed: int) -> Saved:
+def load(stored: bytes, settings: PerceptiveSettings, seed: int) -> SavedLearner:
     """A learner that is damaged, or was made by other code or for another question, is left out with a warning."""
     line, _, body = stored.partition(b"\n")
     awards = None
@@ -47,12 +47,12 @@ def load(stored: bytes, settings: PerceptiveSettings, seed: int) -> Saved:
             awards = Awards(Texts.of(header["awards"]), np.array(list(header["awards"].values()), np.int64))
         differing = [name for name, value in _identity(body, settings, seed).items() if header["model"][name] != value]
         if not differing:
-            return Saved(pickle.loads(body), awards)
+            return SavedLearner(pickle.loads(body), awards)
         reason = f"its {differing[0]} differs"
     except Exception:  # unpickling may raise anything
         reason = "it cannot be read"
     log.warning("the saved model of perceptive users will be rebuilt from the stored ratings, as %s", reason)
-    return Saved(None, awards)
+    return SavedLearner(None, awards)
 
 
 def _identity(body: bytes, settings: PerceptiveSettings, seed: int) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...state.ids.interner import Names
+from ...state.ids.interner import Interner
 from ...state.ids.texts import Texts
 from ...state.links.events import Awards
 from ...state.native.arrays import Array, grown
@@ -16,25 +16,25 @@ from ...state.perceptive.ratings import Change, Ratings
 from ..settings import ScoringSettings
 from .learner import Learner
 from .review import Review
-from .sampling import Roll
+from .sampling import Split
 from .settings import PerceptiveSettings
 
 FINAL_ROUNDS = 20
 """The most rounds of reputation. Real ratings settle in fewer; pure noise hardly settles at all."""
 
 _ROUNDS = 2  # on the way, each sweep carries on from the last
-_REVIEW_GROWTH, _AWARD_LESSON_GROWTH, _LESSON_GROWTH, _SWEEP_GROWTH = 0.01, 0.05, 0.25, 0.5
+_REVIEW_GROWTH, _AWARD_TRAINING_GROWTH, _TRAINING_GROWTH, _SWEEP_GROWTH = 0.01, 0.05, 0.25, 0.5
 
 
 class Scoreboard:
     """Perceptibility is exact after every batch. The rest waits for the data to grow, never for a clock.
 
-    A review renews the thresholds, a lesson teaches and tests the classifier, and a sweep rescores everybody.
+    A review renews the thresholds, a training round fits the classifier, and a sweep rescores everybody.
     """
 
     def __init__(self, settings: PerceptiveSettings, scoring: ScoringSettings) -> None:
         self._settings, self._scoring = settings, scoring
-        self.users, self.items = Names(), Names()
+        self.users, self.items = Interner(), Interner()
         self.ratings = Ratings(settings.theta, settings.max_rating)
         self.perceptibility = Perceptibility(self.ratings)
         self.behaviour = Behaviour(self.ratings, settings.rescore_growth)
@@ -48,7 +48,7 @@ class Scoreboard:
         """False from a batch that was only folded in until the next sweep."""
         self._swept_ratings = self._rewarded_count = 0
 
-    def fold(self, batch: Rated, awards: Awards | None, now_ns: int, users: Names, items: Names) -> Change:
+    def fold(self, batch: Rated, awards: Awards | None, now_ns: int, users: Interner, items: Interner) -> Change:
         self.users, self.items = users, items
         change = self.ratings.add(batch, users, items)
         self.perceptibility.follow(change, awards, now_ns, items)
@@ -59,7 +59,7 @@ class Scoreboard:
     def refresh(self, change: Change, final: bool, may_learn: bool, watched: Callable[[], Array]) -> Array:
         """Do what is due after `fold`, and return the users who were scored or whose verdict may have changed.
 
-        `watched` gives users to score again after each lesson, whether or not they have rated since.
+        `watched` gives users to score again after each training round, whether or not they have rated since.
         """
         hits = self.perceptibility.hits
         sweeping = final or not self.is_current or self.ratings.count > self._swept_ratings * (1 + _SWEEP_GROWTH)
@@ -72,15 +72,15 @@ class Scoreboard:
 
         awarded = self.perceptibility.rewarded_count > self._rewarded_count
         self._rewarded_count = self.perceptibility.rewarded_count
-        lesson_growth = _AWARD_LESSON_GROWTH if awarded or final else _LESSON_GROWTH
-        teaching = may_learn and self._has_grown(self.learner.taught_at, lesson_growth)
+        training_growth = _AWARD_TRAINING_GROWTH if awarded or final else _TRAINING_GROWTH
+        training = may_learn and self._has_grown(self.learner.trained_at, training_growth)
         outdated = hits.peak > self.review.alert_threshold or self._has_grown(self.review.size, _REVIEW_GROWTH)
-        reviewing = sweeping or awarded or teaching or outdated
+        reviewing = sweeping or awarded or training or outdated
         if reviewing:
             self.renew_review()
-        if teaching:
+        if training:
             was_trusted = self.learner.is_trusted
-            self._teach()
+            self._train()
             newly_trusted = self.learner.is_trusted and not was_trusted
             scored = self.ratings.users() if newly_trusted else np.concatenate([scored, watched()])
         if len(scored):
@@ -107,16 +107,16 @@ class Scoreboard:
         now = self.ratings.count, self.perceptibility.hits.total
         return any(abs(count - before) > growth * before for count, before in zip(now, since, strict=True))
 
-    def _teach(self) -> None:
-        self.learner.taught_at = self.review.size
+    def _train(self) -> None:
+        self.learner.trained_at = self.review.size
         high = self.perceptibility.hits.counts > self.review.cutoff
-        learned_from, held_out = Roll.call(self.ratings, self._scoring.seed).among(self.perceptibility.judged())
+        learned_from, held_out = Split.of(self.ratings, self._scoring.seed).among(self.perceptibility.judged())
         # A classifier that has proved itself needs only topping up.
-        if self.learner.study(learned_from, high[learned_from], self.behaviour.describe, brief=self.learner.is_trusted):
-            self.learner.sit_exam(held_out, high[held_out], self.behaviour.describe)
+        if self.learner.train(learned_from, high[learned_from], self.behaviour.describe, brief=self.learner.is_trusted):
+            self.learner.validate(held_out, high[held_out], self.behaviour.describe)
 
 
-def _rated(names: Names, ids: Iterable[str], room: int, runs: Runs) -> Array:
+def _rated(names: Interner, ids: Iterable[str], room: int, runs: Runs) -> Array:
     """`room` is the length of the array that `fold` grows last, so the numbers fit all the others."""
     numbers = names.find(Texts.of(ids)).astype(np.int64)
     numbers = numbers[numbers < room]

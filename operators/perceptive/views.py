@@ -22,7 +22,7 @@ log = logging.getLogger("firstlight")
 
 def measures(board: Scoreboard) -> dict[str, Any]:
     review, perceptibility = board.review, board.perceptibility
-    awards, matched = perceptibility.calendar.counts
+    awards, matched = perceptibility.schedule.counts
     return {
         "ratings": board.ratings.count,
         "raters": board.ratings.user_count,
@@ -39,14 +39,16 @@ def measures(board: Scoreboard) -> dict[str, Any]:
 
 def model(board: Scoreboard) -> dict[str, Any]:
     learner = board.learner
-    exam = learner.exam
-    figures = {name: exam and getattr(exam, name) for name in ("tested_users", "base_rate", "precision", "p_value")}
-    return {"lessons": learner.lessons, "trained": learner.lessons > 0, "trusted": learner.is_trusted, **figures}
+    validation = learner.validation
+    figures = {
+        name: validation and getattr(validation, name) for name in ("tested_users", "base_rate", "precision", "p_value")
+    }
+    return {"lessons": learner.rounds, "trained": learner.rounds > 0, "trusted": learner.is_trusted, **figures}
 
 
 def summary(board: Scoreboard) -> dict[str, Any]:
     """The measures, and some of the awards that match no item. Not for other threads."""
-    return measures(board) | {"unmatched_awards": board.perceptibility.calendar.unmatched()[:_NAMED_IN_SUMMARY]}
+    return measures(board) | {"unmatched_awards": board.perceptibility.schedule.unmatched()[:_NAMED_IN_SUMMARY]}
 
 
 def warn_of_idle_awards(summary: dict[str, Any], log_has_ended: bool) -> None:
@@ -57,7 +59,7 @@ def warn_of_idle_awards(summary: dict[str, Any], log_has_ended: bool) -> None:
         log.warning("awards dated after the last event, which do not count yet: %d", summary["awards_pending"])
 
 
-def user_account(board: Scoreboard, user: int, features: Array, probability: float) -> dict[str, Any]:
+def user_view(board: Scoreboard, user: int, features: Array, probability: float) -> dict[str, Any]:
     hits, review = int(board.perceptibility.hits.counts[user]), board.review
     return {
         "perceptibility": board.as_share(hits),
@@ -85,7 +87,7 @@ def evidence(board: Scoreboard, user: int) -> dict[str, Any]:
     return {"winners": latest(early.take(rewarded)), "picks": latest(early.take(~rewarded))}
 
 
-def item_account(board: Scoreboard, item: int) -> dict[str, Any]:
+def item_view(board: Scoreboard, item: int) -> dict[str, Any]:
     items = np.array([item])
     return {
         "ratings": int(board.ratings.by_item.length[item]),

@@ -11,7 +11,7 @@ from ..branches.protocol import Finding
 from ..engine.ticks import Alert
 from ..units import from_rfc3339
 from .settings import RisingSettings
-from .views import Views
+from .views import ForecastViews
 
 
 class RisingAlerts:
@@ -34,13 +34,13 @@ class RisingAlerts:
         """Forecasts before this one will not alert."""
         self._next_row = max(self._next_row, row)
 
-    def findings(self, views: Views) -> list[Finding]:
+    def findings(self, views: ForecastViews) -> list[Finding]:
         """For the forecasts made and the horizons passed since the last call, in time order."""
         return sorted([*self._firing(views), *self._resolved(views)], key=lambda finding: finding.time_ns)
 
-    def _firing(self, views: Views) -> Iterable[Finding]:
-        first, self._next_row = self._next_row, len(views.ledger)
-        fresh = views.ledger.forecasts[first:]
+    def _firing(self, views: ForecastViews) -> Iterable[Finding]:
+        first, self._next_row = self._next_row, len(views.store)
+        fresh = views.store.forecasts[first:]
         rows = np.flatnonzero(fresh["trained"] & (fresh["probability"] >= self._threshold))
         rows = rows[np.lexsort((-fresh["probability"][rows], fresh["time_ns"][rows]))]
         candidates = fresh[["time_ns", "closes_ns", "probability"]][rows].tolist()
@@ -50,8 +50,8 @@ class RisingAlerts:
                 details = {"probability": probability, "threshold": self._threshold} | views.forecast(row)
                 yield Finding("rising_item", "firing", {"item": item}, time_ns, details)
 
-    def _resolved(self, views: Views) -> Iterable[Finding]:
-        while self._closing and self._closing[0][0] <= views.ledger.clock_ns:
+    def _resolved(self, views: ForecastViews) -> Iterable[Finding]:
+        while self._closing and self._closing[0][0] <= views.store.clock_ns:
             closes_ns, item, probability = heapq.heappop(self._closing)
             self.open.remove(item)
             details = {"probability": probability, "threshold": self._threshold} | views.outcome(item)

@@ -20,7 +20,7 @@ from ...state.rising.features import FEATURES
 TOP_SHARE = 0.1
 """An item has risen if its gain is in this top share of its peers'."""
 
-_LEAST_LESSON, _MOST_LESSON = 32, 2000  # outcomes
+_LEAST_ROUND, _MOST_ROUND = 32, 2000  # outcomes
 _LEAST_OUTCOMES = 200  # before which the model does not count as trained
 
 _SPEED_WEIGHTS = np.array([0.03 * (name in ("speed", "speed_in_links")) for name in FEATURES])
@@ -64,9 +64,9 @@ class RisingModel:
         return self.outcomes >= _LEAST_OUTCOMES
 
     @property
-    def lesson_size(self) -> int:
+    def round_size(self) -> int:
         """How many outcomes to learn from next: few while every one counts, and more once the model is steady."""
-        return min(max(self.outcomes // 50, _LEAST_LESSON), _MOST_LESSON)
+        return min(max(self.outcomes // 50, _LEAST_ROUND), _MOST_ROUND)
 
     @property
     def trust(self) -> float:
@@ -87,7 +87,7 @@ class RisingModel:
         self.outcomes += len(gained)
         self._calibrate(self._scores(features, corrections), share_in_top(low, high))
 
-        # Centred within the lesson, so that what merely changes with the times teaches nothing.
+        # Centred within the training round, so that what merely changes with the times teaches nothing.
         centred = features - features.mean(axis=0, dtype=np.float64)
         power = _RANK_POWER + 1
         # The mean of the target over the ranks that an item's ties span.

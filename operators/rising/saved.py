@@ -5,10 +5,10 @@ import logging
 import msgspec
 import numpy as np
 
-from ...state.ids.interner import Names
-from ...state.ids.tie_break import own_lots
+from ...state.ids.interner import Interner
+from ...state.ids.tie_break import id_hashes
 from ...state.rising.features import FEATURES, MEASURES
-from ...state.rising.store import Ledger
+from ...state.rising.store import ForecastStore
 from .model import ModelState, RisingModel
 
 _log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ class Question(msgspec.Struct, frozen=True):
     features: tuple[str, ...] = FEATURES
 
 
-class Saved(msgspec.Struct, kw_only=True):
+class SavedForecasts(msgspec.Struct, kw_only=True):
     version: int
     question: Question
     clock_ns: int
@@ -36,7 +36,7 @@ class Saved(msgspec.Struct, kw_only=True):
     announced_ns: int
     """Forecasts up to this time have had their chance of an alert."""
     unlearned: int
-    """Outcomes that were waiting for a full lesson."""
+    """Outcomes that were waiting for a full training round."""
     model: ModelState
     moments: list[list[float]]
     forecasts: bytes
@@ -49,35 +49,37 @@ def _row(trigger_links: int) -> np.dtype[np.void]:
     return np.dtype([*fields, ("surprisals", "<f4", (trigger_links,))])
 
 
-def capture(question: Question, ledger: Ledger, model: RisingModel, items: Names, announced_ns: int) -> Saved:
-    first = max(len(ledger) - MOST_FORECASTS, 0)
-    featured = max(first, ledger.learned)
-    forecasts = ledger.forecasts[first:]
+def capture(
+    question: Question, store: ForecastStore, model: RisingModel, items: Interner, announced_ns: int
+) -> SavedForecasts:
+    first = max(len(store) - MOST_FORECASTS, 0)
+    featured = max(first, store.learned)
+    forecasts = store.forecasts[first:]
     rows = np.zeros(len(forecasts), _row(question.trigger_links))
-    rows["item"] = own_lots(items, forecasts["item"])
+    rows["item"] = id_hashes(items, forecasts["item"])
     rows["probability"], rows["trained"] = forecasts["probability"], forecasts["trained"]
-    rows["surprisals"] = ledger.records.evidence["surprisal"][first : len(ledger)]
-    rows["surprisal_feature"][featured - first :] = ledger.features(featured, len(ledger))[:, _SURPRISAL]
-    return Saved(
+    rows["surprisals"] = store.records.evidence["surprisal"][first : len(store)]
+    rows["surprisal_feature"][featured - first :] = store.features(featured, len(store))[:, _SURPRISAL]
+    return SavedForecasts(
         version=VERSION,
         question=question,
-        clock_ns=ledger.clock_ns,
+        clock_ns=store.clock_ns,
         announced_ns=announced_ns,
-        unlearned=ledger.closed - ledger.learned,
+        unlearned=store.closed - store.learned,
         model=model.state(),
-        moments=ledger.records.moments.tolist(),
+        moments=store.records.moments.tolist(),
         forecasts=rows.tobytes(),
     )
 
 
-def encode(saved: Saved) -> bytes:
+def encode(saved: SavedForecasts) -> bytes:
     return msgspec.msgpack.encode(saved)
 
 
-def decode(data: bytes, question: Question) -> Saved | None:
+def decode(data: bytes, question: Question) -> SavedForecasts | None:
     """None, with a line in the log, if the model must be learned again."""
     try:
-        saved = msgspec.msgpack.decode(data, type=Saved)
+        saved = msgspec.msgpack.decode(data, type=SavedForecasts)
         if saved.version != VERSION:
             raise ValueError(f"it has version {saved.version}")
         if saved.question != question:
@@ -91,17 +93,17 @@ def decode(data: bytes, question: Question) -> Saved | None:
     return saved
 
 
-def reinstate(saved: Saved, ledger: Ledger, items: Names) -> None:
-    """Give back what was saved to a ledger that has folded the links up to `saved.clock_ns`."""
-    records = ledger.records
+def reinstate(saved: SavedForecasts, store: ForecastStore, items: Interner) -> None:
+    """Give back what was saved to a store that has folded the links up to `saved.clock_ns`."""
+    records = store.records
     stored = np.frombuffer(saved.forecasts, _row(saved.question.trigger_links))
-    _, rows, found = np.intersect1d(own_lots(items, ledger.forecasts["item"]), stored["item"], return_indices=True)
+    _, rows, found = np.intersect1d(id_hashes(items, store.forecasts["item"]), stored["item"], return_indices=True)
     stored = stored[found]
     records.forecasts["probability"][rows] = stored["probability"].astype(np.float64).round(6)
     records.forecasts["trained"][rows] = stored["trained"]
     records.evidence["surprisal"][rows] = stored["surprisals"]
-    featured = rows >= ledger.learned
-    features = ledger.features(ledger.learned, len(ledger))
-    features[rows[featured] - ledger.learned, _SURPRISAL] = stored["surprisal_feature"][featured]
-    if len(ledger):
+    featured = rows >= store.learned
+    features = store.features(store.learned, len(store))
+    features[rows[featured] - store.learned, _SURPRISAL] = stored["surprisal_feature"][featured]
+    if len(store):
         records.moments[:] = records.settled_moments[:] = saved.moments

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ...state.ids.interner import Names
-from ...state.rising.store import Ledger
+from ...state.ids.interner import Interner
+from ...state.rising.store import ForecastStore
 from ..units import rfc3339
 from .model import rank_spans, share_in_top
 
@@ -16,22 +16,22 @@ _PEERS = 1000
 
 
 @dataclass(frozen=True, slots=True)
-class Views:
-    ledger: Ledger
-    users: Names
-    items: Names
+class ForecastViews:
+    store: ForecastStore
+    users: Interner
+    items: Interner
 
     def row_of(self, item: str) -> int | None:
         """Where the item's forecast is, if it has one."""
-        row = self.ledger.row_of(self.items.number(item))
-        return None if row is None or math.isnan(self.ledger.forecasts[row]["probability"]) else row
+        row = self.store.row_of(self.items.number(item))
+        return None if row is None or math.isnan(self.store.forecasts[row]["probability"]) else row
 
     def item(self, row: int) -> str:
-        return self.items.text(int(self.ledger.forecasts[row]["item"]))
+        return self.items.text(int(self.store.forecasts[row]["item"]))
 
     def forecast(self, row: int) -> dict[str, Any]:
         """All of it as it stood at the trigger."""
-        records = self.ledger.records
+        records = self.store.records
         forecast = records.forecasts[row]
         adopters = zip(records.adoptions[forecast["item"]].tolist(), records.evidence[row].tolist(), strict=True)
         return {
@@ -52,21 +52,21 @@ class Views:
 
     def outcome(self, item: str) -> dict[str, Any]:
         """The links gained, and whether that is in the top tenth of the forecasts up to this one."""
-        row = self.ledger.row_of(self.items.number(item))
+        row = self.store.row_of(self.items.number(item))
         if row is None:
             return {"gained": None, "rose": None}
-        peers = self.ledger.forecasts["gained"][max(row + 1 - _PEERS, 0) : row + 1]
+        peers = self.store.forecasts["gained"][max(row + 1 - _PEERS, 0) : row + 1]
         return {"gained": int(peers[-1]), "rose": bool(share_in_top(*rank_spans(peers[-1], np.sort(peers))) >= 0.5)}
 
     def user(self, user: str) -> dict[str, Any] | None:
-        number, users = self.users.number(user), self.ledger.records.users
+        number, users = self.users.number(user), self.store.records.users
         if number is None or number >= len(users) or not users[number]["links"]:
             return None
         return {"early_picks": int(users[number]["picks"]), "record": _as_ratio(float(users[number]["record"]))}
 
     def likeliest_open(self, limit: int) -> list[int]:
-        closed = self.ledger.closed
-        doubts = -self.ledger.forecasts["probability"][closed:]
+        closed = self.store.closed
+        doubts = -self.store.forecasts["probability"][closed:]
         bar = np.partition(doubts, limit)[limit] if limit < len(doubts) else math.nan
         rows = np.flatnonzero(doubts <= (0.0 if math.isnan(bar) else bar))
         likeliest: list[int] = (closed + rows[np.argsort(doubts[rows], kind="stable")[:limit]]).tolist()
@@ -74,8 +74,8 @@ class Views:
 
     def table(self) -> pl.DataFrame:
         """Every forecast in the order made. `gained` is null while the horizon is open."""
-        forecasts = self.ledger.forecasts
-        evidence = self.ledger.records.evidence[: len(forecasts)]
+        forecasts = self.store.forecasts
+        evidence = self.store.records.evidence[: len(forecasts)]
         own = "time_ns", "probability", "adoption_seconds", "adoption_links", "gained", "trained"
         table = pl.DataFrame(
             {
@@ -85,7 +85,7 @@ class Views:
                 "record": np.exp(evidence["record"].mean(axis=1, dtype=np.float64)),
             }
         )
-        gained = pl.when(pl.int_range(pl.len()) < self.ledger.closed).then(pl.col("gained").cast(pl.Int64))
+        gained = pl.when(pl.int_range(pl.len()) < self.store.closed).then(pl.col("gained").cast(pl.Int64))
         return table.with_columns(gained).filter(pl.col("probability").is_not_nan())
 
 

@@ -12,7 +12,7 @@ from ..native.simd_text import WINDOW_BYTES, are_alike, words_at
 from .hashing import text_hash
 from .texts import Texts
 
-MOST_NAMES = 1_500_000_000
+MOST_IDS = 1_500_000_000
 MISSING = 0xFFFFFFFF
 """What `find` gives for an unknown text."""
 
@@ -23,14 +23,14 @@ _ONE, _HALF = np.uint64(1), np.uint64(32)
 
 
 class Store(NamedTuple):
-    """The arrays of a `Names`, for kernels."""
+    """The arrays of a `Interner`, for kernels."""
 
     slots: Array  # a table of the places of entries in `words`
     words: Array  # entries: a word of length and number, then the text padded with zeros to whole words
     places: Array  # by number, where the entry starts
 
 
-class Names:
+class Interner:
     """Numbers follow first sight, so nothing that users see may depend on their order.
 
     Append-only: while one thread interns, others may read the texts of numbers they were given.
@@ -87,8 +87,8 @@ class Names:
     def _make_room(self, entries: int, size_bytes: int) -> None:
         slots, words, places = self.store
         most = self._count + entries
-        if most > MOST_NAMES:
-            raise FirstlightError(f"a worker holds at most {MOST_NAMES:,} users, and as many items; raise --workers")
+        if most > MOST_IDS:
+            raise FirstlightError(f"a worker holds at most {MOST_IDS:,} users, and as many items; raise --workers")
         if 4 * most > 3 * len(slots):
             larger = empty_table(min(1 << (2 * most).bit_length(), 2**31), np.uint64)
             _rehash(slots, larger)

@@ -1,4 +1,4 @@
-"""Lots, which order the links that share a timestamp by their ids alone and favour nobody."""
+"""The tie-break hash, which orders links that share a timestamp by their ids alone and favours nobody."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ import numpy as np
 from ..links.events import Numbered
 from ..native.arrays import Array, frozen
 from ..native.kernel import inline, leaf, prefetch
-from .interner import Names, Store, text_span
+from .interner import Interner, Store, text_span
 
 _AHEAD = 8  # ids that are on their way to the cache
 
@@ -19,47 +19,47 @@ class Ids(NamedTuple):
     items: Store
 
 
-def lots(users: Names, user: Array, items: Names, item: Array) -> Array:
-    drawn = np.empty(len(user), np.uint64)
-    _draw_lots(Ids(users.store, items.store), frozen(user, np.uint32), frozen(item, np.uint32), drawn)
-    return drawn
+def tie_hashes(users: Interner, user: Array, items: Interner, item: Array) -> Array:
+    hashes = np.empty(len(user), np.uint64)
+    _hash_pairs(Ids(users.store, items.store), frozen(user, np.uint32), frozen(item, np.uint32), hashes)
+    return hashes
 
 
-def own_lots(names: Names, numbers: Array) -> Array:
+def id_hashes(names: Interner, numbers: Array) -> Array:
     """A fixed hash of each id, which does not depend on its number."""
-    return lots(names, numbers, names, numbers)
+    return tie_hashes(names, numbers, names, numbers)
 
 
-def ties_by_lot(links: Numbered, users: Names, items: Names) -> Numbered:
-    """Takes links in time order, and puts those that share a time in the order of their lots."""
+def ties_by_hash(links: Numbered, users: Interner, items: Interner) -> Numbered:
+    """Takes links in time order, and puts those that share a time in the order of their tie-break hashes."""
     repeats = links.time_ns[:-1] == links.time_ns[1:]
     if not repeats.any():
         return links
     tied = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
     order, rows = np.arange(len(links)), tied.copy()
-    _sort_each_time(links.time_ns[tied], lots(users, links.user[tied], items, links.item[tied]), rows)
+    _sort_each_time(links.time_ns[tied], tie_hashes(users, links.user[tied], items, links.item[tied]), rows)
     order[tied] = rows
     return Numbered(links.user[order], links.item[order], links.time_ns)
 
 
 @inline
-def lot(ids: Ids, user: int, item: int) -> np.uint64:
+def tie_hash(ids: Ids, user: int, item: int) -> np.uint64:
     """Results depend on it, so it must never change."""
     return _mix(_fnv1a(ids.users, user) ^ _mix(_fnv1a(ids.items, item)))
 
 
 @inline
-def sort_by_lot(drawn: Array, rows: Array) -> None:
+def sort_by_hash(hashes: Array, rows: Array) -> None:
     """A Shell sort of both, in place. Most ties are of two links, but one may be of millions."""
     gap = len(rows)
     while gap > 1:
         gap = gap * 4 // 11 | 1
         for unsorted in range(gap, len(rows)):
-            place, own_lot, own_row = unsorted, drawn[unsorted], rows[unsorted]
-            while place >= gap and drawn[place - gap] > own_lot:
-                drawn[place], rows[place] = drawn[place - gap], rows[place - gap]
+            place, own_hash, own_row = unsorted, hashes[unsorted], rows[unsorted]
+            while place >= gap and hashes[place - gap] > own_hash:
+                hashes[place], rows[place] = hashes[place - gap], rows[place - gap]
                 place -= gap
-            drawn[place], rows[place] = own_lot, own_row
+            hashes[place], rows[place] = own_hash, own_row
 
 
 @inline
@@ -81,21 +81,21 @@ def _fnv1a(store: Store, number: int) -> np.uint64:
 
 
 @leaf
-def _draw_lots(ids: Ids, user: Array, item: Array, drawn: Array) -> None:
+def _hash_pairs(ids: Ids, user: Array, item: Array, hashes: Array) -> None:
     users, items = ids
-    for row in range(len(drawn)):
-        if row + 2 * _AHEAD < len(drawn):
+    for row in range(len(hashes)):
+        if row + 2 * _AHEAD < len(hashes):
             prefetch(items.places, item[row + 2 * _AHEAD])
             prefetch(items.words, items.places[item[row + _AHEAD]] + 2)
             prefetch(users.places, user[row + 2 * _AHEAD])
             prefetch(users.words, users.places[user[row + _AHEAD]] + 1)
-        drawn[row] = lot(ids, user[row], item[row])
+        hashes[row] = tie_hash(ids, user[row], item[row])
 
 
 @leaf
-def _sort_each_time(times_ns: Array, drawn: Array, rows: Array) -> None:
+def _sort_each_time(times_ns: Array, hashes: Array, rows: Array) -> None:
     start = 0
     for end in range(1, len(rows) + 1):
         if end == len(rows) or times_ns[end] != times_ns[start]:
-            sort_by_lot(drawn[start:end], rows[start:end])
+            sort_by_hash(hashes[start:end], rows[start:end])
             start = end

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..ids.tie_break import Ids, lot
+from ..ids.tie_break import Ids, tie_hash
 from ..native.arrays import Array, grown
 from ..native.kernel import inline, leaf, prefetch
 from .store import Added, Links
@@ -54,7 +54,7 @@ class Adopters:
 def _wins_tie(links: Links, ids: Ids, link: int, other: int) -> bool:
     item = links.item[link]
     user, other_user = links.user[link], links.user[other]
-    return bool(lot(ids, user, item) < lot(ids, other_user, item))
+    return bool(tie_hash(ids, user, item) < tie_hash(ids, other_user, item))
 
 
 @inline

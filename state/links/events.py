@@ -42,7 +42,7 @@ NO_EVENTS = Events(Texts.of([]), Texts.of([]), np.empty(0, np.int64))
 
 @dataclass(frozen=True, slots=True)
 class Numbered:
-    """Events whose ids are the uint32 numbers that a `Names` gave them."""
+    """Events whose ids are the uint32 numbers that a `Interner` gave them."""
 
     user: Array
     item: Array

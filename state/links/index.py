@@ -2,22 +2,22 @@
 
 import numpy as np
 
-from ..ids.interner import MISSING, Names
-from ..ids.tie_break import ties_by_lot
+from ..ids.interner import MISSING, Interner
+from ..ids.tie_break import ties_by_hash
 from ..native.arrays import Array, frozen
 from ..native.kernel import leaf
 from .events import Numbered
 
 
-class Ledger:
-    """Links by time, and by lot where times are equal. Users and items are numbered as they first appear there.
+class LinkIndex:
+    """Links by time and then by tie-break hash. Users and items are numbered as they first appear there.
 
-    So nothing in a ledger depends on how the log was ordered, or on how many workers read it.
+    So nothing in a link index depends on how the log was ordered, or on how many workers read it.
     """
 
-    def __init__(self, links: Numbered, users: Names, items: Names) -> None:
+    def __init__(self, links: Numbered, users: Interner, items: Interner) -> None:
         """From distinct (user, item) pairs in any order."""
-        links = ties_by_lot(links.by_time(), users, items)
+        links = ties_by_hash(links.by_time(), users, items)
         self.time_ns = links.time_ns
         self.user, self.users = _renumbered(links.user, users)
         self.item, self.items = _renumbered(links.item, items)
@@ -51,10 +51,10 @@ class Ledger:
         return links
 
 
-def _renumbered(numbers: Array, names: Names) -> tuple[Array, Names]:
+def _renumbered(numbers: Array, names: Interner) -> tuple[Array, Interner]:
     renumbered, old = np.empty(len(numbers), np.uint32), np.empty(len(names), np.uint32)
     count = _number_by_first_sight(numbers, np.full(len(names), MISSING, np.uint32), old, renumbered)
-    kept = Names()
+    kept = Interner()
     kept.intern(names.texts(old[:count]))
     return renumbered, kept
 

@@ -4,20 +4,20 @@ import heapq
 
 import numpy as np
 
-from ..ids.interner import MISSING, Names
+from ..ids.interner import MISSING, Interner
 from ..links.events import LATEST_NS, Awards
 from ..native.arrays import Array, grown
 from .ratings import Ratings
 
 
-class Calendar:
+class AwardSchedule:
     """An award takes effect once its item has a rating and the clock has reached its date.
 
     Of several awards for one item the earliest counts.
     """
 
     def __init__(self) -> None:
-        self._named = Names()  # the awards' own numbering, since their items may not have been seen yet
+        self._named = Interner()  # the awards' own numbering, since their items may not have been seen yet
         self._date_ns = np.zeros(0, np.int64)
         self._matched = np.zeros(0, np.bool_)
         self._waiting: list[tuple[int, int]] = []  # a heap of (date, item)
@@ -27,7 +27,7 @@ class Calendar:
         """How many items have been awarded, and how many of those have a rating."""
         return len(self._named), int(self._matched.sum())
 
-    def add(self, awards: Awards, ratings: Ratings, items: Names) -> None:
+    def add(self, awards: Awards, ratings: Ratings, items: Interner) -> None:
         numbers = self._named.intern(awards.item)
         self._date_ns = grown(self._date_ns, len(self._named), LATEST_NS)
         self._matched = grown(self._matched, len(self._named))
@@ -36,7 +36,7 @@ class Calendar:
         found = found[found < len(degrees)]
         self.match(found[degrees[found] > 0], items)
 
-    def match(self, rated_items: Array, items: Names) -> None:
+    def match(self, rated_items: Array, items: Interner) -> None:
         """Look for awards to these items, which have ratings."""
         if len(self._named) and len(rated_items):
             numbers = self._named.find(items.texts(rated_items))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..ids.tie_break import Ids, lot, sort_by_lot
+from ..ids.tie_break import Ids, sort_by_hash, tie_hash
 from ..native.arrays import Array, grown
 from ..native.kernel import inline, leaf, prefetch
 
@@ -42,7 +42,7 @@ class Groups(NamedTuple):
 
 
 class Histories:
-    """Runs ordered by time and then by lot, so that a run depends only on the set of ratings in it.
+    """Runs ordered by time and then by tie-break hash, so that a run depends only on the set of ratings in it.
 
     All runs share three columns. Each has room to spare, and moves to the columns' end when that is used up.
     """
@@ -126,13 +126,13 @@ def _place(runs: Runs, low: int, high: int, batch: Rated, row: int, ids: Ids, by
     user, item, time_ns = batch.user[row], batch.item[row], batch.time_ns[row]
     if low == high or runs.time_ns[high - 1] < time_ns:
         return high
-    own_lot = lot(ids, user, item)
+    own_hash = tie_hash(ids, user, item)
     while low < high:
         middle = (low + high) >> 1
         before = runs.time_ns[middle] < time_ns
         if runs.time_ns[middle] == time_ns:
             other = runs.other[middle]
-            before = lot(ids, user if by_user else other, other if by_user else item) < own_lot
+            before = tie_hash(ids, user if by_user else other, other if by_user else item) < own_hash
         low, high = (middle + 1, high) if before else (low, middle)
     return low
 
@@ -161,8 +161,8 @@ def _deal(owner: Array, tally: Array, groups: Groups) -> None:
 
 
 @leaf
-def _order_ties(groups: Groups, batch: Rated, ids: Ids, lots: Array) -> None:
-    """Put each owner's rows that share a time in the order of their lots."""
+def _order_ties(groups: Groups, batch: Rated, ids: Ids, tie_hashes: Array) -> None:
+    """Put each owner's rows that share a time in the order of their tie-break hashes."""
     rows = groups.rows
     for group in range(len(groups.owners)):
         first, end = groups.bounds[group], groups.bounds[group + 1]
@@ -172,8 +172,8 @@ def _order_ties(groups: Groups, batch: Rated, ids: Ids, lots: Array) -> None:
                 after += 1
             if after - first > 1:
                 for index in range(first, after):
-                    lots[index] = lot(ids, batch.user[rows[index]], batch.item[rows[index]])
-                sort_by_lot(lots[first:after], rows[first:after])
+                    tie_hashes[index] = tie_hash(ids, batch.user[rows[index]], batch.item[rows[index]])
+                sort_by_hash(tie_hashes[first:after], rows[first:after])
             first = after
 
 
@@ -217,7 +217,7 @@ def _remove(runs: Runs, groups: Groups, batch: Rated, ids: Ids, by_user: bool) -
         for index in range(groups.bounds[group], groups.bounds[group + 1]):
             row = groups.rows[index]
             place = _place(runs, start, end, batch, row, ids, by_user)
-            while runs.other[place] != other[row]:  # two ids may draw the same lot
+            while runs.other[place] != other[row]:  # two ids may have the same hash
                 place += 1
             runs.rating[place] = np.nan
             gap = min(gap, place)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..ids.interner import Names
+from ..ids.interner import Interner
 from ..links.events import EARLIEST_NS, LATEST_NS, Awards
 from ..native.arrays import Array, grown
 from ..native.kernel import inline, leaf
 from ..stats.cutoff import cutoff_position
-from .award_schedule import Calendar
+from .award_schedule import AwardSchedule
 from .histories import Rated, Runs, span
 from .ratings import Change, Ratings
 
@@ -48,7 +48,7 @@ class Perceptibility:
 
     def __init__(self, ratings: Ratings) -> None:
         self._ratings = ratings
-        self.calendar = Calendar()
+        self.schedule = AwardSchedule()
         self.hits = Tally(ratings)
         """Early top ratings of rewarded items: the paper's D."""
         self.before_award = Tally(ratings)
@@ -58,19 +58,19 @@ class Perceptibility:
         self.rewarded_count = 0
         self._now_ns = EARLIEST_NS
 
-    def follow(self, change: Change, awards: Awards | None, now_ns: int, items: Names) -> None:
+    def follow(self, change: Change, awards: Awards | None, now_ns: int, items: Interner) -> None:
         """Call after each `Ratings.add`, with its result."""
         self._now_ns = now_ns
         self.awarded_ns = grown(self.awarded_ns, len(self._ratings.by_item.length), LATEST_NS)
         for tally in self.hits, self.before_award:
             tally.make_room()
             tally.follow(change)
-        self.calendar.match(change.new_items, items)
+        self.schedule.match(change.new_items, items)
         if awards is not None:
-            self.calendar.add(awards, self._ratings, items)
+            self.schedule.add(awards, self._ratings, items)
 
         moved = change.items[self.is_rewarded(change.items)]
-        due, dates_ns = self.calendar.due(now_ns)
+        due, dates_ns = self.schedule.due(now_ns)
         if len(due):
             distinct = np.unique(due)
             self.rewarded_count += int(np.count_nonzero(~self.is_rewarded(distinct)))

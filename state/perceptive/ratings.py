@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..ids.interner import Names
-from ..ids.tie_break import Ids, own_lots
+from ..ids.interner import Interner
+from ..ids.tie_break import Ids, id_hashes
 from ..native.arrays import Array, grown, is_rising
 from ..native.kernel import leaf, prefetch
 from .histories import Groups, Histories, Rated, Runs, span
@@ -32,7 +32,7 @@ class Ratings:
         self.count = self.user_count = self.item_count = 0
         self.early_until_ns = np.zeros(0, np.int64)
         """By item, `first + theta * (last - first)`."""
-        self.user_lots = np.zeros(0, np.uint64)
+        self.user_hashes = np.zeros(0, np.uint64)
         """By user, a hash of the id: an order of users that does not depend on their numbers."""
         self._theta_parts = round(theta * _PARTS)
         self._by_user, self._by_item = Histories(by_user=True), Histories(by_user=False)
@@ -52,7 +52,7 @@ class Ratings:
     def items(self) -> Array:
         return np.flatnonzero(self.by_item.length)
 
-    def add(self, batch: Rated, users: Names, items: Names) -> Change:
+    def add(self, batch: Rated, users: Interner, items: Interner) -> Change:
         """Take in ratings in any order, with any repeats. None may be NaN."""
         self._make_room(len(users), len(items))
         ids = Ids(users.store, items.store)
@@ -69,7 +69,7 @@ class Ratings:
         self.count += len(added.user) - len(replaced.user)
         self.user_count += len(new_users)
         self.item_count += len(new_items)
-        self.user_lots[new_users] = own_lots(users, new_users)
+        self.user_hashes[new_users] = id_hashes(users, new_users)
         _draw_early_lines(self.by_item, change.items, self._theta_parts, self.early_until_ns)
         return change
 
@@ -83,7 +83,7 @@ class Ratings:
     def _make_room(self, users: int, items: int) -> None:
         self._by_user.make_room(users)
         self._by_item.make_room(items)
-        self.user_lots = grown(self.user_lots, users)
+        self.user_hashes = grown(self.user_hashes, users)
         self.early_until_ns, self._row_of_item = grown(self.early_until_ns, items), grown(self._row_of_item, items)
 
     def _settle_repeats(self, batch: Rated) -> tuple[Rated, Rated]:

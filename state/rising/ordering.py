@@ -6,8 +6,8 @@ from itertools import count
 
 import numpy as np
 
-from ..ids.interner import Names
-from ..ids.tie_break import ties_by_lot
+from ..ids.interner import Interner
+from ..ids.tie_break import ties_by_hash
 from ..links.events import Numbered, pair_keys
 
 _SLICE_LINKS = 1 << 17
@@ -23,8 +23,8 @@ class LinkQueue:
     def put(self, links: Numbered) -> None:
         self._push(links.by_time())
 
-    def take(self, through_ns: int, users: Names, items: Names) -> Iterator[Numbered]:
-        """The links up to a time, by time and then by lot, in slices that never split a timestamp."""
+    def take(self, through_ns: int, users: Interner, items: Interner) -> Iterator[Numbered]:
+        """The links up to a time, by time and then by tie-break hash, in slices that never split a timestamp."""
         parts = []
         while self._runs and self._runs[0][0] <= through_ns:
             due, later = _split(heapq.heappop(self._runs)[2], through_ns)
@@ -33,7 +33,7 @@ class LinkQueue:
         links = Numbered.join(parts).by_time()
         while len(links):
             first, links = _split(links, links.time_ns[min(len(links), _SLICE_LINKS) - 1])
-            yield ties_by_lot(first, users, items)
+            yield ties_by_hash(first, users, items)
 
     def _push(self, run: Numbered) -> None:
         if len(run):

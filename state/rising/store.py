@@ -9,7 +9,7 @@ from .fold import close, fold, rescore
 from .layout import ADOPTION, EVIDENCE, FORECAST, ITEM, PROGRESS, TASTES, USER, VARIANCE, Records
 
 
-class Ledger:
+class ForecastStore:
     """Every forecast in the order it was made: first the closed ones, whose horizon has passed, then the open ones.
 
     Rows are only ever added, so other threads may read `records` while one thread folds.

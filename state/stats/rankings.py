@@ -1,11 +1,11 @@
 """The rankings of users that surprisal is compared with: bipartite HITS and SPEAR.
 
-Each takes a ledger and a time, reads only the links up to that time, and gives every user a score; they sum to 1.
+Each takes a link index and a time, reads only the links up to that time, and gives every user a score; they sum to 1.
 """
 
 import numpy as np
 
-from ..links.index import Ledger
+from ..links.index import LinkIndex
 from ..native.arrays import Array
 from ..native.kernel import leaf
 
@@ -13,29 +13,29 @@ _SETTLED = 1e-7  # total change of the scores in a round
 _MOST_ROUNDS = 200
 
 
-def hits(ledger: Ledger, until_ns: int) -> Array:
+def hits(index: LinkIndex, until_ns: int) -> Array:
     """A user's score is the mean of their items' scores, and an item's is the sum of its users'."""
-    links = _by_item(ledger, until_ns)
-    degree = np.bincount(ledger.user[links], minlength=len(ledger.users))
-    return _settle(ledger, links, np.ones(len(links), np.float32), 1 / np.maximum(degree, 1))
+    links = _by_item(index, until_ns)
+    degree = np.bincount(index.user[links], minlength=len(index.users))
+    return _settle(index, links, np.ones(len(links), np.float32), 1 / np.maximum(degree, 1))
 
 
-def spear(ledger: Ledger, until_ns: int) -> Array:
+def spear(index: LinkIndex, until_ns: int) -> Array:
     """Sums both ways, over links weighted by the root of how many of the item's adopters are not earlier."""
-    links = _by_item(ledger, until_ns)
-    items = ledger.item[links]
-    not_earlier = ledger.degree_at(items, until_ns) - ledger.degree_at(items, ledger.time_ns[links] - 1)
-    return _settle(ledger, links, np.sqrt(not_earlier, dtype=np.float32), np.ones(len(ledger.users)))
+    links = _by_item(index, until_ns)
+    items = index.item[links]
+    not_earlier = index.degree_at(items, until_ns) - index.degree_at(items, index.time_ns[links] - 1)
+    return _settle(index, links, np.sqrt(not_earlier, dtype=np.float32), np.ones(len(index.users)))
 
 
-def _by_item(ledger: Ledger, until_ns: int) -> Array:
-    links: Array = ledger.by_item[ledger.by_item < ledger.links_until(until_ns)]
+def _by_item(index: LinkIndex, until_ns: int) -> Array:
+    links: Array = index.by_item[index.by_item < index.links_until(until_ns)]
     return links
 
 
-def _settle(ledger: Ledger, links: Array, weights: Array, user_scale: Array) -> Array:
-    users = ledger.user[links]
-    starts = np.append(np.flatnonzero(ledger.place[links] == 1), len(links))
+def _settle(index: LinkIndex, links: Array, weights: Array, user_scale: Array) -> Array:
+    users = index.user[links]
+    starts = np.append(np.flatnonzero(index.place[links] == 1), len(links))
     scores = np.full(len(user_scale), 1 / len(user_scale))
     for _ in range(_MOST_ROUNDS):
         before, scores = scores, np.zeros(len(scores))

@@ -7,8 +7,8 @@ from ..formats.awards import AwardDecoder
 from ..formats.settings import ReadSettings
 from ..kafka.clients import Clients
 from ..kafka.cluster import Cluster
-from ..kafka.decoding import Reject
-from ..kafka.reader import Batch, Reader, read_range
+from ..kafka.decoding import RejectedRecord
+from ..kafka.reader import Reader, RecordBatch, read_range
 from ..kafka.settings import KafkaSettings
 
 log = logging.getLogger("firstlight")
@@ -41,9 +41,9 @@ class AwardTopic:
         if self._reader:
             self._reader.close()
 
-    def _decode(self, batch: Batch) -> list[Awards]:
+    def _decode(self, batch: RecordBatch) -> list[Awards]:
         parts, rejects = self._decoder.decode(batch.values)
         for row, reason in rejects:
-            where = Reject(batch.messages[row], reason).row()
+            where = RejectedRecord(batch.messages[row], reason).row()
             log.warning("skipped the award at %(source)s offset %(offset)s: %(reason)s", where)
         return parts

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import polars as pl
 import pyarrow as pa
 
-from ...operators.engine.ticks import Parcel
+from ...operators.engine.ticks import EncodedBlock
 from ...state.links.events import NO_EVENTS, Events
 from ...state.native.arrays import Array
 from . import limits
@@ -30,13 +30,13 @@ class Chunk:
     """Records left out for their event type."""
     read_bytes: int
     """Stored bytes read for this chunk, out of the log's `total_bytes`."""
-    parcel: Parcel | None = None
+    encoded: EncodedBlock | None = None
     """In place of the events: a block for another process to decode."""
     in_turn: Callable[[], "Chunk"] | None = None
-    """Decodes the block here, if its parcel gives no receipt. Call it once all earlier blocks are decoded."""
+    """Decodes the block here, if the other process gives no receipt. Call it once all earlier blocks are decoded."""
 
 
-class ParcelReceipt(NamedTuple):
+class BlockReceipt(NamedTuple):
     """What process 0 needs to know of a block that another process decoded."""
 
     time_ns: Array
@@ -63,21 +63,21 @@ class ChunkMaker(NamedTuple):
         except OutOfTurnError:
             return None
 
-    def parcel(self, source: str, part: Part, known: Convention) -> Parcel:
+    def encoded(self, source: str, part: Part, known: Convention) -> EncodedBlock:
         """Packed here, off the dataflow's thread, as Bytewax copies what it sends several times."""
         contents = pickle.dumps((part, known), pickle.HIGHEST_PROTOCOL)
         return partial(self._open, source, pa.compress(contents, "lz4_raw", asbytes=True), len(contents))
 
-    def _open(self, source: str, packed: bytes, size: int) -> tuple[Events, ParcelReceipt | None]:
+    def _open(self, source: str, packed: bytes, size: int) -> tuple[Events, BlockReceipt | None]:
         part, known = pickle.loads(pa.decompress(packed, size, "lz4_raw"))
         with naming(source):
             chunk = self.out_of_turn(source, part.parse(), known)
         if chunk is None:
-            return empty_parcel()
-        return chunk.events, ParcelReceipt(chunk.events.time_ns, chunk.rejects, chunk.filtered)
+            return empty_block()
+        return chunk.events, BlockReceipt(chunk.events.time_ns, chunk.rejects, chunk.filtered)
 
 
-def empty_parcel() -> tuple[Events, None]:
+def empty_block() -> tuple[Events, None]:
     """Holds the place of a block that waits for its turn."""
     return NO_EVENTS, None
 

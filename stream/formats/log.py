@@ -12,7 +12,7 @@ from ...state.errors import FirstlightError
 from ...state.links.events import NO_EVENTS
 from ..runtime.settings import WorkerSettings
 from .batch import Batch, Unparsed
-from .chunks import Chunk, ChunkMaker, describe_reject, empty_parcel
+from .chunks import Chunk, ChunkMaker, describe_reject, empty_block
 from .dispatch import Part, naming, read_file, shown_name
 from .files import find_files, size_of
 from .mapping import Mapping, Wanted, describe
@@ -27,7 +27,7 @@ class Log:
 
     Iterate it once, on any one thread. A log that turns out to have no events raises at its end.
     With `ratings` it must have them; with only `keep_ratings` they are read if they are there.
-    Given a `cluster` of several processes, their share of a text file comes as parcels.
+    Given a `cluster` of several processes, their share of a text file comes as encoded blocks.
     """
 
     def __init__(
@@ -88,12 +88,12 @@ class Log:
         """For when other processes may still be decoding earlier blocks."""
         self._note(part.mapping, TimeReader(self._settings, known))
         if isinstance(part.batch, Unparsed):
-            parcel = self._maker.parcel(name, part, known)
+            encoded = self._maker.encoded(name, part, known)
         elif chunk := self._maker.out_of_turn(name, part.batch, known, read_bytes):
             return chunk
         else:
-            parcel = empty_parcel
-        return Chunk(NO_EVENTS, None, 0, read_bytes, parcel, naming(name)(partial(self._in_turn, name, part, known)))
+            encoded = empty_block
+        return Chunk(NO_EVENTS, None, 0, read_bytes, encoded, naming(name)(partial(self._in_turn, name, part, known)))
 
     def _from_table(self, table: Any) -> Iterator[Chunk]:
         times = TimeReader(self._settings)

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 from ..formats import limits
 from ..formats.records import RECORD_TIME, Decoded, RecordDecoder
-from .reader import Batch
+from .reader import RecordBatch
 
 
-class Reject(NamedTuple):
+class RejectedRecord(NamedTuple):
     message: Any
     reason: str
 
@@ -22,8 +22,8 @@ class Reject(NamedTuple):
         }
 
 
-def decode(decoder: RecordDecoder, batch: Batch, now_ns: int) -> tuple[Decoded, list[Reject]]:
+def decode(decoder: RecordDecoder, batch: RecordBatch, now_ns: int) -> tuple[Decoded, list[RejectedRecord]]:
     # Fetching each record's own timestamp takes time, so it stops once the values are known to have one.
     needs_times = decoder.remembered()["fields"].get("time", RECORD_TIME) == RECORD_TIME
     decoded = decoder.decode(batch.values, now_ns, batch.times_ms() if needs_times else None)
-    return decoded, [Reject(batch.messages[row], reason) for row, reason in decoded.rejects]
+    return decoded, [RejectedRecord(batch.messages[row], reason) for row, reason in decoded.rejects]

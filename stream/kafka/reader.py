@@ -34,7 +34,7 @@ class OffsetLost(FirstlightError):
 
 
 @dataclass(frozen=True, slots=True)
-class Batch:
+class RecordBatch:
     """Records with a value, in order within each partition."""
 
     messages: list[Any]
@@ -45,16 +45,16 @@ class Batch:
     tombstones: int = 0
 
     @classmethod
-    def empty(cls) -> "Batch":
+    def empty(cls) -> "RecordBatch":
         return cls([], [], [], np.empty(0, np.int64))
 
     def times_ms(self) -> list[int]:
         """The records' own timestamps; -1 where there is none."""
         return [stamp for _, stamp in map(Message.timestamp, self.messages)]
 
-    def where(self, keep: Array) -> "Batch":
+    def where(self, keep: Array) -> "RecordBatch":
         messages, values = list(compress(self.messages, keep)), list(compress(self.values, keep))
-        return Batch(messages, values, self.partitions, self.origins[keep], self.tombstones)
+        return RecordBatch(messages, values, self.partitions, self.origins[keep], self.tombstones)
 
 
 class Reader:
@@ -80,7 +80,7 @@ class Reader:
                 self.consumer.list_topics(topic, timeout=1)
         self.consumer.assign(topic_partitions(offsets))
 
-    def read(self, wait_s: float) -> Batch:
+    def read(self, wait_s: float) -> RecordBatch:
         """Whatever arrives within `wait_s`, or sooner a full batch. Raises `OffsetLost`, having taken nothing."""
         # Each pass over the messages is a `map` of a C method: at a million a second, a Python loop is too slow.
         messages: list[Any] = self.consumer.consume(BATCH_RECORDS, wait_s)
@@ -96,8 +96,8 @@ class Reader:
                 self.idle.add(partition)
         values: list[Any] = list(map(Message.value, messages))
         if all(values) or not (tombstones := values.count(None)):
-            return Batch(messages, values, partitions, origins)
-        batch = Batch(messages, values, partitions, origins, tombstones)
+            return RecordBatch(messages, values, partitions, origins)
+        batch = RecordBatch(messages, values, partitions, origins, tombstones)
         return batch.where(np.array([value is not None for value in values]))
 
     def close(self) -> None:
@@ -136,7 +136,7 @@ class Reader:
             self._last_problem = problem
 
 
-def read_range(clients: Clients, starts: Offsets, ends: Offsets) -> Iterator[Batch]:
+def read_range(clients: Clients, starts: Offsets, ends: Offsets) -> Iterator[RecordBatch]:
     """The records from each start up to, but not at, its end."""
     unfinished = {partition for partition, start in starts.items() if start < ends[partition]}
     with closing(Reader(clients)) as reader:

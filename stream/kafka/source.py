@@ -9,7 +9,7 @@ from ...state.errors import FirstlightError
 from ..storage.manifest import TopicProgress
 from .clients import Clients
 from .cluster import Cluster, Offsets, Partition, Unanswered
-from .reader import Batch, OffsetLost, Reader
+from .reader import OffsetLost, Reader, RecordBatch
 from .settings import FollowSettings
 from .watch import Watch
 
@@ -54,14 +54,14 @@ class Source:
         self._targets = self.watch.ends
         self.reader.assign(self._starts)
 
-    def read(self, wait_s: float) -> Batch:
+    def read(self, wait_s: float) -> RecordBatch:
         if self.watch.ends is not self._seen_ends:
             self._heed_watch()
         try:
             return self.reader.read(wait_s)
         except OffsetLost:
             self._restart()
-            return Batch.empty()
+            return RecordBatch.empty()
 
     def progress(self, offsets: Offsets) -> dict[str, TopicProgress]:
         """For the manifest. A topic that is no longer followed keeps its place."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...state.links.events import Events
-from ..kafka.decoding import Reject
+from ..kafka.decoding import RejectedRecord
 from ..sinks.topic import DeadLetters
 from ..storage.folder import StateFolder
 from ..storage.manifest import Progress
@@ -24,7 +24,7 @@ _FULL_REJECTS = 50_000
 class _Unstaged:
     events: list[Events] = field(default_factory=list)
     event_count: int = 0
-    rejects: list[Reject] = field(default_factory=list)
+    rejects: list[RejectedRecord] = field(default_factory=list)
     rows: list[dict[str, Any]] = field(default_factory=list)
 
 
@@ -62,7 +62,9 @@ class Checkpoints:
             self._jobs.popleft().result()
         return bool(self._jobs) or self.awaits_models
 
-    def add(self, events: Events | None, rejects: Sequence[Reject] = (), rows: Sequence[dict[str, Any]] = ()) -> None:
+    def add(
+        self, events: Events | None, rejects: Sequence[RejectedRecord] = (), rows: Sequence[dict[str, Any]] = ()
+    ) -> None:
         """`rejects` are from Kafka, and `rows` are those of a file."""
         if events:
             self._unstaged.events.append(events)

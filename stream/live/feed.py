@@ -15,7 +15,7 @@ from ..storage.snapshot import Snapshot
 from .backfill import Backfill
 from .intake import Taken
 from .settings import LiveSettings
-from .status import Status
+from .status import RunStatus
 from .stopping import Stop
 
 _log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ class LiveFeed:
 
     def __init__(
         self,
-        status: Status,
+        status: RunStatus,
         snapshot: Snapshot,
         backfill: Backfill,
         settings: LiveSettings,
@@ -49,7 +49,7 @@ class LiveFeed:
         self._reading = ThreadPoolExecutor(1, thread_name_prefix="intake")
         self._ticks = self._all_ticks(snapshot, backfill)
         self._ticked_at = self._fed_at = self._reported_at = time.monotonic()
-        self._ticked_now_ns = self._intake.clock.now_ns
+        self._ticked_now_ns = self._intake.watermark.now_ns
         self._latest: Outcome | None = None
         self.last: Outcome | None = None
 
@@ -60,7 +60,7 @@ class LiveFeed:
 
     def finished(self, outcome: Outcome) -> None:
         if outcome.alerts:
-            self._delivery.post(outcome.alerts)
+            self._delivery.send(outcome.alerts)
         if outcome.models is not None:
             self._checkpoints.finish(outcome.models)
         self._status.record(outcome)
@@ -86,7 +86,7 @@ class LiveFeed:
         if stored:
             _log.info("Restoring %s stored events", f"{stored:,}")
         room = stored + stored // 8  # or the first live events would make every table grow
-        yield Tick(None, self._intake.clock.now_ns, Mode.RESTORE, coming_events=room, awards=self._awards())
+        yield Tick(None, self._intake.watermark.now_ns, Mode.RESTORE, coming_events=room, awards=self._awards())
         if stored:
             with closing(ReadAhead[Tick](snapshot.ticks, depth=2)) as ticks:
                 yield from ticks
@@ -100,7 +100,7 @@ class LiveFeed:
             for chunk in chunks:
                 rejects = [] if chunk.rejects is None else chunk.rejects.to_dicts()
                 self._intake.skipped.update(rejected=len(rejects), filtered=chunk.filtered)
-                self._intake.clock.reach(int(chunk.events.time_ns.max(initial=EARLIEST_NS)), time.time_ns())
+                self._intake.watermark.reach(int(chunk.events.time_ns.max(initial=EARLIEST_NS)), time.time_ns())
                 self._intake.held += len(chunk.events)
                 self._checkpoints.add(chunk.events, rows=rejects)
                 if self._checkpoints.is_full:
@@ -116,7 +116,7 @@ class LiveFeed:
         self._status.phase = "holding"
         if behind := sum(self._intake.source.lags.values()):
             _log.info("Holding alerts until the %s records already in Kafka have been read", f"{behind:,}")
-            yield Tick(None, self._intake.clock.now_ns, Mode.HOLD, coming_events=min(behind, _MOST_EXPECTED))
+            yield Tick(None, self._intake.watermark.now_ns, Mode.HOLD, coming_events=min(behind, _MOST_EXPECTED))
         while not self._stop.requested:
             if self._may_go_live():
                 yield from self._go_live()
@@ -159,7 +159,7 @@ class LiveFeed:
         self._intake.guard.at_end(for_good=self._settings.stop_at_end)
         if self._settings.stop_at_end:
             # Kafka says that a partition is idle only after its last record, and this run will not wait to hear it.
-            self._intake.clock.advance((), time.time_ns())
+            self._intake.watermark.advance((), time.time_ns())
         self._mode = Mode.SCORE
         yield self._tick(awards=self._awards())
         self._status.phase, self._intake.held = "live", 0
@@ -191,14 +191,14 @@ class LiveFeed:
     def _owes_tick(self) -> bool:
         """Side branches hand over their findings only in a tick. The longer the quiet, the rarer those are."""
         now, (least_s, most_s) = time.monotonic(), _QUIET_TICKS_S
-        moved = self._intake.clock.now_ns != self._ticked_now_ns
+        moved = self._intake.watermark.now_ns != self._ticked_now_ns
         pause_s = min(max((now - self._fed_at) / 4, least_s), most_s)
         return (moved or self._has_branches) and now - self._ticked_at >= pause_s
 
     def _tick(
         self, events: Events | None = None, awards: Awards | None = None, save: bool = False, last: bool = False
     ) -> Tick:
-        self._ticked_at, self._ticked_now_ns = time.monotonic(), self._intake.clock.now_ns
+        self._ticked_at, self._ticked_now_ns = time.monotonic(), self._intake.watermark.now_ns
         if events or awards:
             self._fed_at = self._ticked_at
         return Tick(events, self._ticked_now_ns, self._mode, awards=awards, save=save, last=last)

@@ -1,4 +1,4 @@
-"""From the topic to accepted events and rejects, with an account of how far that has got."""
+"""From the topic to accepted events and rejects, with a record of how far that has got."""
 
 import logging
 import time
@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from ...state.links.events import Events
 from ..formats.records import RecordDecoder, RegistryUnavailableError
-from ..kafka.decoding import Reject, decode
-from ..kafka.reader import Batch
+from ..kafka.decoding import RejectedRecord, decode
+from ..kafka.reader import RecordBatch
 from ..kafka.source import Source
 from ..storage.manifest import Progress
 from .reject_guard import RejectGuard
-from .watermark import EventClock
+from .watermark import Watermark
 
 _log = logging.getLogger(__name__)
 
@@ -23,20 +23,20 @@ _COMPLAIN_EVERY_S = 60
 
 class Taken(NamedTuple):
     events: Events | None = None
-    rejects: Sequence[Reject] = ()
+    rejects: Sequence[RejectedRecord] = ()
 
 
 class Intake:
     def __init__(self, source: Source, decoder: RecordDecoder, saved: Progress, max_reject_share: float) -> None:
         self.source, self._decoder = source, decoder
-        self.clock = EventClock(saved.now_ns)
+        self.watermark = Watermark(saved.now_ns)
         self.guard = RejectGuard(max_reject_share, proven=bool(saved.remembered))
         self.skipped = Counter(saved.skipped)
         self.held = saved.held
         self.backfilled = list(saved.backfilled)
         self.problem: str | None = None
         """Why a batch that has been read cannot be decoded yet."""
-        self._undecoded: Batch | None = None
+        self._undecoded: RecordBatch | None = None
         self._offsets = source.offsets  # past the last record that was handed over
         self._mapping = decoder.mapping
         self._complain_at = 0.0
@@ -59,7 +59,7 @@ class Intake:
         self._undecoded, self.problem, self._offsets = None, None, self.source.offsets
         self.skipped["tombstones"] += batch.tombstones
         busy = self._offsets.keys() - self.source.reader.idle
-        self.clock.advance(busy, time.time_ns())
+        self.watermark.advance(busy, time.time_ns())
         if not busy:
             self.guard.at_end(for_good=False)
         return taken
@@ -67,14 +67,14 @@ class Intake:
     def progress(self) -> Progress:
         return Progress(
             topics=self.source.progress(self._offsets),
-            now_ns=self.clock.now_ns,
+            now_ns=self.watermark.now_ns,
             held=self.held,
             remembered=self._decoder.remembered() if self.guard.proven else {},
             backfilled=list(self.backfilled),
             skipped=dict(+self.skipped),
         )
 
-    def _accept(self, batch: Batch) -> Taken:
+    def _accept(self, batch: RecordBatch) -> Taken:
         decoded, rejects = decode(self._decoder, batch, time.time_ns())
         self.guard.count(len(batch.values), rejects)
         self.skipped.update(rejected=len(rejects), filtered=decoded.filtered)
@@ -88,5 +88,5 @@ class Intake:
         if self._decoder.mapping != self._mapping:
             self._mapping = self._decoder.mapping
             _log.info("Reading records as: %s", self._mapping)
-        self.clock.observe(batch.partitions, batch.origins[decoded.rows], decoded.events.time_ns)
+        self.watermark.observe(batch.partitions, batch.origins[decoded.rows], decoded.events.time_ns)
         return Taken(decoded.events, rejects)

@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 from ...state.links.events import EARLIEST_NS
 
 if TYPE_CHECKING:
-    from .status import Status
+    from .status import RunStatus
 
 PAUSE_BUCKETS_S = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
@@ -28,7 +28,7 @@ _TOTALS = {
 
 
 class StatusCollector(Collector):
-    def __init__(self, status: Status) -> None:
+    def __init__(self, status: RunStatus) -> None:
         self._status = status
 
     def collect(self) -> Iterator[Metric]:
@@ -45,8 +45,8 @@ class StatusCollector(Collector):
         yield _gauge(
             "stalled", "1 for a partition that lags and does not move.", {p: p in stalled for p in lags}, place
         )
-        if intake.clock.now_ns != EARLIEST_NS:
-            yield _gauge("event_time_seconds", "The event clock.", intake.clock.now_ns / 1e9)
+        if intake.watermark.now_ns != EARLIEST_NS:
+            yield _gauge("event_time_seconds", "The event clock.", intake.watermark.now_ns / 1e9)
         for name, meaning in _TOTALS.items():
             yield _gauge(name, meaning, getattr(status.totals, name))
 
@@ -55,7 +55,7 @@ class StatusCollector(Collector):
         yield _counter("tombstones", "Records without a value, skipped.", skipped["tombstones"])
         yield _counter("filtered", "Records of other event types, skipped.", skipped["filtered"])
 
-        waiting = {(courier.name,): courier.waiting for courier in delivery.couriers}
+        waiting = {(worker.name,): worker.waiting for worker in delivery.workers}
         yield _counter("alerts", "Alerts raised by this process.", dict(status.alerts), ("kind", "status"))
         yield _gauge("alerts_waiting", "Alerts that a sink has yet to take.", waiting, ("sink",))
         yield _counter("alerts_undelivered", "Alerts that a sink refused.", delivery.undelivered.count)

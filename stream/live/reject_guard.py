@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ...state.errors import FirstlightError
-from ..kafka.decoding import Reject
+from ..kafka.decoding import RejectedRecord
 
 _WINDOW = 10_000  # records of a source that has worked before
 _FIRST_WINDOW = 1000  # of one that never has
@@ -18,13 +18,13 @@ class RejectGuard:
         """Whether the settings have ever fitted the topic. Until then offsets must not pass a rejected record."""
         self._records = 0
         self._reasons: Counter[str] = Counter()
-        self._examples: dict[str, Reject] = {}
+        self._examples: dict[str, RejectedRecord] = {}
 
     @property
     def in_doubt(self) -> bool:
         return not self.proven and self._records > 0
 
-    def count(self, records: int, rejects: Sequence[Reject]) -> None:
+    def count(self, records: int, rejects: Sequence[RejectedRecord]) -> None:
         self._records += records
         for reject in rejects:
             self._reasons[reject.reason] += 1

@@ -23,7 +23,7 @@ _NOT_READY = {
 }
 
 
-class Status:
+class RunStatus:
     def __init__(self, intake: Intake, delivery: Delivery, checkpoints: Checkpoints) -> None:
         self.intake, self.delivery, self.checkpoints = intake, delivery, checkpoints
         self.phase: Phase = "restoring"
@@ -82,5 +82,5 @@ class Status:
             "lag": sum(self.intake.source.lags.values()),
             "events_per_second": self.events_per_second,
             **{name: self.intake.skipped[name] for name in ("rejected", "tombstones", "filtered")},
-            "alerts_waiting": max((courier.waiting for courier in self.delivery.couriers), default=0),
+            "alerts_waiting": max((worker.waiting for worker in self.delivery.workers), default=0),
         }

@@ -9,7 +9,7 @@ from ...state.native.arrays import Array
 from ..kafka.cluster import Partition
 
 
-class EventClock:
+class Watermark:
     """The least of the newest event times of the partitions that have more to give. It never goes back."""
 
     def __init__(self, now_ns: int) -> None:

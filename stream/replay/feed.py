@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from ...operators.engine.ticks import Alert, Mode, Outcome, Parcel, Share, Tick
+from ...operators.engine.ticks import Alert, EncodedBlock, Mode, Outcome, Share, Tick
 from ...state.errors import FirstlightError
 from ...state.links.events import ALL_TIME, NO_EVENTS, Awards, Events, in_window
 from ...state.native.arrays import Array
-from ..formats.chunks import ParcelReceipt
+from ..formats.chunks import BlockReceipt
 from ..runtime.settings import TickSettings, WorkerSettings
 from .cuts import Cuts
 
@@ -18,18 +18,18 @@ class ReplayFeed:
 
     def __init__(
         self,
-        batches: Iterable[Events | Parcel],
+        batches: Iterable[Events | EncodedBlock],
         settings: TickSettings,
         cluster: WorkerSettings,
         window_ns: tuple[int, int] = ALL_TIME,
         awards: Callable[[], Awards | None] = lambda: None,
         on_scored: Callable[[Outcome, int], None] = lambda outcome, ticks: None,
-        on_receipt: Callable[[ParcelReceipt | None], Events] = lambda receipt: NO_EVENTS,
+        on_receipt: Callable[[BlockReceipt | None], Events] = lambda receipt: NO_EVENTS,
         save_models: bool = False,
     ) -> None:
         """`on_scored` is given each outcome after loading, and how many there will be.
 
-        `on_receipt` is called for each parcel in order, and gives those of its events that are still to be loaded.
+        `on_receipt` is called for each encoded block in order, and gives its events that are still to be loaded.
         """
         self._window_ns, self._awards, self._on_scored, self._save_models = window_ns, awards, on_scored, save_models
         self._on_receipt, self._cuts = on_receipt, Cuts(settings)
@@ -82,8 +82,8 @@ class ReplayFeed:
         self._cuts.see(times_ns)
 
 
-def _in_shares(batches: Iterable[Events | Parcel], cluster: WorkerSettings) -> Iterator[list[Share]]:
-    """Groups batches in order, one to a shard: events to the workers of this process, and parcels to the others."""
+def _in_shares(batches: Iterable[Events | EncodedBlock], cluster: WorkerSettings) -> Iterator[list[Share]]:
+    """Groups batches in order, one to a shard: events to this process's workers, and encoded blocks to the others."""
     shares: list[Share] = []
     for batch in batches:
         if callable(batch):

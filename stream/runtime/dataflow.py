@@ -16,7 +16,7 @@ from bytewax.inputs import DynamicSource, StatelessSourcePartition
 from bytewax.run import cli_main
 
 from ...operators.engine.graph import SENDERS, Engine
-from ...operators.engine.messages import Beat, Post, message_for
+from ...operators.engine.messages import StepOutputs, TickHeader, message_for
 from ...state.errors import FirstlightError
 from .feed import Feed
 from .placement import CallSink, worker_keys
@@ -24,16 +24,16 @@ from .settings import WorkerSettings
 
 
 class _Sent(NamedTuple):
-    """An error takes the place of a post, and is passed along to the end. One that reached Bytewax on a worker
+    """An error takes the place of the outputs, and is passed along to the end. One that reached Bytewax on a worker
     thread or in another process would come out as a panic, with its message lost."""
 
-    beat: Beat
+    header: TickHeader
     shard: int
-    post: Post | BaseException
+    outputs: StepOutputs | BaseException
 
 
-class _Letter(NamedTuple):
-    beat: Beat
+class _Envelope(NamedTuple):
+    header: TickHeader
     sender: str
     sender_shard: int
     shard: int
@@ -70,47 +70,47 @@ def _flow(engine: Engine, gate: "_Gate") -> Dataflow:
     streams: dict[str, Stream[_Keyed]] = {"feed": op.input("feed", flow, _Source(gate))}
     for step, senders in SENDERS.items():
         address = partial(_address, step, keys[: engine.width(step)])
-        letters = [op.flat_map_batch(f"{each}_to_{step}", streams[each], partial(address, each)) for each in senders]
-        inbox = op.merge(f"{step}_inbox", *letters) if len(letters) > 1 else letters[0]
+        envelopes = [op.flat_map_batch(f"{each}_to_{step}", streams[each], partial(address, each)) for each in senders]
+        inbox = op.merge(f"{step}_inbox", *envelopes) if len(envelopes) > 1 else envelopes[0]
         streams[step] = op.stateful_batch(step, inbox, partial(_Barrier, engine, step, gate))
-    op.output("outcome", streams["alerts"], CallSink(lambda _worker, keyed: gate.finish(keyed[1].post)))
+    op.output("outcome", streams["alerts"], CallSink(lambda _worker, keyed: gate.finish(keyed[1].outputs)))
     return flow
 
 
-def _address(step: str, keys: list[str], sender: str, items: list[_Keyed]) -> list[tuple[str, _Letter]]:
-    letters = []
-    for _, (beat, sender_shard, post) in items:
+def _address(step: str, keys: list[str], sender: str, items: list[_Keyed]) -> list[tuple[str, _Envelope]]:
+    envelopes = []
+    for _, (header, sender_shard, outputs) in items:
         for shard, key in enumerate(keys):
-            message = post if isinstance(post, BaseException) else message_for(post, step, shard)
-            letters.append((key, _Letter(beat, sender, sender_shard, shard, message)))
-    return letters
+            message = outputs if isinstance(outputs, BaseException) else message_for(outputs, step, shard)
+            envelopes.append((key, _Envelope(header, sender, sender_shard, shard, message)))
+    return envelopes
 
 
-class _Barrier(op.StatefulBatchLogic[_Letter, _Sent, None]):
-    """Runs one shard of a step once it has the tick's letter from every shard of every sender."""
+class _Barrier(op.StatefulBatchLogic[_Envelope, _Sent, None]):
+    """Runs one shard of a step once it has the tick's envelope from every shard of every sender."""
 
     def __init__(self, engine: Engine, step: str, gate: "_Gate", _resume_state: None) -> None:
         self._engine, self._step, self._gate = engine, step, gate
         self._expected = sum(map(engine.width, SENDERS[step]))
-        self._letters: list[_Letter] = []
+        self._envelopes: list[_Envelope] = []
 
-    def on_batch(self, values: list[_Letter]) -> tuple[Iterable[_Sent], bool]:
-        self._letters += values
-        if len(self._letters) < self._expected:
+    def on_batch(self, values: list[_Envelope]) -> tuple[Iterable[_Sent], bool]:
+        self._envelopes += values
+        if len(self._envelopes) < self._expected:
             return (), self.RETAIN
-        letters, self._letters = sorted(self._letters, key=lambda letter: letter.sender_shard), []
-        return [_Sent(letters[0].beat, letters[0].shard, self._run(letters))], self.RETAIN
+        envelopes, self._envelopes = sorted(self._envelopes, key=lambda envelope: envelope.sender_shard), []
+        return [_Sent(envelopes[0].header, envelopes[0].shard, self._run(envelopes))], self.RETAIN
 
-    def _run(self, letters: list[_Letter]) -> Post | BaseException:
-        beat, shard = letters[0].beat, letters[0].shard
+    def _run(self, envelopes: list[_Envelope]) -> StepOutputs | BaseException:
+        header, shard = envelopes[0].header, envelopes[0].shard
         inbox: dict[str, list[Any]] = {sender: [] for sender in SENDERS[self._step]}
         try:
-            for letter in letters:
-                assert letter.beat.number == beat.number, "two ticks are in flight"
-                if isinstance(letter.message, BaseException):
-                    raise letter.message
-                inbox[letter.sender].append(letter.message)
-            return self._engine.run_step(self._step, shard, beat, inbox)
+            for envelope in envelopes:
+                assert envelope.header.number == header.number, "two ticks are in flight"
+                if isinstance(envelope.message, BaseException):
+                    raise envelope.message
+                inbox[envelope.sender].append(envelope.message)
+            return self._engine.run_step(self._step, shard, header, inbox)
         except BaseException as error:
             self._gate.failure = self._gate.failure or error
             return error
@@ -133,18 +133,18 @@ class _Gate(StatelessSourcePartition[_Keyed]):
         try:
             if self._in_flight or (tick := self._feed.next_tick()) is None:
                 return []
-            beat, post = self.engine.admit(tick)
+            header, outputs = self.engine.admit(tick)
         except BaseException as error:
             self.failure = None if isinstance(error, StopIteration) else error
             raise StopIteration from None
         self._in_flight = True
-        return [("feed", _Sent(beat, 0, post))]
+        return [("feed", _Sent(header, 0, outputs))]
 
-    def finish(self, post: Post | BaseException) -> None:
+    def finish(self, outputs: StepOutputs | BaseException) -> None:
         self._in_flight = False
         try:
-            if self._feed and not isinstance(post, BaseException):
-                self._feed.finished(post["outcome"])
+            if self._feed and not isinstance(outputs, BaseException):
+                self._feed.finished(outputs["outcome"])
         except BaseException as error:
             self.failure = error
 

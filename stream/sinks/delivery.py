@@ -12,7 +12,7 @@ from .settings import SinkSettings
 from .topic import TopicSink
 from .undelivered import Undelivered
 from .webhook import WebhookSink
-from .worker import Courier, Sink
+from .worker import Sink, SinkWorker
 
 
 class Delivery:
@@ -22,26 +22,26 @@ class Delivery:
         self._outbox = folder.outbox
         self.undelivered = Undelivered(folder.path / UNDELIVERED)
         sinks = list(self._sinks(settings, clients))
-        self.couriers = [Courier(folder.outbox, sink) for sink in sinks]
+        self.workers = [SinkWorker(folder.outbox, sink) for sink in sinks]
 
-    def post(self, alerts: Sequence[Alert]) -> None:
+    def send(self, alerts: Sequence[Alert]) -> None:
         self._outbox.add(alerts)
-        for courier in self.couriers:
-            courier.wake()
+        for worker in self.workers:
+            worker.wake()
 
     def is_busy(self) -> bool:
         """Raises what stopped a sink, if anything has."""
-        for courier in self.couriers:
-            if courier.failure:
-                raise courier.failure
-        return not all(courier.is_idle for courier in self.couriers)
+        for worker in self.workers:
+            if worker.failure:
+                raise worker.failure
+        return not all(worker.is_idle for worker in self.workers)
 
     def compact(self) -> None:
-        self._outbox.compact(courier.name for courier in self.couriers)
+        self._outbox.compact(worker.name for worker in self.workers)
 
     def close(self) -> None:
-        for courier in self.couriers:
-            courier.close()
+        for worker in self.workers:
+            worker.close()
 
     def _sinks(self, settings: SinkSettings, clients: Clients) -> Iterator[Sink]:
         elsewhere = settings.alerts_file or settings.alerts_topic or settings.webhook

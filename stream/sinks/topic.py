@@ -6,7 +6,7 @@ from functools import partial
 import orjson
 
 from ...state.errors import FirstlightError
-from ..kafka.decoding import Reject
+from ..kafka.decoding import RejectedRecord
 from ..kafka.writer import Writer
 from ..storage.outbox import Entry
 from .undelivered import Undelivered
@@ -46,11 +46,11 @@ class DeadLetters:
     def __init__(self, writer: Writer, out_of_time: Callable[[], bool]) -> None:
         self._writer, self._out_of_time = writer, out_of_time
 
-    def send(self, rejects: Sequence[Reject], whole: bool = True) -> None:
+    def send(self, rejects: Sequence[RejectedRecord], whole: bool = True) -> None:
         """Returns once the broker has them all."""
-        too_large: list[Reject] = []
+        too_large: list[RejectedRecord] = []
 
-        def settled(reject: Reject, refusal: str | None) -> None:
+        def settled(reject: RejectedRecord, refusal: str | None) -> None:
             if refusal:
                 too_large.append(reject)
 

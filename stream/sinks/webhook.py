@@ -17,7 +17,7 @@ from .undelivered import Undelivered
 _log = logging.getLogger(__name__)
 
 _TIMEOUT_S = 5
-_TURN_S = 0.2  # then the courier records what was delivered and brings new alerts
+_TURN_S = 0.2  # then the sink's worker records what was delivered and brings new alerts
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 60
 
 

@@ -15,7 +15,7 @@ class Sink(Protocol):
         """Returns, within a moment and in order, those not yet settled. They come first in the next call."""
 
 
-class Courier:
+class SinkWorker:
     def __init__(self, outbox: Outbox, sink: Sink) -> None:
         self.name = sink.name
         self.failure: Exception | None = None

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...operators.alerts.tracker import AlertBook
+from ...operators.alerts.tracker import AlertTracker
 from ...operators.branches.protocol import Finding
 from ...operators.engine.ticks import Alert
 from ...operators.units import from_rfc3339
@@ -72,7 +72,7 @@ class Forgetting:
     def _notice(self, firing: Alert) -> Alert:
         subject = {role: firing[role] for role in self._ids if role in firing}
         now_ns = max(self._folder.manifest.progress.now_ns, from_rfc3339(firing["timestamp"]))
-        notice = AlertBook([firing]).announce(Finding(firing["kind"], "resolved", subject, now_ns, FORGOTTEN), 0)
+        notice = AlertTracker([firing]).announce(Finding(firing["kind"], "resolved", subject, now_ns, FORGOTTEN), 0)
         assert notice is not None
         return notice
 

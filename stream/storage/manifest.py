@@ -31,7 +31,7 @@ class Progress(Struct, frozen=True, kw_only=True):
     topics: dict[str, TopicProgress] = {}
     now_ns: int = EARLIEST_NS
     held: int = 0
-    """How many of the newest events were read while alerts were held, and have not had their say."""
+    """How many of the newest events were read while alerts were held, and so have raised none yet."""
     remembered: dict[str, Any] = {}
     """What the decoder settled once, such as the unit of times."""
     backfilled: list[str] = []
@@ -55,7 +55,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
         return sum(segment.events for segment in self.segments)
 
 
-class _Envelope(Struct):
+class _Checksummed(Struct):
     format: int
     crc32: int
     manifest: msgspec.Raw
@@ -64,15 +64,15 @@ class _Envelope(Struct):
 def read_manifest(folder: Path) -> Manifest:
     path = folder / NAME
     try:
-        envelope = msgspec.json.decode(path.read_bytes(), type=_Envelope)
-        check_version(path, envelope.format, FORMAT)
-        if zlib.crc32(envelope.manifest) != envelope.crc32:
+        stored = msgspec.json.decode(path.read_bytes(), type=_Checksummed)
+        check_version(path, stored.format, FORMAT)
+        if zlib.crc32(stored.manifest) != stored.crc32:
             raise Damaged(path, "its checksum does not match")
-        return msgspec.json.decode(envelope.manifest, type=Manifest)
+        return msgspec.json.decode(stored.manifest, type=Manifest)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise Damaged(path, str(error)) from None
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
     body = msgspec.json.encode(manifest)
-    replace_file(folder / NAME, msgspec.json.encode(_Envelope(FORMAT, zlib.crc32(body), msgspec.Raw(body))) + b"\n")
+    replace_file(folder / NAME, msgspec.json.encode(_Checksummed(FORMAT, zlib.crc32(body), msgspec.Raw(body))) + b"\n")

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from ...state.ids.interner import Names
+from ...state.ids.interner import Interner
 from ...state.ids.texts import Texts
 from ...state.links.events import Events
 from .disk import Damaged, check_version, write_blob
@@ -62,7 +62,7 @@ def due_for_merging(segments: Sequence[Segment]) -> int:
 
 
 def _dictionary(parts: Sequence[Texts]) -> pa.Array:
-    names = Names()
+    names = Interner()
     codes = np.concatenate([names.intern(part) for part in parts])
     # A part's own dictionary may hold ids that no row uses, such as one being forgotten.
     used = np.zeros(len(names), bool)

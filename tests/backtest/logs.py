@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from firstlight import simulate
-from firstlight.backtesting.reruns import ledger_of
+from firstlight.backtesting.reruns import index_of
 from firstlight.operators.settings import ScoringSettings
 from firstlight.state.ids.texts import Texts
 from firstlight.state.links.events import SECOND_NS, Events
@@ -21,7 +21,7 @@ def table(*rows):
 
 def ledger_from(log):
     users, items = (Texts.from_series(log[name]) for name in ("user", "item"))
-    return ledger_of([Events(users, items, log["timestamp"].to_numpy() * SECOND_NS)], ScoringSettings())
+    return index_of([Events(users, items, log["timestamp"].to_numpy() * SECOND_NS)], ScoringSettings())
 
 
 def without_skill(log, seed, block=None):

@@ -96,7 +96,7 @@ def test_other_processes_decode_their_share_of_a_text_file(tmp_path, name):
     log = saved_in_many_blocks(tmp_path / name)
     cluster = WorkerSettings(addresses=on_loopback()[1])
     chunks = list(Log(log, ReadSettings(), ratings=False, now_ns=time.time_ns(), cluster=cluster))
-    assert [chunk.parcel is not None for chunk in chunks] == [False, True, False, True, False]
+    assert [chunk.encoded is not None for chunk in chunks] == [False, True, False, True, False]
 
     flags = [*on_loopback(), "--event-field", "kind", "--event-type", "like"]
     assert [code for _, code in replay_on_two(log, flags)] == [0, 0]
@@ -111,7 +111,7 @@ def test_small_files_are_shared_out_too_and_keep_the_first_ones_order_of_day_and
         (tmp_path / f"{number}.csv").write_text(f"user,item,time\nann,{number},{day:02}/04/2024\n")
     cluster = WorkerSettings(addresses=on_loopback()[1])
     chunks = list(Log(tmp_path, ReadSettings(), ratings=False, now_ns=time.time_ns(), cluster=cluster))
-    lent = [pickle.loads(pickle.dumps(chunk.parcel))()[0] for chunk in chunks if chunk.parcel]
+    lent = [pickle.loads(pickle.dumps(chunk.encoded))()[0] for chunk in chunks if chunk.encoded]
     assert [rfc3339(events.time_ns[0])[:10] for events in lent] == ["2024-04-01", "2024-04-03"]
 
 

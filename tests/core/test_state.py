@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from firstlight.state.ids.interner import MISSING, Names
+from firstlight.state.ids.interner import MISSING, Interner
 from firstlight.state.ids.texts import Texts
 from firstlight.state.links import backlog
 from firstlight.state.links.chains import Chains
@@ -18,7 +18,7 @@ from firstlight.state.stats.eras import Timeline
 
 @given(st.lists(st.lists(st.text(max_size=20), max_size=30), max_size=5))
 def test_names_number_any_text_in_order_of_first_sight(batches):
-    names, twin = Names(), {}
+    names, twin = Interner(), {}
     for batch in batches:
         assert names.find(Texts.of(batch)).tolist() == [twin.get(text, MISSING) for text in batch]
         assert names.intern(Texts.of(batch)).tolist() == [twin.setdefault(text, len(twin)) for text in batch]
@@ -32,14 +32,14 @@ def test_names_tell_apart_long_texts_that_differ_in_one_byte():
         for place in range(length)
         for last in "b\0"
     ]
-    names = Names()
+    names = Interner()
     assert names.intern(Texts.of(texts)).tolist() == list(range(len(texts)))
     assert [names.number(text) for text in texts] == list(range(len(texts)))  # each at the very end of its array
     assert names.texts(np.arange(len(texts))).to_list() == texts
 
 
 def test_names_survive_growth_and_take_dictionary_codes():
-    rng, names = np.random.default_rng(0), Names()
+    rng, names = np.random.default_rng(0), Interner()
     texts = Texts.of(f"id-{number}" * (1 + number % 3) for number in range(50_000))
     for size in (10, 3000, 20_000, 120_000):
         rows = texts.take(rng.integers(0, 50_000, size))

@@ -93,7 +93,7 @@ class Site:
 
     @contextmanager
     def running(self, prepare=lambda status: None, live=True, **settings):
-        """Gives the run's `Status`, with `ended`, a future, added. `prepare` gets it before anything is read."""
+        """Gives the run's `RunStatus`, with `ended`, a future, added. `prepare` gets it before anything is read."""
         stop, found, make_feed = Stop(), [], run.LiveFeed
 
         def spy(status, *others, **options):

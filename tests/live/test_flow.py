@@ -12,8 +12,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from firstlight.state.errors import FirstlightError
 from firstlight.state.links.events import DAY_NS
 from firstlight.stream.kafka.cluster import Partition
-from firstlight.stream.live.status import Status
-from firstlight.stream.live.watermark import EventClock
+from firstlight.stream.live.status import RunStatus
+from firstlight.stream.live.watermark import Watermark
 from firstlight.stream.storage.snapshot import Snapshot
 from scripts.kafka import free_port
 from tests.live.support import T0, crowd, eclipse, event, feat, firstlight, replayed, rows, until
@@ -139,7 +139,7 @@ def test_a_run_outlives_its_broker_and_says_when_it_is_gone(real_site):
 
 
 def test_liveness_fails_when_the_dataflow_stands_still(monkeypatch):
-    status = Status(None, None, None)
+    status = RunStatus(None, None, None)
     later = time.monotonic() + 1000
     monkeypatch.setattr(time, "monotonic", lambda: later)
     assert "has not moved" in status.liveness()[0]
@@ -147,7 +147,7 @@ def test_liveness_fails_when_the_dataflow_stands_still(monkeypatch):
 
 def test_the_clock_follows_the_slowest_busy_partition_and_never_goes_back():
     one, other, wall = Partition("t", 0), Partition("t", 1), 1000 * DAY_NS
-    clock = EventClock(0)
+    clock = Watermark(0)
     clock.observe([one], pl.Series([0, 0]).to_numpy(), pl.Series([50, 30]).to_numpy())
     clock.advance([one, other], wall)
     assert clock.now_ns == 0  # nothing is known of the other

@@ -55,7 +55,7 @@ def test_a_row_from_the_future_makes_nothing_late_and_does_not_move_the_clock(si
     site.send([event("far", "a", now + 90_000), event("near", "a", now + 80_000)])
     site.send([event(f"u{n}", "a", now - n) for n in range(10)])
     with site.running() as status:
-        assert status.intake.clock.now_ns <= time.time_ns()
+        assert status.intake.watermark.now_ns <= time.time_ns()
     assert len(site.stored()) == 11
     assert [reject["offset"] for reject in site.rejects()] == [0]
     assert site.run()["rejected"] == 1

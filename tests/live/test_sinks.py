@@ -32,7 +32,7 @@ def delivering(state, clients=None, **settings):
 
 def deliver(state, alerts, clients=None, **settings):
     with delivering(state, clients, **settings) as delivery:
-        delivery.post(alerts)
+        delivery.send(alerts)
         until(lambda: not delivery.is_busy())
 
 
@@ -80,7 +80,7 @@ def test_a_refused_alert_blocks_nothing_and_is_kept(hook, tmp_path, caplog, stat
 def test_a_webhook_that_is_down_delays_no_other_sink_and_gets_its_alerts_late_but_once(hook, tmp_path, caplog):
     state, file = tmp_path / "state", tmp_path / "alerts.jsonl"
     with delivering(state, webhook=f"http://127.0.0.1:{free_port()}/s3cret", alerts_file=str(file)) as delivery:
-        delivery.post([alert("a"), alert("a", "resolved")])
+        delivery.send([alert("a"), alert("a", "resolved")])
         until(lambda: len(rows(file)) == 2 and "retrying" in caplog.text)
         assert delivery.is_busy()
     deliver(state, [], webhook=hook.url, alerts_file=str(file))
@@ -112,7 +112,7 @@ def test_a_sink_that_fails_stops_the_run_and_its_alerts_wait(tmp_path):
     with delivering(state, alerts_file=str(file)) as delivery, pytest.raises(FirstlightError, match=r"alerts.jsonl"):
         file.unlink()
         file.mkdir()
-        delivery.post([alert("a")])
+        delivery.send([alert("a")])
         until(lambda: not delivery.is_busy())
     file.rmdir()
     deliver(state, [], alerts_file=str(file))

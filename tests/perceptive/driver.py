@@ -7,7 +7,7 @@ from firstlight.operators.engine.ticks import Mode, Totals
 from firstlight.operators.perceptive.branch import PerceptiveBranch
 from firstlight.operators.perceptive.settings import PerceptiveSettings
 from firstlight.operators.settings import ScoringSettings
-from firstlight.state.ids.interner import Names
+from firstlight.state.ids.interner import Interner
 from firstlight.state.ids.texts import Texts
 from firstlight.state.links.events import EARLIEST_NS, SECOND_NS, Awards, Numbered
 
@@ -16,7 +16,7 @@ class Driver:
     def __init__(self, model=None, sent=(), live=False, seed=0, **settings):
         self.branch = PerceptiveBranch(PerceptiveSettings(**settings), ScoringSettings(seed=seed), live)
         self.branch.restore(model, list(sent))
-        self.users, self.items = Names(), Names()
+        self.users, self.items = Interner(), Interner()
         self.now_s = -(2**33)
         self.alerts = []
 

@@ -77,7 +77,7 @@ def test_a_kill_and_restart_keeps_perceptibility_and_the_model(kafka, simulated,
             time.sleep(0.05)
         fill(kafka.address, events, simulated.log.slice(70_000), partitions=4)
         assert run.stop(signal.SIGKILL) == -signal.SIGKILL
-    lessons = saved_lessons(state)
+    rounds = saved_lessons(state)
 
     with Run(kafka.address, events, state, *flags, "--stop-at-end", "--out", tmp_path / "out") as run:
         assert run.wait() == 0, run.log
@@ -86,7 +86,7 @@ def test_a_kill_and_restart_keeps_perceptibility_and_the_model(kafka, simulated,
     assert dict(users.select("user", "perceptibility").rows()) == expected(simulated)
     model = orjson.loads((tmp_path / "out" / "summary.json").read_bytes())["perceptive"]["model"]
     assert model["trusted"]
-    assert model["lessons"] > lessons > 0  # a model made afresh would have had one
+    assert model["lessons"] > rounds > 0  # a model made afresh would have had one
     alerts = pl.DataFrame(perceptive(map(orjson.loads, sent.read_bytes().splitlines())), ["id", "user", "status"])
     assert alerts["id"].is_unique().all()
     assert alerts.select((pl.col("status").rle_id() == pl.int_range(pl.len())).over("user").all()).item()
@@ -94,4 +94,4 @@ def test_a_kill_and_restart_keeps_perceptibility_and_the_model(kafka, simulated,
 
 def saved_lessons(state):
     model = Snapshot(state).models().get("perceptive")
-    return model and saving.load(model, PerceptiveSettings(), seed=0).learner.lessons
+    return model and saving.load(model, PerceptiveSettings(), seed=0).learner.rounds

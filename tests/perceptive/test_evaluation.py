@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 from firstlight import FirstlightError
-from firstlight.operators.perceptive.sampling import Roll
-from firstlight.perceptive.call import evaluate_perceptive
+from firstlight.operators.perceptive.sampling import Split
+from firstlight.perceptive.of import evaluate_perceptive
 from firstlight.perceptive.trials import Look, Trial
 from firstlight.state.perceptive.behaviour import FEATURES
 from tests.perceptive import naive
@@ -44,9 +44,9 @@ def test_the_models_beat_both_baselines_where_degree_says_nothing(result, protoc
 
 def test_importance_goes_to_the_feature_that_decides():
     features, users = np.random.default_rng(0).uniform(1, 2, (2000, len(FEATURES))), np.arange(2000)
-    look = Look(Roll(users[600:], users[:600]), features, features[:, FEATURES.index("reputation")], users >= 0)
+    look = Look(Split(users[600:], users[:600]), features, features[:, FEATURES.index("reputation")], users >= 0)
     trial = Trial(0.2, 500, seed=0)
-    trial.train(look, look.roll.learned_from)
+    trial.train(look, look.split.learned_from)
     rows = list(trial.importance(look, "svm"))
     assert [(row["features"], row["feature"]) for row in rows if row["importance"] > 0.1] == [
         ("all", "reputation"),

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from firstlight.operators.perceptive.learner import Learner
-from firstlight.operators.perceptive.sampling import Panel, Roll
+from firstlight.operators.perceptive.sampling import Split, StratifiedSample
 from firstlight.state.perceptive.behaviour import FEATURES
 from tests.perceptive.driver import Driver
 
@@ -22,8 +22,8 @@ def population(size, share, seed=0):
 
 def taught(model, users, high, features, seed=0, sample=1000):
     learner, split = Learner(model, "all", sample, seed), len(users) * 7 // 10
-    learner.study(users[:split], high[:split], features.__getitem__)
-    learner.sit_exam(users[split:], high[split:], features.__getitem__)
+    learner.train(users[:split], high[:split], features.__getitem__)
+    learner.validate(users[split:], high[split:], features.__getitem__)
     return learner
 
 
@@ -32,7 +32,7 @@ def test_every_model_finds_a_rare_class_and_is_seeded(model):
     users, high, features = population(20_000, 0.02)
     learner = taught(model, users, high, features)
     assert learner.is_trusted
-    assert learner.exam.precision > 8 * learner.exam.base_rate
+    assert learner.validation.precision > 8 * learner.validation.base_rate
     probabilities = learner.probabilities(features[:2000])
     assert probabilities.mean() == pytest.approx(0.02, abs=0.01)
     np.testing.assert_array_equal(probabilities, taught(model, users, high, features).probabilities(features[:2000]))
@@ -48,7 +48,7 @@ def test_labels_that_mean_nothing_earn_no_trust():
 def test_a_lesson_looks_at_a_bounded_number_of_users():
     users, high, features = population(50_000, 0.05)
     seen = set()
-    Learner("svm", "all", 500, 0).study(users, high, lambda asked: seen.update(asked) or features[asked])
+    Learner("svm", "all", 500, 0).train(users, high, lambda asked: seen.update(asked) or features[asked])
     assert len(seen) <= 1000
     assert high[list(seen)].sum() >= 250
 
@@ -58,23 +58,23 @@ def test_a_model_stops_growing(model, most_bytes):
     learner = Learner(model, "all", 1000, 0)
     for seed in range(12):
         users, high, features = population(1000, 0.2, seed)
-        learner.study(users, high, features.__getitem__)
+        learner.train(users, high, features.__getitem__)
     assert len(pickle.dumps(learner)) < most_bytes
 
 
 def test_a_panel_weighs_the_classes_back_to_their_shares():
     high = np.arange(10_000) % 100 == 0
-    panel = Panel.choose(np.arange(10_000), high, 400)
-    assert (len(panel.users), panel.high.sum()) == (400, 100)
-    assert panel.grade(np.ones(400, bool)).precision == pytest.approx(0.01)
+    sample = StratifiedSample.choose(np.arange(10_000), high, 400)
+    assert (len(sample.users), sample.high.sum()) == (400, 100)
+    assert sample.grade(np.ones(400, bool)).precision == pytest.approx(0.01)
 
 
 def test_a_held_out_user_stays_held_out_as_others_join(simulated):
     driver, sides = Driver(), defaultdict(set)
     for part in simulated.log.iter_slices(20_000):
         driver.tick(part.rows())
-        roll = Roll.call(driver.branch._board.ratings, seed=0)
-        for side, users in roll._asdict().items():
+        split = Split.of(driver.branch._board.ratings, seed=0)
+        for side, users in split._asdict().items():
             sides[side].update(users.tolist())
     assert not sides["held_out"] & sides["learned_from"]
     assert len(sides["held_out"]) == pytest.approx(0.3 * 2000, rel=0.1)

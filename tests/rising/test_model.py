@@ -18,7 +18,7 @@ def examples(count, weights, seed=0):
 
 def taught(features, gained, model=None):
     model, start = model or RisingModel(), 0
-    while (end := start + model.lesson_size) <= len(gained):
+    while (end := start + model.round_size) <= len(gained):
         model.learn(features[start:end], gained[start:end])
         start = end
     return model

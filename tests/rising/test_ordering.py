@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from firstlight.state.ids.interner import Names
+from firstlight.state.ids.interner import Interner
 from firstlight.state.ids.texts import Texts
-from firstlight.state.ids.tie_break import lots
+from firstlight.state.ids.tie_break import tie_hashes
 from firstlight.state.links.events import Numbered
 from firstlight.state.rising import ordering
 from firstlight.state.rising.ordering import LinkQueue, at_earliest
@@ -21,7 +21,7 @@ def numbered(*links):
 @pytest.mark.parametrize("times", [1, 7, 900, 10**9])
 def test_links_leave_by_time_and_lot_in_whole_timestamps(times, monkeypatch):
     monkeypatch.setattr(ordering, "_SLICE_LINKS", 100)
-    rng, users, items, queue = np.random.default_rng(0), Names(), Names(), LinkQueue()
+    rng, users, items, queue = np.random.default_rng(0), Interner(), Interner(), LinkQueue()
     user = users.intern(Texts.of(f"u{n // 50}" for n in range(3000)))
     item = items.intern(Texts.of(f"i{n % 50}" for n in range(3000)))
     links = Numbered(user, item, rng.integers(times, size=3000))
@@ -31,7 +31,9 @@ def test_links_leave_by_time_and_lot_in_whole_timestamps(times, monkeypatch):
     slices = due + list(queue.take(times, users, items))
 
     assert sum(map(len, due)) == (links.time_ns <= times // 2).sum()
-    assert rows(Numbered.join(slices)) == rows(links.take(np.lexsort((lots(users, user, items, item), links.time_ns))))
+    assert rows(Numbered.join(slices)) == rows(
+        links.take(np.lexsort((tie_hashes(users, user, items, item), links.time_ns)))
+    )
     assert sum(len(set(each.time_ns)) for each in slices) == len(set(links.time_ns))
 
 

@@ -7,7 +7,7 @@ import click
 @click.argument("user")
 @click.option("--state", type=Path, metavar="DIR", required=True, envvar="FIRSTLIGHT_STATE", help="The state folder.")
 @click.option("--awards", metavar="FILE", help="The awards, if they are not where the last run found them.")
-@click.option("--json", "as_json", is_flag=True, help="Print the account as the API gives it.")
+@click.option("--json", "as_json", is_flag=True, help="Print the user as the API gives it.")
 def command(user: str, state: Path, awards: str | None, as_json: bool) -> None:
     """Say why a user is, or is not, alerting.
 
@@ -16,14 +16,14 @@ def command(user: str, state: Path, awards: str | None, as_json: bool) -> None:
     """
     import orjson
 
-    from ...jobs.explain import account_of
+    from ...jobs.explain import view_of
     from ...output.console import show_warnings, showing_progress
-    from ..user_printing import LINKS_LOOKED_AT, print_account
+    from ..user_printing import LINKS_LOOKED_AT, print_user
 
     show_warnings()
     with showing_progress() as progress:
-        account = account_of(user, state, awards, 0 if as_json else LINKS_LOOKED_AT, progress)
+        view = view_of(user, state, awards, 0 if as_json else LINKS_LOOKED_AT, progress)
     if as_json:
-        click.echo(orjson.dumps(account, option=orjson.OPT_INDENT_2))
+        click.echo(orjson.dumps(view, option=orjson.OPT_INDENT_2))
     else:
-        print_account(account)
+        print_user(view)

@@ -2,11 +2,11 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from firstlight.http.engine_lock import Turns
+from firstlight.http.engine_lock import EngineLock
 
 
 def test_readers_and_ticks_never_overlap_and_neither_starves_the_other():
-    turns, inside, order, done = Turns(), [], [], threading.Event()
+    lock, inside, order, done = EngineLock(), [], [], threading.Event()
 
     def work(who):
         inside.append(who)
@@ -16,18 +16,18 @@ def test_readers_and_ticks_never_overlap_and_neither_starves_the_other():
 
     def read():
         while not done.is_set():
-            with turns.at_rest():
+            with lock.at_rest():
                 work("r")
 
     with ThreadPoolExecutor() as pool:
         readers = [pool.submit(read) for _ in range(3)]
         try:
             for _ in range(100):
-                turns.begin_tick()
+                lock.begin_tick()
                 work("t")
-                turns.end_tick()
+                lock.end_tick()
         finally:
             done.set()
-            turns.end_tick()
+            lock.end_tick()
     assert [reader.result() for reader in readers] == [None] * 3
     assert 30 < order.count("r") < 1000

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from firstlight.state.links.events import EARLIEST_NS, LATEST_NS, SECOND_NS, Numbered
 from firstlight.state.rising.features import MEASURES
 from firstlight.state.rising.layout import MEAN
-from firstlight.state.rising.store import Ledger
+from firstlight.state.rising.store import ForecastStore
 
 HORIZON = 10
 _pairs = st.tuples(st.integers(0, 7), st.integers(0, 9))
@@ -21,11 +21,11 @@ logs = st.dictionaries(_pairs, st.integers(-20, 40), min_size=15).map(
 
 
 def folded(links, trigger_links=3, horizon_ns=HORIZON * SECOND_NS, unit_ns=SECOND_NS):
-    ledger = Ledger(trigger_links, horizon_ns)
-    ledger.reserve(8, 10)
+    store = ForecastStore(trigger_links, horizon_ns)
+    store.reserve(8, 10)
     time, user, item = np.array(links, np.int64).T
-    ledger.add(Numbered(user, item, time * unit_ns))
-    return ledger
+    store.add(Numbered(user, item, time * unit_ns))
+    return store
 
 
 def naive_forecasts(links, trigger_links):
@@ -86,12 +86,12 @@ def naive_measures(links, forecasts, first):
 
 @given(logs, st.integers(2, 4))
 def test_triggers_gains_and_evidence(links, trigger_links):
-    ledger, expected = folded(links, trigger_links), list(naive_forecasts(links, trigger_links))
-    assert ledger.forecasts[["item", "time_ns", "adoption_seconds", "gained"]].tolist() == [
+    store, expected = folded(links, trigger_links), list(naive_forecasts(links, trigger_links))
+    assert store.forecasts[["item", "time_ns", "adoption_seconds", "gained"]].tolist() == [
         (item, first[-1][0] * SECOND_NS, first[-1][0] - first[0][0], gained) for item, first, gained in expected
     ]
-    assert ledger.closed == sum(first[-1][0] + HORIZON < links[-1][0] for _, first, _ in expected)
-    for evidence, (_, first, _) in zip(ledger.records.evidence, expected, strict=False):
+    assert store.closed == sum(first[-1][0] + HORIZON < links[-1][0] for _, first, _ in expected)
+    for evidence, (_, first, _) in zip(store.records.evidence, expected, strict=False):
         now = first[-1][0]
         assert evidence["links"].tolist() == [
             sum(link[1] == user for link in earlier(links, now)) for _, user, _ in first
@@ -118,20 +118,20 @@ def test_features_do_not_depend_on_the_unit_of_time(links):
 
 
 def test_the_ends_of_time_do_not_overflow():
-    ledger = folded([(EARLIEST_NS + 1, 0, 0), (0, 1, 0), (LATEST_NS - 2, 2, 0), (LATEST_NS - 1, 3, 0)], unit_ns=1)
-    (forecast,) = ledger.forecasts
+    store = folded([(EARLIEST_NS + 1, 0, 0), (0, 1, 0), (LATEST_NS - 2, 2, 0), (LATEST_NS - 1, 3, 0)], unit_ns=1)
+    (forecast,) = store.forecasts
     assert forecast["adoption_seconds"] == pytest.approx(2**64 / SECOND_NS)
     assert (forecast["closes_ns"], forecast["gained"]) == (LATEST_NS, 1)
-    assert np.isfinite(ledger.records.moments).all()
+    assert np.isfinite(store.records.moments).all()
 
 
 def test_features_are_dropped_once_learned_from():
-    ledger, sizes = Ledger(2, SECOND_NS), []
-    ledger.reserve(2, 20_000)
+    store, sizes = ForecastStore(2, SECOND_NS), []
+    store.reserve(2, 20_000)
     for first in range(0, 20_000, 100):
         item = np.repeat(np.arange(first, first + 100), 2)
-        ledger.add(Numbered(np.tile([0, 1], 100), item, item * SECOND_NS))
-        ledger.learned = ledger.closed
-        sizes.append(len(ledger.records.features))
-    assert len(ledger) == 20_000
+        store.add(Numbered(np.tile([0, 1], 100), item, item * SECOND_NS))
+        store.learned = store.closed
+        sizes.append(len(store.records.features))
+    assert len(store) == 20_000
     assert max(sizes) < 1000

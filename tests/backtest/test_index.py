@@ -15,9 +15,9 @@ from tests.backtest.logs import ledger_from, table
 EVENTS = st.lists(st.tuples(st.sampled_from("abcdefgh"), st.sampled_from("wxyz"), st.integers(0, 4)), min_size=1)
 
 
-def listed(ledger):
-    users, items = ledger.users.texts(ledger.user).to_list(), ledger.items.texts(ledger.item).to_list()
-    return list(zip(users, items, ledger.time_ns.tolist(), ledger.place.tolist(), ledger.user.tolist(), strict=True))
+def listed(index):
+    users, items = index.users.texts(index.user).to_list(), index.items.texts(index.item).to_list()
+    return list(zip(users, items, index.time_ns.tolist(), index.place.tolist(), index.user.tolist(), strict=True))
 
 
 @given(EVENTS, st.randoms())
@@ -38,27 +38,27 @@ def test_places_are_the_engines_even_among_ties(events):
 
 @given(EVENTS, st.integers(-1, 5))
 def test_degree_at_counts_the_links_up_to_a_time(events, until_s):
-    ledger = ledger_from(table(*events))
-    items = np.arange(len(ledger.items))
-    names = ledger.items.texts(items).to_list()
+    index = ledger_from(table(*events))
+    items = np.arange(len(index.items))
+    names = index.items.texts(items).to_list()
     expected = [len({user for user, item, time in events if item == name and time <= until_s}) for name in names]
-    assert ledger.degree_at(items, until_s * SECOND_NS).tolist() == expected
+    assert index.degree_at(items, until_s * SECOND_NS).tolist() == expected
 
 
 def test_spear_gives_its_authors_example():
     adopters = {"x": "ab", "y": "abc", "z": "cd"}
-    ledger = ledger_from(table(*((user, item, "abcd".index(user)) for item in adopters for user in adopters[item])))
-    assert spear(ledger, LATEST_NS) == pytest.approx([0.421544, 0.328086, 0.212270, 0.038099], abs=2e-6)
+    index = ledger_from(table(*((user, item, "abcd".index(user)) for item in adopters for user in adopters[item])))
+    assert spear(index, LATEST_NS) == pytest.approx([0.421544, 0.328086, 0.212270, 0.038099], abs=2e-6)
 
 
 @pytest.mark.parametrize("until_s", [20, 40])
 def test_rankings_are_the_leading_eigenvectors_of_the_links_so_far(until_s):
-    ledger = ledger_from(
+    index = ledger_from(
         table(*((f"u{u}", f"i{i}", t) for u, i, t in np.random.default_rng(0).integers(0, [12, 9, 40], (90, 3))))
     )
-    seen = ledger.time_ns <= until_s * SECOND_NS
-    time_ns = np.full((len(ledger.users), len(ledger.items)), -1)
-    time_ns[ledger.user[seen], ledger.item[seen]] = ledger.time_ns[seen]
+    seen = index.time_ns <= until_s * SECOND_NS
+    time_ns = np.full((len(index.users), len(index.items)), -1)
+    time_ns[index.user[seen], index.item[seen]] = index.time_ns[seen]
     linked = (time_ns >= 0) * 1.0
     weights = linked * np.sqrt((time_ns[None] >= time_ns[:, None]).sum(axis=1))
 
@@ -68,4 +68,4 @@ def test_rankings_are_the_leading_eigenvectors_of_the_links_so_far(until_s):
     ):
         values, vectors = np.linalg.eig(matrix)
         leading = vectors[:, values.real.argmax()].real
-        assert ranking(ledger, until_s * SECOND_NS) == pytest.approx(leading / leading.sum(), abs=1e-6)
+        assert ranking(index, until_s * SECOND_NS) == pytest.approx(leading / leading.sum(), abs=1e-6)
