@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from ..state.errors import FirstlightError
-from .units import moment_ns
+from .units import duration_ns, moment_ns
 
 
 class ScoringSettings(Struct, frozen=True, kw_only=True):
@@ -30,14 +30,25 @@ class ScoringSettings(Struct, frozen=True, kw_only=True):
     ] = None
     ignore_user: Annotated[tuple[str, ...], Meta(description="Leave out this user. May be repeated.")] = ()
     ignore_item: Annotated[tuple[str, ...], Meta(description="Leave out this item. May be repeated.")] = ()
+    retain: Annotated[
+        str | None,
+        Meta(
+            description="Drop an item that has had no event for this long, such as 90d.", extra={"metavar": "DURATION"}
+        ),
+    ] = None
     seed: Annotated[int, Meta(ge=0, lt=2**32, description="Seeds everything that is drawn at random.")] = 0
 
     def __post_init__(self) -> None:
         if re.search("[\ud800-\udfff]", "".join(self.ignore_user + self.ignore_item)):
             raise FirstlightError("an id to ignore is not UTF-8 text")
+        _ = self.retain_ns
         since_ns, until_ns = self.window_ns
         if since_ns >= until_ns:
             raise FirstlightError("--since must be earlier than --until")
+
+    @property
+    def retain_ns(self) -> int | None:
+        return None if self.retain is None else duration_ns(self.retain, "--retain")
 
     @property
     def window_ns(self) -> tuple[int, int]:

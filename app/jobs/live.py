@@ -34,7 +34,7 @@ from ..stream.sinks.settings import SinkSettings
 from ..stream.sinks.topic import DeadLetters
 from ..stream.storage.disk import read_json_lines
 from ..stream.storage.folder import REJECTED, StateFolder
-from ..stream.storage.manifest import Progress
+from ..stream.storage.progress import Progress
 from ..stream.storage.settings_changes import review_settings
 from .assembly import awards_of, build_engine, engine_settings, needs_ratings
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import orjson
@@ -31,9 +31,10 @@ class AlertTracker:
     def __init__(self, sent: Iterable[Alert] = ()) -> None:
         self._episodes: dict[_Key, _Episode] = {}
         self._picks: Counter[tuple[str | None, int]] = Counter()  # by user and day
+        self._open: dict[str, dict[str, Alert]] = {"discoverer": {}, "perceptive": {}, "rising_item": {}}
         for alert in sent:
             episode = _Episode(alert["episode"], alert["status"] == "firing", from_rfc3339(alert["timestamp"]))
-            self._record(subject_of(alert), episode)
+            self._record(alert, episode)
 
     def alerting_users(self) -> set[str]:
         return {
@@ -41,6 +42,10 @@ class AlertTracker:
             for (kind, user, _), each in self._episodes.items()
             if kind == "discoverer" and each.is_open and user is not None
         }
+
+    def open(self, kind: str) -> Mapping[str, Alert]:
+        """The alerts that are firing and may yet resolve, by user or item. Each kind belongs to one thread."""
+        return self._open[kind]
 
     def may_pick(self, user: str, time_ns: int, picks_per_day: int) -> bool:
         """Whether the user was alerting by this time, still is, and has picks left that day."""
@@ -54,9 +59,8 @@ class AlertTracker:
         if firing == before.is_open:
             return None
         episode = _Episode(before.number + firing, firing, int(finding.time_ns))
-        self._record(key, episode)
         identity = orjson.dumps([*key, episode.number, finding.status])
-        return {
+        alert = {
             "id": hashlib.blake2b(identity, digest_size=12).hexdigest(),
             "kind": finding.kind,
             "status": finding.status,
@@ -66,8 +70,15 @@ class AlertTracker:
             "tick": tick,
             **finding.details,
         }
+        self._record(alert, episode)
+        return alert
 
-    def _record(self, key: _Key, episode: _Episode) -> None:
+    def _record(self, alert: Alert, episode: _Episode) -> None:
+        kind, user, item = key = subject_of(alert)
         self._episodes[key] = episode
-        if key[0] == "pick":
-            self._picks[key[1], episode.since_ns // DAY_NS] += 1
+        if kind == "pick":
+            self._picks[user, episode.since_ns // DAY_NS] += 1
+        elif episode.is_open:
+            self._open[kind][user or item or ""] = alert
+        else:
+            self._open[kind].pop(user or item or "", None)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from ...state.links.events import Awards, Numbered
+from ...state.links.events import NO_CHANGES, Awards, Changes, Numbered
 from ...state.native.arrays import Array
 from ..engine.ticks import Alert, Mode, Totals
 
@@ -46,6 +46,19 @@ class BranchTick:
     """These two grow on another thread, and in a replay already hold the ids of later ticks.
 
     Use their length only to size arrays, never let a result depend on the order of numbers, and never intern.
+    """
+    number: int = 0
+    link_changes: Changes = NO_CHANGES
+    """Each half is by time and then by tie-break hash."""
+    rating_changes: Changes = NO_CHANGES
+    """The same for the ratings that count, one a pair. Empty unless the engine keeps ratings."""
+    given_ratings: Array | None = None
+    """Those of all the tick's events but removals, with NaN for none. None unless the engine keeps ratings."""
+    retired_users: Array | None = None
+    retired_items: Array | None = None
+    """These two have no link or rating left after this tick. Drop all that is kept of them.
+
+    Their texts can be read until this tick is done. After that their numbers may come to stand for other ids.
     """
 
 

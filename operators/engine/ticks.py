@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from ...state.links.events import EARLIEST_NS, Awards, Events
+from ...state.links.events import EARLIEST_NS, Awards, Events, Expired, Subjects
 from ...state.native.arrays import Array
 
 if TYPE_CHECKING:
@@ -47,6 +47,10 @@ class Tick:
     """About how many events this and the next ticks will bring, if known, so that room is made once."""
     awards: Awards | None = None
     """Not in a `LOAD` tick."""
+    erase: Subjects | None = None
+    """Take these out of memory, with their links and alerts. It is done when an outcome is no longer `erasing`."""
+    expired_hashes: Array | None = None
+    """The `id_hashes` of the items that expired in earlier runs, so that they do not look new if they return."""
     save: bool = False
     """Ask the side branches for their models. They come in this tick's outcome or a later one's."""
     settle: bool = False
@@ -103,5 +107,8 @@ class Outcome:
     models: dict[str, bytes] | None = None
     """By side branch, the answer to the oldest unanswered `Tick.save`. Empty if there are no branches."""
     tables: Tables | None = None
+    expired: Expired | None = None
+    erasing: bool = False
+    """Whether an id given to `Tick.erase` is still in memory, as it is until the side branches have caught up."""
     receipts: Sequence[Any] = ()
     """Of a `LOAD` tick, by shard. None where no block was decoded."""

@@ -25,13 +25,18 @@ class Events:
     item: Texts
     time_ns: Array
     rating: Array | None = None
+    removed: Array | None = None
+    """Which events withdraw a link, as an un-like does. None if none does."""
 
     def __len__(self) -> int:
         return len(self.time_ns)
 
     def take(self, rows: Array) -> Events:
-        rating = None if self.rating is None else self.rating[rows]
-        return Events(self.user.take(rows), self.item.take(rows), self.time_ns[rows], rating)
+        optional = _taken(self.rating, rows), _taken(self.removed, rows)
+        return Events(self.user.take(rows), self.item.take(rows), self.time_ns[rows], *optional)
+
+    def removals(self) -> Array:
+        return _or_kept(self.removed, len(self))
 
     def ratings(self) -> Array:
         return _or_unrated(self.rating, len(self))
@@ -48,13 +53,17 @@ class Numbered:
     item: Array
     time_ns: Array
     rating: Array | None = None
+    removed: Array | None = None
 
     def __len__(self) -> int:
         return len(self.time_ns)
 
     def take(self, rows: Array | slice) -> Numbered:
-        rating = None if self.rating is None else self.rating[rows]
-        return Numbered(self.user[rows], self.item[rows], self.time_ns[rows], rating)
+        optional = _taken(self.rating, rows), _taken(self.removed, rows)
+        return Numbered(self.user[rows], self.item[rows], self.time_ns[rows], *optional)
+
+    def removals(self) -> Array:
+        return _or_kept(self.removed, len(self))
 
     def ratings(self) -> Array:
         return _or_unrated(self.rating, len(self))
@@ -70,12 +79,45 @@ class Numbered:
         if len(parts) == 1:
             return parts[0]
         rated = any(part.rating is not None for part in parts)
+        removing = any(part.removed is not None for part in parts)
         return cls(
             np.concatenate([part.user for part in parts]),
             np.concatenate([part.item for part in parts]),
             np.concatenate([part.time_ns for part in parts]),
             np.concatenate([part.ratings() for part in parts]) if rated else None,
+            np.concatenate([part.removals() for part in parts]) if removing else None,
         )
+
+
+@dataclass(frozen=True, slots=True)
+class Changes:
+    """The signed change record: what one tick took out of a set of links, and what it put in.
+
+    A pair stands at most once in each half. One whose time has changed stands in both, so apply `removed` first.
+    """
+
+    removed: Numbered
+    """At the times, and with the ratings, that they had."""
+    added: Numbered
+
+
+NO_CHANGES = Changes(Numbered.join([]), Numbered.join([]))
+
+
+@dataclass(frozen=True, slots=True)
+class Subjects:
+    """Users and items, by id."""
+
+    users: frozenset[str] = frozenset()
+    items: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class Expired:
+    """Items that have left with all their links, and the time up to which the events of each are gone."""
+
+    item: Texts
+    through_ns: Array
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +144,14 @@ def pair_keys(user: Array, item: Array) -> Array:
     """One number for each pair of a user's number and an item's."""
     keys: Array = user.astype(np.uint64) << np.uint64(32) | item
     return keys
+
+
+def _taken(column: Array | None, rows: Array | slice) -> Array | None:
+    return None if column is None else column[rows]
+
+
+def _or_kept(removed: Array | None, events: int) -> Array:
+    return np.zeros(events, np.bool_) if removed is None else removed
 
 
 def _or_unrated(rating: Array | None, events: int) -> Array:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from ...operators.units import moment_ns
 from ...state.errors import FirstlightError
-from ..storage.manifest import TopicProgress
+from ..storage.progress import TopicProgress
 from .clients import Clients
 from .cluster import Cluster, Offsets, Partition, Unanswered
 from .reader import OffsetLost, Reader, RecordBatch

@@ -12,7 +12,7 @@ from ...state.links.events import Events
 from ..kafka.decoding import RejectedRecord
 from ..sinks.topic import DeadLetters
 from ..storage.folder import StateFolder
-from ..storage.manifest import Progress
+from ..storage.progress import Progress
 
 _log = logging.getLogger(__name__)
 

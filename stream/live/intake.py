@@ -11,7 +11,7 @@ from ..formats.records import RecordDecoder, RegistryUnavailableError
 from ..kafka.decoding import RejectedRecord, decode
 from ..kafka.reader import RecordBatch
 from ..kafka.source import Source
-from ..storage.manifest import Progress
+from ..storage.progress import Progress
 from .reject_guard import RejectGuard
 from .watermark import Watermark
 

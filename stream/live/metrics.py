@@ -1,4 +1,4 @@
-"""Prometheus metrics, read from the status when they are scraped. docs/kafka.md lists them."""
+"""Prometheus metrics, read from the status when they are scraped. docs/delivery.md lists them."""
 
 from __future__ import annotations
 

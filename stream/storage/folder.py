@@ -13,8 +13,9 @@ from ...state.errors import FirstlightError
 from ...state.links.events import Events
 from . import manifest, segments
 from .disk import PARTIAL, append_to_file, drop_torn_line, json_lines, map_file, sync_folder, write_blob, writing
-from .manifest import Manifest, Progress, Segment
+from .manifest import Manifest, Segment
 from .outbox import Outbox
+from .progress import Progress
 from .snapshot import MODELS, Snapshot
 
 REJECTED = "rejected.jsonl"

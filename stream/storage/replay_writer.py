@@ -8,7 +8,7 @@ from ...operators.engine.ticks import Alert
 from ...state.errors import FirstlightError
 from ...state.links.events import Events
 from .folder import StateFolder
-from .manifest import Progress
+from .progress import Progress
 from .segments import MOST_EVENTS
 
 

@@ -10,7 +10,8 @@ from firstlight.state.ids.texts import Texts
 from firstlight.state.links.events import Events
 from firstlight.stream.storage import outbox, segments
 from firstlight.stream.storage.folder import StateFolder
-from firstlight.stream.storage.manifest import Progress, Segment
+from firstlight.stream.storage.manifest import Segment
+from firstlight.stream.storage.progress import Progress
 from firstlight.stream.storage.snapshot import Snapshot
 from tests.live.support import rows, stored
 
