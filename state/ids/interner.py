@@ -94,7 +94,7 @@ class Interner:
             _rehash(slots, larger)
             slots = larger
         most_words = self._used_words + 2 * entries + (size_bytes + WINDOW_BYTES) // 8
-        self.store = Store(slots, grown(words, most_words, factor=4), grown(places, most, factor=4))
+        self.store = Store(slots, grown(words, most_words), grown(places, most))
 
 
 @inline

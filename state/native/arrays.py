@@ -1,5 +1,8 @@
 """Small tools for NumPy arrays."""
 
+import mmap
+import sys
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -7,19 +10,42 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 
+_LARGEST_STEP = 1 << 20  # rows
+_LARGEST_COPY = 1 << 23  # bytes
+_RESERVED = 1 << 36  # bytes of address space, which take no memory
+_NO_RESERVE = 0x4000 if sys.platform == "linux" else 0  # MAP_NORESERVE, which Python names only from 3.13
 
-def grown(array: Array, length: int, fill: float = 0, factor: int = 2) -> Array:
-    """`array` if it has `length` rows, or else a copy at least `factor` times as long, with `fill` in the new rows.
 
-    Rows of zeros take no memory until they are written.
+def grown(array: Array, length: int, fill: float = 0) -> Array:
+    """`array` if it has `length` rows, or else a longer one with the same rows and `fill` in the new ones.
+
+    Give it an array of its own memory, or its own last result. Rows of zeros take no memory until they are written.
+    A large array is moved once, to the start of a vast mapping, so that growing never again pauses or copies.
     """
     if length <= len(array):
         return array
-    larger = np.zeros((max(length, factor * len(array)), *array.shape[1:]), array.dtype)
-    larger[: len(array)].view(np.uint8)[:] = array.view(np.uint8)  # as bytes: NumPy copies records field by field
+    length = max(length, len(array) + min(len(array), _LARGEST_STEP))
+    whole = array.base
+    if not (isinstance(whole, np.ndarray) and isinstance(whole.base, mmap.mmap) and len(whole) >= length):
+        whole = _zeros(length, array)
+        whole[: len(array)].view(np.uint8)[:] = array.view(np.uint8)  # as bytes: NumPy copies records field by field
     if fill != 0:
-        larger[len(array) :] = fill
-    return larger
+        whole[len(array) : length] = fill
+    return whole[:length]
+
+
+def _zeros(rows: int, like: Array) -> Array:
+    """At least this many rows."""
+    row_bytes = like.itemsize * int(np.prod(like.shape[1:]))
+    if rows * row_bytes > _LARGEST_COPY:
+        # The second size is for where the address space is limited.
+        for room in max(_RESERVED // row_bytes, 2 * rows), 2 * rows:
+            with suppress(OSError):
+                memory = mmap.mmap(-1, room * row_bytes, mmap.MAP_PRIVATE | _NO_RESERVE)
+                with suppress(AttributeError, OSError):
+                    memory.madvise(mmap.MADV_HUGEPAGE)
+                return np.ndarray((room, *like.shape[1:]), like.dtype, memory)
+    return np.zeros((rows, *like.shape[1:]), like.dtype)
 
 
 def frozen(array: Array, dtype: type) -> Array:
@@ -35,7 +61,25 @@ def is_rising(values: Array) -> bool:
 
 
 def distinct(values: Array) -> Array:
-    """The distinct values of an array that is not empty, rising."""
+    """The distinct values, rising."""
     values = np.sort(values)
-    kept: Array = values[np.append(True, values[1:] != values[:-1])]
+    kept: Array = values[np.append(True, values[1:] != values[:-1])[: len(values)]]
     return kept
+
+
+class Stack:
+    """Numbers that are free to be used again. The next is `numbers[count - 1]`."""
+
+    def __init__(self) -> None:
+        self.numbers = np.zeros(0, np.uint32)
+        self.count = 0
+
+    def push(self, numbers: Array) -> None:
+        self.numbers = grown(self.numbers, self.count + len(numbers))
+        self.numbers[self.count : self.count + len(numbers)] = numbers
+        self.count += len(numbers)
+
+    def pop(self, most: int) -> Array:
+        """Up to `most` of them, in the order of use."""
+        end, self.count = self.count, max(self.count - most, 0)
+        return self.numbers[self.count : end][::-1].copy()

@@ -7,7 +7,7 @@ import pytest
 
 from firstlight import FirstlightError
 from firstlight.operators.perceptive.sampling import Split
-from firstlight.perceptive.of import evaluate_perceptive
+from firstlight.perceptive.call import evaluate_perceptive
 from firstlight.perceptive.trials import Look, Trial
 from firstlight.state.perceptive.behaviour import FEATURES
 from tests.perceptive import naive
