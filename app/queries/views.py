@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any, cast
 
 from ..operators.alerts.step import evidence_of
+from ..operators.branches.protocol import Branch
 from ..operators.engine import ticks
 from ..operators.engine.graph import Engine
 from ..operators.engine.inspection import Inspector
@@ -31,7 +32,8 @@ class Views:
         at_rest: Callable[[], AbstractContextManager[object]] = nullcontext,
     ) -> None:
         self._engine, self._inspector, self._at_rest = engine, Inspector(engine), at_rest
-        self._branches: dict[str, Any] = {branch.name: branch for branch in engine.branches}
+        branches = {branch.name: branch for branch in engine.branches}
+        self._perceptive, self._rising = branches.get("perceptive"), branches.get("rising")
         self._latest = Outcome(0, EARLIEST_NS, engine.totals, [])
         self.history = AlertHistory(sent)
 
@@ -43,7 +45,7 @@ class Views:
     def status(self) -> Status:
         """As of the last finished tick, so it never waits."""
         latest = self._latest
-        features = {name: self._status_of(name) for name in ("perceptive", "rising")}
+        features = {"perceptive": _status_of(self._perceptive), "rising": _status_of(self._rising)}
         return cast(Status, {**_lines(latest), **asdict(latest.totals), "p": latest.totals.p, **features})
 
     def top_users(self, limit: int) -> Ranking:
@@ -67,14 +69,14 @@ class Views:
             finds = self._inspector.discoveries(user) if row["discoveries"] else []
             latest_links = self._inspector.latest_links(user, links) if links else []
             alerts = self.history.about("user", user)
-        perceptive, lines = self._ask("perceptive", "describe_user", user), _lines(latest)
+        perceptive, lines = self._perceptive.describe_user(user) if self._perceptive else None, _lines(latest)
         shown = {
             **self._with_perceptive_columns([row])[0],
             "verdict": verdict(row, lines),
             **lines,
             "evidence": evidence_of(row["links"], row["early_links"], finds, latest.totals, None),
             "perceptive_account": perceptive,
-            "rising_record": self._ask("rising", "describe_user", user),
+            "rising_record": self._rising.describe_user(user) if self._rising else None,
             "latest_links": [
                 {"item": link.item, "place": link.place, "degree": link.degree, "timestamp": rfc3339(link.time_ns)}
                 for link in latest_links
@@ -104,17 +106,17 @@ class Views:
                 }
                 for find in early
             ],
-            "forecast": self._ask("rising", "describe_item", item),
-            "award": self._ask("perceptive", "describe_item", item),
+            "forecast": self._rising.describe_item(item) if self._rising else None,
+            "award": self._perceptive.describe_item(item) if self._perceptive else None,
             "alerts": decoded(alerts),
         }
 
     def rising(self, limit: int) -> Rising:
-        described = self._ask("rising", "describe", limit)
-        return {"enabled": described is not None, "items": (described or {}).get("items", [])}
+        described = self._rising.describe(limit) if self._rising else {}
+        return {"enabled": bool(described), "items": described.get("items", [])}
 
     def perceptive(self, limit: int) -> Perceptive:
-        described = self._ask("perceptive", "describe", limit) or {}
+        described = self._perceptive.describe(limit) if self._perceptive else {}
         return {"enabled": bool(described), "users": described.get("users", []), "items": described.get("items", [])}
 
     def alerts(self, limit: int, kind: Kind | None = None) -> list[Alert]:
@@ -128,16 +130,15 @@ class Views:
             "items": [{"item": item, "degree": degree} for item, degree in items],
         }
 
-    def _status_of(self, branch: str) -> Feature:
-        described = self._ask(branch, "describe", 0)
-        return described and {name: value for name, value in described.items() if name not in ("users", "items")}
-
-    def _ask(self, branch: str, question: str, argument: object) -> Feature:
-        return getattr(self._branches[branch], question)(argument) if branch in self._branches else None
-
     def _with_perceptive_columns(self, rows: list[dict[str, Any]]) -> list[Any]:
-        columns = self._ask("perceptive", "describe_users", [row["user"] for row in rows]) or {}
+        columns = self._perceptive.describe_users([row["user"] for row in rows]) if self._perceptive else {}
         return [row | columns.get(row["user"], {}) for row in rows]
+
+
+def _status_of(branch: Branch | None) -> Feature:
+    if branch is None:
+        return None
+    return {name: value for name, value in branch.describe(0).items() if name not in ("users", "items")}
 
 
 def _lines(outcome: Outcome) -> Lines:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
@@ -60,6 +61,8 @@ class BranchTick:
 
     Their texts can be read until this tick is done. After that their numbers may come to stand for other ids.
     """
+    returned_items: Array | None = None
+    """Items that had expired and are back, given no later than their first link. They are not young."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +94,8 @@ class Branch(Protocol):
     """
 
     name: str
+    max_rating: float | None
+    """The top of the rating scale, or None if the branch needs no ratings."""
 
     def restore(self, model: bytes | None, alerts: list[Alert]) -> None:
         """Called once before any tick, with the last `save` (which may be unreadable) and all alerts sent so far."""
@@ -108,5 +113,8 @@ class Branch(Protocol):
         """The branch's status and its leading users or items, as plain JSON values."""
 
     def describe_user(self, user: str) -> dict[str, Any] | None: ...
+
+    def describe_users(self, users: Sequence[str]) -> dict[str, dict[str, Any]]:
+        """The branch's columns of users.jsonl, for those of these users who have any."""
 
     def describe_item(self, item: str) -> dict[str, Any] | None: ...

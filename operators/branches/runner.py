@@ -28,6 +28,8 @@ class BranchThread:
         self._restored = self._thread.submit(branch.restore, model, alerts)
         self._waiting: list[BranchTick] = []
         self._waiting_events = 0
+        self.done_through = 0
+        """The number of the last tick that the branch has finished, and whose results `advance` has returned."""
         self._running: deque[tuple[int, int, Future[list[Finding]]]] = deque()  # tick number, events, job
 
     def advance(self, header: TickHeader, tick: BranchTick) -> list[tuple[int, Finding]]:
@@ -48,11 +50,16 @@ class BranchThread:
     def tables(self) -> BranchTables:
         return self._thread.submit(self.branch.tables).result()
 
+    def close(self) -> None:
+        """End the thread, once the job in hand is done. Jobs that have not begun are dropped."""
+        self._thread.shutdown(cancel_futures=True)
+
     def _collect(self, wait: bool) -> list[tuple[int, Finding]]:
         findings = []
         while self._running and (wait or self._running[0][2].done()):
             number, _, job = self._running.popleft()
             findings += [(number, finding) for finding in job.result()]
+            self.done_through = number
         return findings
 
     def _work(self, ticks: list[BranchTick]) -> list[Finding]:

@@ -23,6 +23,7 @@ class PerceptiveBranch:
 
     def __init__(self, settings: PerceptiveSettings, scoring: ScoringSettings, live: bool = False) -> None:
         self._settings, self._seed, self._live = settings, scoring.seed, live
+        self.max_rating: float | None = settings.max_rating
         self._scale = Scale(settings.max_rating, live)
         self._board = Scoreboard(settings, scoring)
         self._alerts = PerceptiveAlerts(self._board, settings.perceptive_confidence)

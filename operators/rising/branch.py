@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,7 @@ class RisingBranch:
     """
 
     name = "rising"
+    max_rating: float | None = None
 
     def __init__(self, settings: RisingSettings, scoring: ScoringSettings) -> None:
         self._settings = settings
@@ -95,6 +96,9 @@ class RisingBranch:
 
     def describe_user(self, user: str) -> dict[str, Any] | None:
         return self._views.user(user)
+
+    def describe_users(self, users: Sequence[str]) -> dict[str, dict[str, Any]]:
+        return {}
 
     def describe_item(self, item: str) -> dict[str, Any] | None:
         row = self._views.row_of(item)
