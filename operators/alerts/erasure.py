@@ -1,0 +1,30 @@
+"""What erasing a user or an item does to alerts."""
+
+from typing import Any
+
+from ...state.links.events import Subjects
+from ..engine.ticks import Alert
+
+FORGOTTEN = {"reason": "forgotten"}
+
+
+def is_notice(alert: Alert) -> bool:
+    """Whether this resolves the alert of a subject that was erased. It is the last thing to hold the id."""
+    return alert.get("reason") == FORGOTTEN["reason"]
+
+
+def redacted(alert: Alert, subjects: Subjects) -> Alert | None:
+    """None if the alert is about one of the subjects, and otherwise a copy whose evidence does not name them."""
+    return None if _names(alert, subjects) else _without(alert, subjects)
+
+
+def _names(value: Any, subjects: Subjects) -> bool:
+    return isinstance(value, dict) and (value.get("user") in subjects.users or value.get("item") in subjects.items)
+
+
+def _without(value: Any, subjects: Subjects) -> Any:
+    if isinstance(value, list):
+        return [_without(each, subjects) for each in value if not _names(each, subjects)]
+    if isinstance(value, dict):
+        return {name: _without(each, subjects) for name, each in value.items() if not _names(each, subjects)}
+    return value
