@@ -71,6 +71,10 @@ class AlertTracker:
         with self._lock:
             return dict(self._open[kind])
 
+    def has_fired(self, kind: str, user: str | None = None, item: str | None = None) -> bool:
+        """Whether this user or item has had an alert of this kind, as far as is remembered."""
+        return (kind, user, item) in self._episodes
+
     def remembers(self, alert: Alert) -> bool:
         """Whether a tracker made after a restart would need this alert."""
         with self._lock:
@@ -167,5 +171,5 @@ class AlertTracker:
 
 
 def _forgotten(firing: Alert, now_ns: int) -> Finding:
-    subject = {role: firing[role] for role in ("user", "item") if role in firing}
+    subject = {role: name for role, name in firing.items() if role in ("user", "item")}
     return Finding(firing["kind"], "resolved", subject, max(now_ns, from_rfc3339(firing["timestamp"])), FORGOTTEN)

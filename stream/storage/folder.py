@@ -23,6 +23,10 @@ UNDELIVERED = "undelivered.jsonl"
 _LOCK = "lock"
 
 
+class InUse(FirstlightError):
+    """Another process holds the folder's lock."""
+
+
 class StateFolder:
     """Creates the folder if need be, locks it, and drops whatever a crash left uncommitted.
 
@@ -38,7 +42,7 @@ class StateFolder:
         try:
             self._lock.acquire(blocking=False)
         except Timeout:
-            raise FirstlightError(f"another firstlight process is using {path}; stop it first") from None
+            raise InUse(f"another firstlight process is using {path}; stop it first") from None
         try:
             self._open()
         except BaseException:
