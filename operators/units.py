@@ -1,5 +1,6 @@
 """Times and durations as people write and read them."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 import durationpy
@@ -11,13 +12,44 @@ _MICROSECOND = timedelta(microseconds=1)
 
 
 def duration_ns(text: str, flag: str) -> int:
-    """A positive duration such as `30d`, `12h` or `1h30m`."""
+    """A positive duration such as `30d`, `1h30m`, `5min`, `6mo` or `1y`. A month is 30 days and a year 365."""
     try:
-        nanoseconds: int = durationpy.from_str(text) // _MICROSECOND * 1000
+        nanoseconds: int = _duration(text) // _MICROSECOND * 1000
     except (ValueError, OverflowError):
         nanoseconds = 0
     if not 0 < nanoseconds < 2**62:
-        raise FirstlightError(f"{flag} must be a duration such as 30d, 12h or 90s, not {text!r}")
+        raise FirstlightError(f"{flag} must be a duration such as 90s, 5min, 12h, 30d, 6mo or 1y, not {text!r}")
+    return nanoseconds
+
+
+def unmistakable_duration_ns(text: str, flag: str) -> int:
+    """For a setting that drops data, where minutes taken for months would be found out too late."""
+    refuse_bare_minutes(text, flag)
+    return duration_ns(text, flag)
+
+
+def is_bare_minutes(text: str) -> bool:
+    """Like `6m`, which many would write for six months."""
+    return re.fullmatch(r"[\d.]+m", text) is not None
+
+
+def refuse_bare_minutes(text: str, flag: str) -> None:
+    if is_bare_minutes(text):
+        raise FirstlightError(f"{flag} {text} could be minutes or months; write {text}in or {text}o")
+
+
+def is_from_zero(text: str) -> bool:
+    """Whether a time is written as a duration from zero, and not as a date or a Unix time."""
+    return "-" not in text and re.fullmatch(r"0+\D*|\d{9,}(\.\d+)?[mun]?s?", text) is None
+
+
+def date_ns(text: str, flag: str) -> int:
+    """A `moment_ns` among times that are dates."""
+    nanoseconds = moment_ns(text, flag)
+    if is_from_zero(text):
+        raise FirstlightError(
+            f"{flag} {text} counts from 1970, not back from now, and these times are dates; give one such as 2024-03-01"
+        )
     return nanoseconds
 
 
@@ -26,13 +58,18 @@ def moment_ns(text: str, flag: str) -> int:
     try:
         if text.isdecimal() and len(text) in (9, 10):  # any other length could be a year, a date or milliseconds
             text += "s"
-        moment = datetime.fromisoformat(text) if "-" in text else _EPOCH + durationpy.from_str(text)
+        moment = datetime.fromisoformat(text) if "-" in text else _EPOCH + _duration(text)
     except (ValueError, OverflowError):
         raise FirstlightError(
             f"{flag} must be like 2024-03-01, 2024-03-01T12:00Z, 1709294400 or 15000h, not {text!r}"
         ) from None
     nanoseconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MICROSECOND * 1000
     return max(-(2**63), min(nanoseconds, 2**63 - 1))
+
+
+def _duration(text: str) -> timedelta:
+    duration: timedelta = durationpy.from_str(text.replace("min", "m").replace("mo", "mm"))
+    return duration
 
 
 def rfc3339(time_ns: int) -> str:

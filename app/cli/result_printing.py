@@ -6,6 +6,7 @@ from ..operators.settings import alert_bars
 from ..output.console import plain, print_table
 from ..output.result import Result
 from ..queries.wording import counted, verdict
+from ..stream.formats.event_types import describe_types
 
 
 def print_result(result: Result, top: int) -> None:
@@ -14,9 +15,13 @@ def print_result(result: Result, top: int) -> None:
     print(f"{events} made {links} between {users} and {items}.")
     if summary.get("mapping"):
         print(f"Read as: {plain(summary['mapping'])}.")
+    for line in describe_types(summary.get("event_types", {})):
+        print(plain(line))
     if summary["rejected"]:
-        reason = result.rejected["reason"].mode().sort().first() if len(result.rejected) else None
-        print(f"Rejected records: {summary['rejected']:,}, in rejected.jsonl. Most often: {plain(str(reason))}.")
+        reason = next(iter(summary["rejected_by_reason"]))
+        print(f"Rejected records: {summary['rejected']:,}, in rejected.jsonl. Most often: {plain(reason)}.")
+    if left_out := summary.get("rejected_left_out"):
+        print(f"That file has the first for each reason and leaves out {left_out:,}. summary.json counts them all.")
     if summary.get("filtered"):
         print(f"Records of other event types, left out: {summary['filtered']:,}.")
     if rising := summary.get("rising"):

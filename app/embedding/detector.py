@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date
+from functools import partial
 from time import monotonic
 from typing import Any, TypeAlias, cast
 
@@ -42,6 +43,7 @@ class Detector:
         self._intake, self._scorer = ValueReader(self._settings), Scorer(self._settings)
         self._views = Views(self._scorer.engine)
         self._tuples: list[tuple[Any, Any, Any, Any]] = []
+        self._removals: list[int] = []  # places in `_tuples`
         self._records: list[bytes] = []
         self._alerts: list[Alert] = []
         self._due_at = float("inf") if max_wait is None else 0.0
@@ -53,6 +55,13 @@ class Detector:
         """Take one event. The time is a Unix time, a `datetime` (UTC if it has no zone) or ISO 8601 text."""
         with self._lock:
             self._tuples.append((user, item, timestamp, rating))
+            return self._alerts_so_far(len(self._tuples))
+
+    def remove(self, user: Id, item: Id, timestamp: float | str | date) -> list[Alert]:
+        """Withdraw a link, as an un-like does. It may come before or after the event that it undoes."""
+        with self._lock:
+            self._removals.append(len(self._tuples))
+            self._tuples.append((user, item, timestamp, None))
             return self._alerts_so_far(len(self._tuples))
 
     def add_record(self, record: Mapping[str, Any] | bytes | str) -> list[Alert]:
@@ -139,8 +148,8 @@ class Detector:
 
     def _score_waiting(self) -> None:
         if self._tuples:
-            tuples, self._tuples = self._tuples, []
-            self._score(self._intake.of_tuples, tuples)
+            tuples, removals, self._tuples, self._removals = self._tuples, self._removals, [], []
+            self._score(partial(self._intake.of_tuples, removals=removals), tuples)
         if self._records:
             records, self._records = self._records, []
             self._score(self._intake.of_records, records)

@@ -4,7 +4,8 @@ import json
 import logging
 import re
 import time
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
+from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -54,14 +55,16 @@ class ValueReader:
         self.decoder = RecordDecoder(self._reading, RecordSettings(), ratings=self._ratings, remembered=remembered)
         self._reasons_logged: set[str] = set()
 
-    def of_tuples(self, rows: list[tuple[Any, Any, Any, Any]]) -> ValuesRead:
-        """Each is a user, an item, a time and a rating."""
+    def of_tuples(self, rows: list[tuple[Any, Any, Any, Any]], removals: Sequence[int] = ()) -> ValuesRead:
+        """Each is a user, an item, a time and a rating. `removals` are the places of those that withdraw a link."""
         faults = Faults(len(rows))
         columns: dict[Role, Column] = {
             role: column_from([row[place] for row in rows], role, faults)
             for place, role in enumerate(_ROLES[: 3 + self._ratings])
         }
-        events, _, rejected, _ = convert(columns, faults, ReadSettings(), self._times, self._ratings, time.time_ns())
+        events, kept, rejected, _ = convert(columns, faults, ReadSettings(), self._times, self._ratings, time.time_ns())
+        if removals:
+            events = replace(events, removed=np.isin(np.arange(len(rows)) if kept is None else kept, removals))
         reasons = faults.reasons(rejected) if len(rejected) else ()
         return self._taken(events, map(Reject, map(rows.__getitem__, rejected), reasons))
 
@@ -73,6 +76,8 @@ class ValueReader:
         if isinstance(table, Sized) and not isinstance(table, str) and not len(table):
             return ValuesRead(None, [])
         chunks = list(Log(table, self._reading, ratings=self._ratings, now_ns=time.time_ns()))
+        if left_out := sum(sum(chunk.left_out.values()) for chunk in chunks):
+            _log.warning("Rejected rows that are not listed, as there are too many with the same reason: %d", left_out)
         frames = (chunk.rejects.select("record", "reason") for chunk in chunks if chunk.rejects is not None)
         events = from_arrow(to_arrow(chunk.events for chunk in chunks)) if chunks[1:] else chunks[0].events
         return self._taken(events, (Reject(*row) for each in frames for row in each.rows()))

@@ -12,7 +12,9 @@ from ..operators.units import rfc3339
 from ..output.console import plain, print_table
 from ..state.errors import FirstlightError
 from ..state.links.events import Events
+from ..stream.formats import limits
 from ..stream.formats.awards import read_awards
+from ..stream.formats.event_types import TypeCounts, describe_types
 from ..stream.formats.log import Log
 from ..stream.formats.records import RecordDecoder
 from ..stream.formats.settings import ReadSettings, RecordSettings
@@ -40,6 +42,7 @@ def check(logs: tuple[str, ...], whole: bool, settings: Settings) -> None:
 
 @dataclass
 class _Findings:
+    types: TypeCounts
     first_events: list[list[str]] = field(default_factory=list)
     events: int = 0
     filtered: int = 0
@@ -51,8 +54,9 @@ class _Findings:
         self.filtered += filtered
         first = events.take(np.arange(min(len(events), _SHOWN_EVENTS - len(self.first_events))))
         rows = zip(first.user.to_list(), first.item.to_list(), first.time_ns, first.ratings(), strict=True)
-        for user, item, time_ns, rating in rows:
-            self.first_events.append([user, item, rfc3339(time_ns), "" if np.isnan(rating) else f"{rating:g}"])
+        for (user, item, time_ns, rating), removed in zip(rows, first.removals(), strict=True):
+            shown = "(removal)" if removed else "" if np.isnan(rating) else f"{rating:g}"
+            self.first_events.append([user, item, rfc3339(time_ns), shown])
 
     def add_reject(self, reason: str, place: str) -> None:
         self.reasons[reason] += 1
@@ -66,11 +70,13 @@ class _Findings:
         print(f"Events: {self.events:,}. Rejected: {self.reasons.total():,}.{others}")
         for reason, count in self.reasons.most_common():
             print(plain(f"  {count:,}, first at {self.first_places[reason]}: {reason}"))
+        for line in describe_types(self.types.summary(), most=limits.LISTED_TYPES):
+            print(plain(line))
 
 
 def _check_log(logs: tuple[str, ...], whole: bool, settings: ReadSettings, ratings: bool) -> None:
     log = Log(logs, settings, ratings=ratings, keep_ratings=True, now_ns=time.time_ns())
-    findings, source = _Findings(), "The log"
+    findings, source = _Findings(TypeCounts(settings)), "The log"
     for chunk in log:
         if findings.events >= _SHOWN_EVENTS and not whole:
             source = "The start of the log"
@@ -78,6 +84,8 @@ def _check_log(logs: tuple[str, ...], whole: bool, settings: ReadSettings, ratin
         findings.add_events(chunk.events, chunk.filtered)
         for file, line, reason, _ in () if chunk.rejects is None else chunk.rejects.iter_rows():
             findings.add_reject(reason, f"{file}:{line}")
+        findings.reasons.update(chunk.left_out)
+        findings.types.update(chunk.types)
     findings.show(source, log.mapping)
 
 
@@ -88,7 +96,7 @@ def _check_topic(settings: Settings, ratings: bool) -> None:
         print("\nThe topic was reached, and has no records yet.")
         return
     decoded = decoder.decode(values, time.time_ns(), times_ms)
-    findings = _Findings()
+    findings = _Findings(TypeCounts(settings[ReadSettings]))
     findings.add_events(decoded.events, decoded.filtered)
     for row, reason in decoded.rejects:
         findings.add_reject(reason, f"record {row + 1}")

@@ -98,4 +98,6 @@ def play(
 def result_of(feed: ReplayFeed, reading: Reading, settings: Settings) -> Result:
     used = engine_settings(settings) | settings.of(TickSettings, ReadSettings)
     facts = {"filtered": reading.filtered, "ticks": feed.last.tick, "mapping": reading.mapping}
-    return Result.of(feed.last, feed.alerts, reading.rejects, used, **facts)
+    reasons = reading.rejects.reasons
+    facts |= {"rejected": reasons.total(), "rejected_by_reason": reasons, "event_types": reading.types.summary()}
+    return Result.of(feed.last, feed.alerts, reading.rejects.kept, used, **facts)

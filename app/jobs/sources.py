@@ -7,15 +7,15 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import polars as pl
-
 from ..config.settings import Settings
 from ..operators.engine.ticks import EncodedBlock
 from ..output.console import Progress, no_progress
 from ..state.errors import FirstlightError
-from ..state.links.events import NO_EVENTS, Events
+from ..state.links.events import Events
 from ..stream.formats.chunks import BlockReceipt, Chunk
+from ..stream.formats.event_types import TypeCounts
 from ..stream.formats.log import Log
+from ..stream.formats.rejects import RejectLog
 from ..stream.formats.settings import ReadSettings, RecordSettings
 from ..stream.kafka.settings import KafkaSettings, RangeSettings
 from ..stream.runtime.read_ahead import ReadAhead
@@ -42,8 +42,9 @@ class Reading:
         self._source, self._settings, self._progress, self._keep = source, settings, progress, keep
         cluster = settings[WorkerSettings]
         self._cluster = cluster if lend else WorkerSettings(workers=cluster.workers)
-        self._rejects: list[pl.DataFrame | None] = []  # by chunk
-        self._lent: deque[tuple[int, Callable[[], Chunk]]] = deque()
+        self._uncounted: deque[Chunk] = deque()  # from the oldest block that is still out, to keep rejects in order
+        self.rejects = RejectLog()
+        self.types = TypeCounts(settings[ReadSettings])
         self.filtered = 0
         self._chunks = ReadAhead[Chunk](self._read)
 
@@ -51,10 +52,6 @@ class Reading:
     def mapping(self) -> str:
         mapping: str = self._log.mapping
         return mapping
-
-    @property
-    def rejects(self) -> list[pl.DataFrame]:
-        return [rejects for rejects in self._rejects if rejects is not None]
 
     def __iter__(self) -> Iterator[Events]:
         return (chunk.events for chunk in self._counted())
@@ -64,11 +61,11 @@ class Reading:
 
     def take_receipt(self, receipt: BlockReceipt | None) -> Events:
         """For the oldest block that is still out. With no receipt it is decoded now, and gives its events."""
-        place, in_turn = self._lent.popleft()
-        decoded = receipt or in_turn()
-        self._rejects[place] = decoded.rejects
-        self.filtered += decoded.filtered
-        return decoded.events if isinstance(decoded, Chunk) else NO_EVENTS
+        in_turn = self._uncounted[0].in_turn
+        assert in_turn is not None
+        chunk = self._uncounted[0] = receipt.rest if receipt else in_turn()
+        self._count()
+        return chunk.events
 
     def close(self) -> None:
         self._chunks.close()
@@ -76,13 +73,18 @@ class Reading:
     def _counted(self) -> Iterator[Chunk]:
         read_bytes = 0
         for chunk in self._chunks:
-            if chunk.in_turn:
-                self._lent.append((len(self._rejects), chunk.in_turn))
-            self._rejects.append(chunk.rejects)
-            self.filtered += chunk.filtered
+            self._uncounted.append(chunk)
+            self._count()
             read_bytes += chunk.read_bytes
             self._progress("Reading", read_bytes, self._log.total_bytes)
             yield chunk
+
+    def _count(self) -> None:
+        while self._uncounted and not self._uncounted[0].in_turn:
+            chunk = self._uncounted.popleft()
+            self.rejects.add(chunk.rejects, chunk.left_out)
+            self.types.update(chunk.types)
+            self.filtered += chunk.filtered
 
     def _read(self) -> Iterator[Chunk]:
         self._log = self._open()

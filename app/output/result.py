@@ -36,12 +36,23 @@ class Result:
         settings: dict[str, Any],
         **facts: Any,
     ) -> Result:
-        """From the outcome of a last tick. `facts` are added to the summary."""
+        """From the outcome of a last tick. `facts` are added to the summary.
+
+        `rejects` are those that were kept, and the fact `rejected` is how many there were. The facts
+        `rejected_by_reason` and `event_types` (the summary of a `TypeCounts`) are given only if they hold something.
+        """
         assert last.tables is not None
         rejected = pl.concat(rejects, how="diagonal_relaxed") if rejects else _NO_REJECTS
         totals = asdict(last.totals)
+        reasons, types = facts.pop("rejected_by_reason", {}), facts.pop("event_types", {})
         summary = {"events": totals.pop("events"), "rejected": len(rejected), **totals, "p": last.totals.p}
-        summary |= last.tables.summary | {"as_of": rfc3339(last.now_ns), **facts, "settings": settings}
+        summary |= last.tables.summary | {"as_of": rfc3339(last.now_ns), **facts}
+        details = {
+            "rejected_by_reason": dict(sorted(reasons.items(), key=lambda entry: (-entry[1], entry[0]))),
+            "rejected_left_out": max(summary["rejected"] - len(rejected), 0),
+            "event_types": types,
+        }
+        summary |= {name: detail for name, detail in details.items() if detail} | {"settings": settings}
         return cls(summary, last.tables.users, alerts, rejected, last.tables.extra)
 
     @cached_property

@@ -13,12 +13,12 @@ from ...state.errors import FirstlightError
 from ...state.links.events import EARLIEST_NS, LATEST_NS, Awards
 from ...state.native.arrays import Array
 from .batch import Column, Faults, Role, series
-from .chunks import describe_reject, rejects_of
 from .dispatch import Part, naming, read_file, shown_name
 from .files import find_files
 from .ids import read_ids
 from .mapping import MissingColumnError, Wanted
 from .objects import FieldReader, find_fields, sample_objects, within_limits
+from .rejects import describe_reject, rejects_of
 from .settings import ReadSettings
 from .times import TimeReader
 
@@ -59,7 +59,7 @@ def read_awards(path: str | os.PathLike[str], settings: ReadSettings) -> Awards:
             try:
                 for batch in map(Part.parse, read_file(file, _AwardColumns.of(settings), settings)):
                     parts.append(_awards_in(batch.columns, batch.faults, settings))
-                    if (rejects := rejects_of(file, batch, np.flatnonzero(batch.faults.mask()))) is not None:
+                    if (rejects := rejects_of(file, batch, np.flatnonzero(batch.faults.mask()))[0]) is not None:
                         raise FirstlightError(describe_reject(rejects.row(0, named=True)))
             except MissingColumnError:
                 raise FirstlightError("awards need a header with `item`, and `date` if they are dated") from None

@@ -11,7 +11,10 @@ import pyarrow as pa
 from ...state.ids.texts import as_series
 from ...state.native.arrays import Array
 
-Role: TypeAlias = Literal["user", "item", "time", "rating", "type"]
+Role: TypeAlias = Literal["user", "item", "time", "rating", "type", "type1", "type2", "type3", "type4"]
+LOOSE_TYPES: tuple[Role, ...] = ("type1", "type2", "type3", "type4")
+"""Without --event-type, the fields that may hold an event's type. They may as well be unrelated, so none is required
+and nothing in them is a fault. With it there is one, `type`."""
 Column: TypeAlias = "pl.Series | pa.Array"
 
 
@@ -43,6 +46,10 @@ class Faults:
         faulty: Array = self._codes != 0
         return faulty
 
+    def by_reason(self, rows: Array) -> dict[str, Array]:
+        codes = self._codes[rows]
+        return {reason: rows[codes == code] for reason, code in self._reasons.items()}
+
     def reasons(self, rows: Array) -> pl.Series:
         return pl.Series("reason", list(self._reasons)).gather(self._codes[rows])
 
@@ -54,7 +61,9 @@ class Batch:
     first_line: int
     """Counted from 1. Every line of a text file is a row, blank or not."""
     records: Callable[[Array], pl.Series]
-    """The text of the given rows, with null for those that are blank."""
+    """The text of the given rows."""
+    blank: Callable[[Array], Array] | None = None
+    """Which of the given rows hold no record."""
 
 
 @dataclass(frozen=True, slots=True)

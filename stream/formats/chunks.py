@@ -2,10 +2,10 @@
 
 import copy
 import pickle
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 import pyarrow as pa
@@ -13,10 +13,11 @@ import pyarrow as pa
 from ...operators.engine.ticks import EncodedBlock
 from ...state.links.events import NO_EVENTS, Events
 from ...state.native.arrays import Array
-from . import limits
 from .batch import Batch
 from .conversion import convert
 from .dispatch import Part, naming
+from .event_types import TypeCounts
+from .rejects import rejects_of
 from .settings import ReadSettings
 from .times import Convention, OutOfTurnError, TimeReader
 
@@ -25,7 +26,7 @@ from .times import Convention, OutOfTurnError, TimeReader
 class Chunk:
     events: Events
     rejects: pl.DataFrame | None
-    """`source`, `line` (or row, from 1), `reason` and `record`."""
+    """`source`, `line` (or row, from 1), `reason` and `record`, of the first rejects for each reason."""
     filtered: int
     """Records left out for their event type."""
     read_bytes: int
@@ -34,14 +35,22 @@ class Chunk:
     """In place of the events: a block for another process to decode."""
     in_turn: Callable[[], "Chunk"] | None = None
     """Decodes the block here, if the other process gives no receipt. Call it once all earlier blocks are decoded."""
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    """By reason, how many rejects there are beyond those in `rejects`."""
+    types: Mapping[str, int] = field(default_factory=dict)
+    """How many records have each event type."""
+
+    @property
+    def rejected(self) -> int:
+        return (0 if self.rejects is None else self.rejects.height) + sum(self.left_out.values())
 
 
 class BlockReceipt(NamedTuple):
     """What process 0 needs to know of a block that another process decoded."""
 
     time_ns: Array
-    rejects: pl.DataFrame | None
-    filtered: int
+    rest: Chunk
+    """Without its events."""
 
 
 class ChunkMaker(NamedTuple):
@@ -50,10 +59,12 @@ class ChunkMaker(NamedTuple):
     now_ns: int
 
     def chunk(self, source: str, batch: Batch, times: TimeReader, read_bytes: int = 0) -> Chunk:
+        types = TypeCounts(self.settings)
         events, _, rejected, filtered = convert(
-            batch.columns, batch.faults, self.settings, times, self.ratings, self.now_ns
+            batch.columns, batch.faults, self.settings, times, self.ratings, self.now_ns, types
         )
-        return Chunk(events, rejects_of(source, batch, rejected), filtered, read_bytes)
+        rejects, left_out = rejects_of(source, batch, rejected)
+        return Chunk(events, rejects, filtered, read_bytes, left_out=left_out, types=types.listed)
 
     def out_of_turn(self, source: str, batch: Batch, known: Convention, read_bytes: int = 0) -> Chunk | None:
         """None, with the batch as it was, if reading its times must wait for the blocks before it."""
@@ -74,28 +85,9 @@ class ChunkMaker(NamedTuple):
             chunk = self.out_of_turn(source, part.parse(), known)
         if chunk is None:
             return empty_block()
-        return chunk.events, BlockReceipt(chunk.events.time_ns, chunk.rejects, chunk.filtered)
+        return chunk.events, BlockReceipt(chunk.events.time_ns, replace(chunk, events=NO_EVENTS))
 
 
 def empty_block() -> tuple[Events, None]:
     """Holds the place of a block that waits for its turn."""
     return NO_EVENTS, None
-
-
-def describe_reject(reject: dict[str, Any]) -> str:
-    return f"line {reject['line']}, {reject['record'][:80]!r}: {reject['reason']}"
-
-
-def rejects_of(source: str, batch: Batch, rows: Array) -> pl.DataFrame | None:
-    """The given rows with their reasons, leaving out blank ones."""
-    if not len(rows):
-        return None
-    rejects = pl.DataFrame(
-        {
-            "source": source,
-            "line": rows + batch.first_line,
-            "reason": batch.faults.reasons(rows),
-            "record": batch.records(rows).str.head(limits.SHOWN_CHARACTERS),
-        }
-    ).drop_nulls("record")
-    return rejects if rejects.height else None

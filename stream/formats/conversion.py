@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from ...state.errors import FirstlightError
 from ...state.links.events import Events
 from ...state.native.arrays import Array
-from .batch import Column, Faults, Role, series
+from .batch import LOOSE_TYPES, Column, Faults, Role, series
+from .event_types import Meaning, TypeCounts, TypedRows, read_types
 from .ids import as_text, read_ids
 from .settings import ReadSettings
 from .times import TimeReader
@@ -21,29 +23,55 @@ class Converted(NamedTuple):
 
 
 def convert(
-    columns: dict[Role, Column], faults: Faults, settings: ReadSettings, times: TimeReader, ratings: bool, now_ns: int
+    columns: dict[Role, Column],
+    faults: Faults,
+    settings: ReadSettings,
+    times: TimeReader,
+    ratings: bool,
+    now_ns: int,
+    types: TypeCounts | None = None,
 ) -> Converted:
-    """With `ratings`, one that is not a number is a fault. Without, it is just no rating."""
-    unwanted = None
-    if settings.event_type:
-        types = as_text(series(columns["type"]), "type", faults)
-        faults.add(types.is_null().to_numpy(), "no event type")
+    """With `ratings`, one that is not a number is a fault. Without, it is just no rating. Adds to `types`."""
+    typed = _read_types(columns, faults, settings, types)
+    unwanted = removed = None
+    if typed.meanings is not None:
         # Records of other types need not be whole events, so only what is wrong so far can reject them.
-        unwanted = ~types.is_in(settings.event_types).fill_null(True).to_numpy() & ~faults.mask()
-        faults.add(unwanted, "filtered")
-    events = Events(
-        read_ids(columns["user"], "user", faults),
-        read_ids(columns["item"], "item", faults),
-        times.read(series(columns["time"]), now_ns, faults),
-        _read_ratings(series(columns["rating"]), faults if ratings else None) if "rating" in columns else None,
-    )
+        sound = ~faults.mask()
+        unwanted = sound & (typed.meanings != Meaning.LINK) & (typed.meanings != Meaning.REMOVAL)
+        faults.add(sound & (typed.meanings == Meaning.LEFT_OUT), "filtered")
+        if not (removed := typed.meanings == Meaning.REMOVAL).any():
+            removed = None
+    user, item = read_ids(columns["user"], "user", faults), read_ids(columns["item"], "item", faults)
+    time_ns = times.read(series(columns["time"]), now_ns, faults)
+    if typed.unclear:
+        typed.refuse_unclear(usable=~faults.mask())
+    rating = None
+    if "rating" in columns:
+        column = series(columns["rating"])
+        column = column if removed is None else pl.select(pl.when(pl.Series(~removed)).then(column)).to_series()
+        rating = _read_ratings(column, faults if ratings else None)
+    elif ratings and (~faults.mask() if removed is None else ~faults.mask() & ~removed).any():
+        raise FirstlightError("found no rating; name it with --rating")
+    events = Events(user, item, time_ns, rating, removed)
     if not faults:
         return Converted(events, None, np.empty(0, np.int64), 0)
     dropped = faults.mask()
     kept = np.flatnonzero(~dropped)
     if unwanted is None:
         return Converted(events.take(kept), kept, np.flatnonzero(dropped), 0)
-    return Converted(events.take(kept), kept, np.flatnonzero(dropped & ~unwanted), int(unwanted.sum()))
+    filtered = dropped & unwanted
+    return Converted(events.take(kept), kept, np.flatnonzero(dropped & ~filtered), int(filtered.sum()))
+
+
+def _read_types(
+    columns: dict[Role, Column], faults: Faults, settings: ReadSettings, counts: TypeCounts | None
+) -> TypedRows:
+    if settings.event_type:
+        names = [as_text(series(columns["type"]), "type", faults)]
+        faults.add(names[0].is_null().to_numpy(), "no event type")
+    else:
+        names = [as_text(series(columns[role]), role, Faults(faults.size)) for role in LOOSE_TYPES if role in columns]
+    return read_types(names, settings, counts) if names else TypedRows(None, {})
 
 
 def _read_ratings(column: pl.Series, faults: Faults | None) -> Array:

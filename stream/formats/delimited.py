@@ -9,7 +9,7 @@ import polars as pl
 
 from ...state.native.arrays import Array
 from . import limits
-from .batch import Batch, Column, Faults, Role, Unparsed
+from .batch import LOOSE_TYPES, Batch, Column, Faults, Role, Unparsed
 from .header import Layout, find_layout
 from .lines import Block, count_lines
 from .mapping import Mapping, Wanted
@@ -62,8 +62,9 @@ def _batch(block: Block, mended: Mended, layout: Layout, first_line: int) -> Bat
     has_exponents = b"+" in mended.data
     for role, place in places.items():
         column = table[str(place)]
+        if padded and role in ("user", "item", "type", *LOOSE_TYPES):
+            column = column.str.strip_chars(" \r")
         if role in ("user", "item", "type"):
-            column = column.str.strip_chars(" \r") if padded else column
             if undecodable:
                 damaged = column.str.contains("\ufffd", literal=True).fill_null(False).to_numpy()
                 faults.add(damaged, f"the {role} is not UTF-8 text; give the file's --encoding, such as cp1252")
@@ -72,11 +73,11 @@ def _batch(block: Block, mended: Mended, layout: Layout, first_line: int) -> Bat
                 faults.add(rounded, f"the {role} has lost digits, as when a spreadsheet saves a long number")
         columns[role] = column
 
-    def records(rows: Array) -> pl.Series:
-        text = block.records(rows, blank=f'{layout.separator}"')
-        return text.scatter(np.flatnonzero(np.isin(rows, mended.continued)), None)
+    def blank(rows: Array) -> Array:
+        empty: Array = block.blank(rows, f'{layout.separator}"') | np.isin(rows, mended.continued)
+        return empty
 
-    return Batch(columns, faults, first_line, records)
+    return Batch(columns, faults, first_line, block.records, blank)
 
 
 def _parse(data: bytes, layout: Layout, places: list[int], undecodable: bool) -> pl.DataFrame:

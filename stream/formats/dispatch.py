@@ -105,7 +105,7 @@ def _read_text(file: OpenFile, wanted: Wanted, settings: ReadSettings) -> tuple[
         raise FirstlightError(f"line 1: {limits.TOO_LONG}; a log has one record a line")
     if _JSON_LINE.search(text.head) and (sample := sample_objects(list(first.each_line()), settings)):
         mapping = find_fields(sample, wanted)
-        return mapping, read_json_lines(chain([first], blocks), mapping, sample)
+        return mapping, read_json_lines(chain([first], blocks), mapping, sample, wanted.types)
     if text.head.lstrip().startswith((b"{", b"[[", b"[{")):
         problem = limits.TOO_DEEP if is_too_deep(first.data.partition(b"\n")[0]) else "no line is a whole JSON object"
         raise FirstlightError(problem)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ...state.ids.texts import Texts
 from . import limits
-from .batch import Column, Faults, Role, series
+from .batch import LOOSE_TYPES, Column, Faults, Role, series
 from .numbers import BILLIONTHS, as_integers
 
 _TEXT_TYPES = (pa.string(), pa.large_string())
@@ -57,6 +57,8 @@ def as_text(column: pl.Series, role: Role, faults: Faults) -> pl.Series:
 def column_of(values: list[object], role: Role, faults: Faults) -> pl.Series:
     """Python values as one column: integers if they all are, and otherwise text."""
     kinds = set(map(type, values)) - {type(None)}
+    if role in LOOSE_TYPES and not kinds <= {str}:
+        return pl.Series([str(value) if type(value) in (str, int) else None for value in values], dtype=pl.String)
     if kinds <= {str}:
         return pl.Series(values, dtype=pl.String)
     if kinds == {int}:

@@ -15,7 +15,7 @@ import pyarrow as pa
 from arro3.io import read_json
 
 from ...state.native.arrays import Array
-from .batch import Column, Faults, Role, series
+from .batch import LOOSE_TYPES, Column, Faults, Role, series
 from .ids import as_text
 from .lines import Block, as_ascii
 from .mapping import Mapping
@@ -37,15 +37,17 @@ class ColumnReader:
     """Expects the types that the fields have in `sample`. May be used by several threads at once."""
 
     def __init__(self, mapping: Mapping, sample: Sequence[dict[str, Any]]) -> None:
-        self._mapping, self._sample = mapping, sample
+        self.mapping, self.sample = mapping, sample
         self._fields = FieldReader(mapping)
         self.is_outdated = False
         """Whether a block has been too unlike the sample to be read as columns."""
         tree: dict[str, Any] = {}
-        numeric_ids, wrong_starts = [], []
+        numeric_ids, wrong_starts, unplaced = [], [], []
         for role, path in mapping.items():
             found = [locate(record, path) for record in sample]
             *outer, last = next((keys for keys, _ in found if keys), [path])
+            if "." in path and not any(keys for keys, _ in found):  # the dot may be a step or part of a key
+                unplaced.append(f'{pl.escape_regex(as_ascii(path.rpartition(".")[2].encode()).decode())}"')
             branch = tree
             for key in outer:
                 branch = branch.setdefault(key, {})
@@ -54,21 +56,25 @@ class ColumnReader:
             wrong_starts.append(key + ("[tf{\\[0-9-]" if branch[last] == _TEXT else '[tf{\\["]'))
             if role not in ("time", "rating") and branch[last] != _TEXT:
                 numeric_ids.append(key + '"')
+        self._unplaced = "|".join(unplaced)
         self._schema = pa.schema(_arrow_fields(tree))
         self._check_fit = msgspec.json.Decoder(_struct(tree)).decode
         self._wrong_start, self._id_as_text = "|".join(wrong_starts), "|".join(numeric_ids)
 
     def __reduce__(self) -> tuple[type["ColumnReader"], tuple[Mapping, Sequence[dict[str, Any]]]]:
-        return ColumnReader, (self._mapping, self._sample)
+        return ColumnReader, (self.mapping, self.sample)
 
     def columns(self, block: Block, faults: Faults) -> dict[Role, Column]:
         """One row for each line of the block."""
         # Finding every odd record takes as long as reading them all, so the cheaper guesses come first.
         guesses = [_not_in_braces, self._wrongly_typed, self._misfits]
-        if self._id_as_text and _holds(block.data, self._id_as_text):
+        if self._id_as_text and block.holds(self._id_as_text):
             del guesses[0]  # among numbers, Arrow would read the text "007" as 7
+        always_odd = faults.mask() | _with_nul(block)
+        if self._unplaced:
+            always_odd |= block.matching(self._unplaced)
         for find_odd in guesses:
-            odd = np.flatnonzero(find_odd(block) | faults.mask())
+            odd = np.flatnonzero(find_odd(block) | always_odd)
             if 4 * len(odd) < faults.size and (columns := self._read(block.replacing(odd, b"{}\n"), faults.size)):
                 return self._with_odd(columns, odd, block, faults) if len(odd) else columns
         self.is_outdated = True
@@ -97,7 +103,7 @@ class ColumnReader:
             return None
         found = dict(leaves(table.schema.names, [column.combine_chunks() for column in table.columns]))
         columns: dict[Role, Column] = {}
-        for role, path in self._mapping.items():
+        for role, path in self.mapping.items():
             if (column := as_integers(series(found[path])) if found[path].type == _WHOLE else found[path]) is None:
                 return None
             columns[role] = column
@@ -122,13 +128,15 @@ def _not_in_braces(block: Block) -> Array:
     return odd
 
 
-def _holds(data: bytes, pattern: str) -> bool:
-    return pl.Series([as_ascii(data)]).cast(pl.String).str.contains(pattern).any()
+def _with_nul(block: Block) -> Array | bool:
+    """Arrow's reader aborts the process if an error message of its own comes to hold a NUL."""
+    has_any = b"\0" in block.data or (b"\\" in block.data and b"\\u0000" in block.data)
+    return block.matching(r"\x00|\\u0000") if has_any else False
 
 
 def _type_of(role: Role, values: list[Any]) -> pa.DataType:
     numbers = [value for value in values if type(value) in (int, float, Decimal)]
-    if len(numbers) < sum(type(value) is str for value in values):
+    if len(numbers) < sum(type(value) is str for value in values) or (role in LOOSE_TYPES and not numbers):
         return _TEXT
     if role == "rating":
         return _RATING

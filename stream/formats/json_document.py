@@ -14,6 +14,7 @@ from .mapping import Mapping, Wanted
 from .objects import FieldReader, find_fields, sample_objects, within_limits
 from .settings import ReadSettings
 from .tables import BATCH_ROWS
+from .type_fields import TypeFields
 
 
 def read_json_document(
@@ -35,7 +36,7 @@ def read_json_document(
     if not records:
         return {}, iter(())
     mapping = find_fields(sample_objects(records, settings), wanted)
-    fields = FieldReader(mapping)
+    types = TypeFields(settings)
 
     def batch(start: int) -> Batch:
         values = list(map(bytes, records[start : start + BATCH_ROWS]))
@@ -44,6 +45,8 @@ def read_json_document(
         def shown(rows: Array) -> pl.Series:
             return pl.Series([values[row].decode(errors="replace") for row in rows])
 
-        return Batch(fields.columns(within_limits(values, faults), faults), faults, start + 1, shown)
+        usable = within_limits(values, faults)
+        fields = FieldReader(types.added_to(mapping, usable) if wanted.types else mapping)
+        return Batch(fields.columns(usable, faults), faults, start + 1, shown)
 
     return mapping, map(batch, range(0, len(records), BATCH_ROWS))

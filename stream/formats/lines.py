@@ -56,6 +56,11 @@ class Block:
         lines = Texts(self.starts, np.frombuffer(as_ascii(self.data), np.uint8))
         return lines.to_series().str.contains(pattern).to_numpy()
 
+    def holds(self, pattern: str) -> bool:
+        """Whether any line is `matching`, in one pass."""
+        text = Texts(np.array([0, len(self.data)]), np.frombuffer(as_ascii(self.data), np.uint8))
+        return text.to_series().str.contains(pattern).any()
+
     def replacing(self, rows: Array, line: bytes) -> bytes:
         """The data with `line` in place of each of the given rows."""
         if not len(rows):
@@ -64,10 +69,19 @@ class Block:
         data = memoryview(self.data)
         return line.join(data[start:end] for start, end in zip(starts, ends, strict=True))
 
-    def records(self, rows: Array, blank: str = "") -> pl.Series:
-        """The lines as text, with null for those that hold only white space and the characters in `blank`."""
-        text = pl.Series([line.decode(errors="replace") for line in self.lines(rows)], dtype=pl.String)
-        return text.str.strip_chars_end("\r\n").set(text.str.strip_chars(f" \t\r\n\x1a\xa0{blank}") == "", None)
+    def records(self, rows: Array) -> pl.Series:
+        """The start of each line, as text."""
+        text = [line[: 4 * limits.SHOWN_CHARACTERS + 2].decode(errors="replace") for line in self.lines(rows)]
+        return pl.Series(text, dtype=pl.String).str.strip_chars_end("\r\n")
+
+    def blank(self, rows: Array, fillers: str = "") -> Array:
+        """Which of the lines hold only white space and the characters in `fillers`."""
+        if 0 < 100 * len(rows) < len(self.starts):
+            return Block(b"".join(self.lines(rows))).blank(np.arange(len(rows)), fillers)
+        # What is left of a blank line is its line feed.
+        text = self.data if self.data.isascii() else self.data.replace("\xa0".encode(), b"")
+        blank: Array = np.diff(Block(text.translate(None, f" \t\r\x1a{fillers}".encode())).starts)[rows] == 1
+        return blank
 
 
 def count_lines(data: bytes) -> int:

@@ -12,11 +12,12 @@ from ...state.errors import FirstlightError
 from ...state.links.events import NO_EVENTS
 from ..runtime.settings import WorkerSettings
 from .batch import Batch, Unparsed
-from .chunks import Chunk, ChunkMaker, describe_reject, empty_block
+from .chunks import Chunk, ChunkMaker, empty_block
 from .dispatch import Part, naming, read_file, shown_name
 from .files import find_files, size_of
 from .mapping import Mapping, Wanted, describe
 from .parsing import parsed_ahead
+from .rejects import describe_reject
 from .settings import ReadSettings
 from .tables import read_table
 from .times import Convention, TimeReader
@@ -123,7 +124,8 @@ class Log:
             if typical is None and chunk.rejects is not None:
                 commonest = chunk.rejects["reason"].mode().implode()
                 typical = chunk.rejects.filter(pl.col("reason").is_in(commonest)).row(0, named=True)
-        kind = f" of type {' or '.join(self._settings.event_types)}" if filtered else ""
+        kind = f" of type {' or '.join(self._settings.event_types)}" if filtered and self._settings.event_type else ""
+        kind = kind or (" of a type that makes links" if filtered else "")
         if typical is None:
             raise FirstlightError(f"{self._name} has no events{kind}")
         raise FirstlightError(f"{self._name} has no usable events{kind}; {describe_reject(typical)}")

@@ -7,11 +7,19 @@ from functools import lru_cache
 from typing import TypeAlias
 
 from ...state.errors import FirstlightError
-from .batch import Role
+from .batch import LOOSE_TYPES, Role
 from .settings import ReadSettings
 
 Mapping: TypeAlias = dict[Role, str]
 
+_TYPE_NAMES = [
+    *(
+        (subject, suffix)
+        for subject in ("event", "action", "interaction", "behavior", "behaviour")
+        for suffix in ("type", "name", "")
+    ),
+    ("type", ""),
+]
 _ID = "(id|ids|uuid|key|code|no|number)?"
 _USUAL_NAMES: dict[Role, re.Pattern[str]] = {
     "user": re.compile(
@@ -27,7 +35,7 @@ _USUAL_NAMES: dict[Role, re.Pattern[str]] = {
         "(utc|s|sec|seconds|ms|millis|us|micros|ns)?|created|when"
     ),
     "rating": re.compile("(user|star|book|movie|review)?ratings?|stars|overall"),
-    "type": re.compile("(event|action|interaction|behaviou?r)(type|name)?|type"),
+    "type": re.compile("|".join(map("".join, _TYPE_NAMES))),
 }
 _FALLBACK_NAMES: dict[Role, re.Pattern[str]] = {
     "user": re.compile("username|login|author(id)?"),
@@ -57,6 +65,8 @@ class Wanted:
 
     given: dict[Role, str | None]
     optional: Collection[Role] = ()
+    types: ReadSettings | None = None
+    """Given, any fields that may hold event types are found too."""
 
     @classmethod
     def for_events(cls, settings: ReadSettings, *, ratings: bool, keep_ratings: bool) -> "Wanted":
@@ -66,7 +76,7 @@ class Wanted:
         if settings.event_type:
             given["type"] = settings.event_field
         optional: list[Role] = [] if ratings or settings.rating else ["rating"]
-        return cls(given, optional)
+        return cls(given, optional, settings)
 
     def count_in(self, names: Sequence[str]) -> int:
         """How many of the roles these names could fill."""
@@ -76,6 +86,8 @@ class Wanted:
         """Each role is looked for in the first list of names that has any candidate for it."""
         names = choices[-1]
         mapping: Mapping = {}
+        # A file of removals needs no ratings, so one that has types is refused only when it shows a link.
+        is_typed = self.types is not None and bool("type" in self.given or with_type_fields({}, names, self.types))
         for role, given in self.given.items():
             found = next(filter(None, (self.candidates(role, each) for each in choices)), [])
             if len(found) == 1:
@@ -85,13 +97,13 @@ class Wanted:
                     raise FirstlightError(f"{len(found)} columns are named {found[0]!r}; rename all but one")
                 either = " or ".join(map(repr, found))
                 raise FirstlightError(f"the {role} could be {either}; choose with {_FLAGS[role]}")
-            elif role not in self.optional:
+            elif role not in self.optional and not (role == "rating" and is_typed and not given):
                 if given:
                     raise MissingColumnError(f"{_FLAGS[role]}: there is no {given!r} among {_listed(names)}")
                 raise MissingColumnError(f"found no {role} among {_listed(names)}; name it with {_FLAGS[role]}")
         if "user" in mapping and mapping["user"] == mapping.get("item"):
             raise FirstlightError(f"{mapping['user']!r} cannot be both the user and the item")
-        return mapping
+        return mapping if self.types is None else with_type_fields(mapping, names, self.types)
 
     def candidates(self, role: Role, names: Sequence[str]) -> list[str]:
         if given := self.given[role]:
@@ -107,8 +119,47 @@ class Wanted:
         return []
 
 
+def with_type_fields(mapping: Mapping, names: Sequence[str], settings: ReadSettings) -> Mapping:
+    """Adds each of the names that may hold an event type. All are read, so that there is none to choose."""
+    if settings.event_type:
+        return mapping
+    if settings.event_field:
+        found = Wanted({"type": settings.event_field}).candidates("type", names)[:1]
+    else:
+        found = sorted(filter(_may_hold_types, names), key=lambda name: name.count("."))
+    mapping = dict(mapping)
+    for name in found:
+        role = next((role for role in LOOSE_TYPES[: 1 if settings.event_field else None] if role not in mapping), None)
+        if role and not any(_overlap(name, taken) for taken in mapping.values()):
+            mapping[role] = name
+    return mapping
+
+
+def type_keys_pattern(mapping: Mapping) -> str:
+    """Matches JSON text that has a key which may hold an event type and is not mapped yet."""
+    mapped = {_letters(name, name.count(".")) for name in mapping.values()}
+    keys = ["[ _.-]?".join(filter(None, words)) for words in _TYPE_NAMES if "".join(words) not in mapped]
+    return f'(?i-u)(?:{"|".join(keys)})"[ \\t\\r\\n]*:'
+
+
 def describe(mapping: Mapping) -> str:
-    return ", ".join(f"{role} = {name if name.isprintable() else repr(name)}" for role, name in mapping.items())
+    shown: dict[str, list[str]] = {}
+    for role, name in mapping.items():
+        shown.setdefault("type" if role in LOOSE_TYPES else role, []).append(name if name.isprintable() else repr(name))
+    return ", ".join(f"{role} = {' or '.join(names)}" for role, names in shown.items())
+
+
+def _may_hold_types(name: str) -> bool:
+    """Not `user.type` or `product.type`, which say what the user or the item is."""
+    outer, _, key = name.rpartition(".")
+    owner = _letters(outer, outer.count("."))
+    if _letters(key, 0) == "type" and any(_USUAL_NAMES[role].fullmatch(owner) for role in ("user", "item")):
+        return False
+    return bool(_USUAL_NAMES["type"].fullmatch(_letters(key, 0)))
+
+
+def _overlap(path: str, other: str) -> bool:
+    return f"{path}.".startswith(f"{other}.") or f"{other}.".startswith(f"{path}.")
 
 
 @lru_cache(4096)

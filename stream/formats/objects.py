@@ -13,6 +13,7 @@ import msgspec
 from ...state.errors import FirstlightError
 from . import limits
 from .batch import Column, Faults, Role
+from .event_types import Meaning, meaning_of
 from .ids import column_of
 from .mapping import Mapping, Wanted
 from .nesting import JSON_STRING, SHORTEST_TOO_DEEP, is_too_deep
@@ -52,7 +53,12 @@ def sample_objects(values: Sequence[Any], settings: ReadSettings | None = None) 
 
 
 def is_of_type(record: dict[str, Any], field: str, settings: ReadSettings) -> bool:
-    return str(locate(record, field)[1]) in settings.event_types
+    """Whether it makes a link or withdraws one."""
+    return meaning_of(str(locate(record, field)[1]), settings) in (Meaning.LINK, Meaning.REMOVAL)
+
+
+def field_paths(sample: Sequence[dict[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(path for record in sample for path, _ in _fields(record, limits.FIELD_DEPTH)))
 
 
 def find_fields(sample: Sequence[dict[str, Any]], wanted: Wanted) -> Mapping:

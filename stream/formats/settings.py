@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from itertools import combinations
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -24,6 +25,10 @@ class ReadSettings(Struct, frozen=True, kw_only=True):
         Meta(description="Names for the columns of a file with no header.", extra={"metavar": "A,B,C"}),
     ] = None
     event_type: Annotated[tuple[str, ...], Meta(description="Keep only events of this type. May be repeated.")] = ()
+    remove_type: Annotated[
+        tuple[str, ...], Meta(description="Events of this type withdraw a link, as unlike does. May be repeated.")
+    ] = ()
+    ignore_type: Annotated[tuple[str, ...], Meta(description="Leave out events of this type. May be repeated.")] = ()
     event_field: Annotated[str | None, Meta(description="Column or field of the event type.", extra=_NAME)] = None
     time_unit: Annotated[
         Literal["ns", "us", "ms", "s", "m", "h", "d"] | None,
@@ -46,8 +51,9 @@ class ReadSettings(Struct, frozen=True, kw_only=True):
             raise FirstlightError("give --time-unit or --time-format, not both")
         if self.time_format not in (None, "day-first", "month-first") and "%" not in str(self.time_format):
             raise FirstlightError("--time-format must be day-first, month-first, or a pattern such as '%d/%m/%Y %H:%M'")
-        if self.event_field and not self.event_type:
-            raise FirstlightError("--event-field needs --event-type, the types to keep")
+        named = [{*map(str.casefold, names)} for names in (self.event_types, self.remove_types, self.ignore_types)]
+        if twice := sorted(name for one, other in combinations(named, 2) for name in one & other):
+            raise FirstlightError(f"give {twice[0]!r} to only one of --event-type, --remove-type and --ignore-type")
         try:
             "".encode(codecs.lookup(self.encoding or "utf-8").name)
         except (LookupError, ValueError):
@@ -55,12 +61,24 @@ class ReadSettings(Struct, frozen=True, kw_only=True):
 
     @property
     def event_types(self) -> list[str]:
-        return [name.strip() for names in self.event_type for name in names.split(",")]
+        return _split(self.event_type)
+
+    @property
+    def remove_types(self) -> list[str]:
+        return _split(self.remove_type)
+
+    @property
+    def ignore_types(self) -> list[str]:
+        return _split(self.ignore_type)
 
     @property
     def column_names(self) -> list[str]:
         names = self.columns.split(",") if isinstance(self.columns, str) else self.columns or ()
         return [name.strip() for name in names]
+
+
+def _split(lists: tuple[str, ...]) -> list[str]:
+    return [name.strip() for names in lists for name in names.split(",")]
 
 
 class RecordSettings(Struct, frozen=True, kw_only=True):

@@ -10,7 +10,7 @@ import pyarrow as pa
 from ...state.errors import FirstlightError
 from ...state.native.arrays import Array
 from . import limits
-from .batch import Batch, Column, Faults, Role, series
+from .batch import LOOSE_TYPES, Batch, Column, Faults, Role, series
 from .ids import as_text, column_of
 from .mapping import Mapping, Wanted
 
@@ -24,7 +24,7 @@ def read_parquet(source: Any, wanted: Wanted) -> tuple[Mapping, int, Iterator[Ba
     from pyarrow import parquet
 
     file = parquet.ParquetFile(source)
-    mapping = wanted.find_in(list(_paths(file.schema_arrow)))
+    mapping = _find_columns(file.schema_arrow, wanted)
     repetitive = _repetitive_columns(file.metadata, [mapping[role] for role in ("user", "item") if role in mapping])
     file = parquet.ParquetFile(
         source, metadata=file.metadata, read_dictionary=repetitive, pre_buffer=False, coerce_int96_timestamp_unit="us"
@@ -35,7 +35,7 @@ def read_parquet(source: Any, wanted: Wanted) -> tuple[Mapping, int, Iterator[Ba
 
 def read_arrow(reader: Any, wanted: Wanted) -> tuple[Mapping, Iterator[Batch]]:
     """From a reader of Arrow's stream or file format."""
-    mapping = wanted.find_in(list(_paths(reader.schema)))
+    mapping = _find_columns(reader.schema, wanted)
     if isinstance(reader, pa.ipc.RecordBatchFileReader):
         reader = map(reader.get_batch, range(reader.num_record_batches))
     return mapping, _batches(reader, mapping)
@@ -52,6 +52,21 @@ def read_table(table: Any, wanted: Wanted) -> tuple[Mapping, Iterator[Batch]]:
     if not hasattr(table, "__arrow_c_stream__"):
         raise FirstlightError(f"a log is a path, a list of paths or a table, not {type(table).__name__}")
     return read_arrow(pa.RecordBatchReader.from_stream(table), wanted)
+
+
+def _find_columns(schema: pa.Schema, wanted: Wanted) -> Mapping:
+    fields = list(_paths(schema))
+    names, kinds = [name for name, _ in fields], dict(fields)
+    return {
+        role: name
+        for role, name in wanted.find_in(names).items()
+        if role not in LOOSE_TYPES or (names.count(name) == 1 and _may_name_a_type(kinds[name]))
+    }
+
+
+def _may_name_a_type(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return kind in (*_AS_BYTES, *_AS_BYTES.values(), pa.string_view()) or pa.types.is_integer(kind)
 
 
 def _repetitive_columns(metadata: Any, names: list[str]) -> list[str]:
@@ -82,6 +97,8 @@ def _read_pandas(frame: Any, wanted: Wanted) -> tuple[Mapping, Iterator[Batch]]:
             columns: dict[Role, Column] = {}
             for role, name in mapping.items():
                 column = part.iloc[:, names.index(name)]
+                if role in LOOSE_TYPES and column.dtype.kind not in "Oiu":
+                    continue
                 if getattr(column.dtype, "categories", column).dtype == object:
                     columns[role] = column_of(column.astype(object).where(column.notna(), None).tolist(), role, faults)
                 else:
@@ -119,7 +136,8 @@ def _validate(column: pa.Array) -> None:
 
 def _batch(columns: dict[Role, Column], faults: Faults, mapping: Mapping, first_row: int) -> Batch:
     def records(rows: Array) -> pl.Series:
-        shown = {mapping[role]: _shown(series(column).gather(rows), role) for role, column in columns.items()}
+        roles = [role for role in columns if role not in LOOSE_TYPES]
+        shown = {mapping[role]: _shown(series(columns[role]).gather(rows), role) for role in roles}
         return pl.DataFrame(shown).to_struct().struct.json_encode()
 
     return Batch(columns, faults, first_row, records)
@@ -131,12 +149,12 @@ def _shown(column: pl.Series, role: Role) -> pl.Series:
     return column if column.dtype.is_numeric() else as_text(column, role, Faults(len(column)))
 
 
-def _paths(fields: Iterable[pa.Field], depth: int = limits.FIELD_DEPTH) -> Iterator[str]:
+def _paths(fields: Iterable[pa.Field], depth: int = limits.FIELD_DEPTH) -> Iterator[tuple[str, pa.DataType]]:
     for field in fields:
         if not pa.types.is_struct(field.type):
-            yield field.name
+            yield field.name, field.type
         elif depth > 1:
-            yield from (f"{field.name}.{path}" for path in _paths(field.type, depth - 1))
+            yield from ((f"{field.name}.{path}", kind) for path, kind in _paths(field.type, depth - 1))
 
 
 def leaves(names: Iterable[str], columns: Iterable[pa.Array]) -> Iterator[tuple[str, pa.Array]]:

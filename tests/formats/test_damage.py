@@ -63,6 +63,12 @@ def test_a_damaged_line_leaves_its_neighbours_alone(saved, header, good, bad, da
     assert len(result.events) + len(result.rejects) == 5 or not line.strip(b' \t\r\x1a,"')
 
 
+@pytest.mark.parametrize("line", [b'{\0"user": "ann"}', JSON.replace(b"%d" % T, b'"\\u0000"')])
+def test_a_nul_in_json_is_only_a_reject(saved, line):
+    result = read(saved(b"\n".join([*[JSON] * 9, line])))
+    assert (result.events, list(result.rejects)) == ([GOOD] * 9, [10])
+
+
 @settings(max_examples=200)
 @given(values=st.lists(damaged(JSON) | odd_json, max_size=5))
 def test_every_damaged_value_is_accounted_for(values):

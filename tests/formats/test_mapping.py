@@ -57,7 +57,12 @@ def test_other_event_types_are_left_out_and_not_judged(saved, types):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"time_unit": "s", "time_format": "%s"}, {"time_format": "dd/mm/yyyy"}, {"encoding": "zip"}, {"event_field": "a"}],
+    [
+        {"time_unit": "s", "time_format": "%s"},
+        {"time_format": "dd/mm/yyyy"},
+        {"encoding": "zip"},
+        {"event_type": ("a",), "remove_type": ("A",)},
+    ],
 )
 def test_settings_that_make_no_sense_are_refused(settings):
     with pytest.raises(FirstlightError):

@@ -1,0 +1,60 @@
+"""Rejected records: all are counted by reason, and the first of each reason are kept."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ...state.native.arrays import Array
+from . import limits
+from .batch import Batch
+
+
+class RejectLog:
+    """Given the rejects of a log in order, keeps the same ones wherever the log was cut into batches."""
+
+    def __init__(self) -> None:
+        self.kept: list[pl.DataFrame] = []
+        self.reasons = Counter[str]()
+        self._room = limits.KEPT_REJECTS
+
+    def add(self, rejects: pl.DataFrame | None, left_out: Mapping[str, int]) -> None:
+        if rejects is not None:
+            counts = dict(rejects["reason"].value_counts().rows())
+            earlier = pl.col("reason").replace_strict({reason: self.reasons[reason] for reason in counts})
+            kept = rejects.filter(_place_in_reason() + earlier < limits.KEPT_OF_A_REASON).head(self._room)
+            if kept.height:
+                self.kept.append(kept)
+                self._room -= kept.height
+            self.reasons.update(counts)
+        self.reasons.update(left_out)
+
+
+def rejects_of(source: str, batch: Batch, rows: Array) -> tuple[pl.DataFrame | None, dict[str, int]]:
+    """The first of the given rows for each reason, and how many more there are. Blank rows are no rejects."""
+    if len(rows) and batch.blank:
+        rows = rows[~batch.blank(rows)]
+    if not len(rows):
+        return None, {}
+    by_reason = batch.faults.by_reason(rows)
+    most = limits.KEPT_OF_A_REASON
+    rows = np.sort(np.concatenate([each[:most] for each in by_reason.values()]))
+    rejects = pl.DataFrame(
+        {
+            "source": source,
+            "line": rows + batch.first_line,
+            "reason": batch.faults.reasons(rows),
+            "record": batch.records(rows).str.head(limits.SHOWN_CHARACTERS),
+        }
+    )
+    return rejects, {reason: len(each) - most for reason, each in by_reason.items() if len(each) > most}
+
+
+def describe_reject(reject: dict[str, Any]) -> str:
+    return f"line {reject['line']}, {reject['record'][:80]!r}: {reject['reason']}"
+
+
+def _place_in_reason() -> pl.Expr:
+    return pl.int_range(pl.len()).over("reason")
