@@ -7,7 +7,7 @@ from typing import Any
 from ..branches.protocol import BranchTables, BranchTick, Finding
 from ..engine.ticks import Alert, Mode
 from ..settings import ScoringSettings
-from . import saving, views
+from . import saved, views
 from .alerts import PerceptiveAlerts
 from .scale import Scale
 from .scoreboard import Scoreboard
@@ -32,11 +32,11 @@ class PerceptiveBranch:
 
     def restore(self, model: bytes | None, alerts: list[Alert]) -> None:
         self._alerts.restore(alerts)
-        board = self._board
-        learner, awards = saving.load(model, self._settings, self._seed) if model else saving.SavedLearner()
-        board.learner = learner or board.learner
-        if awards is not None:
-            board.perceptibility.schedule.add(awards, board.ratings, board.items)
+        if model is not None:
+            board = self._board
+            saved.restore_learner(model, board.learner, self._settings, self._seed)
+            if awards := saved.awards_in(model, self._settings.awards_topic):
+                board.perceptibility.schedule.add(awards, board.ratings, board.items)
 
     def advance(self, tick: BranchTick) -> list[Finding]:
         board, announcing = self._board, tick.mode is Mode.SCORE
@@ -62,7 +62,7 @@ class PerceptiveBranch:
 
     def save(self) -> bytes:
         awards = self._board.perceptibility.schedule.awards()
-        return saving.dump(self._board.learner, awards, self._settings, self._seed)
+        return saved.encode(self._board.learner, awards, self._settings, self._seed)
 
     def tables(self) -> BranchTables:
         board = self._board

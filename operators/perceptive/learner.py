@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from msgspec import Struct
 from scipy import special
 
 from ...state.native.arrays import Array
 from ...state.perceptive.behaviour import COUNTS, FEATURES, PAPER_FEATURES
-from .classifier import Classifier
+from .classifier import Classifier, LinearState, TreesState, classifier
 from .sampling import StratifiedSample, balanced_draws
 from .settings import FeatureSet, ModelName
 
@@ -16,9 +17,7 @@ FeaturesOf: TypeAlias = Callable[[Array], Array]
 """From users to their rows of `FEATURES`."""
 
 _MOST_DRAWS_PER_USER = 4
-_CHANCE = (
-    0.001  # of passing one validation with no skill; low, because there is a validation after every training round
-)
+_CHANCE = 0.001  # of passing one validation with no skill; low, because one follows every training round
 
 
 class Validation(NamedTuple):
@@ -33,8 +32,20 @@ class Validation(NamedTuple):
     """These two turn a score into the log odds of high perceptibility."""
 
 
+class LearnerState(Struct):
+    """The fields of `Learner`, as plain data."""
+
+    rounds: int
+    trained_at: tuple[int, int]
+    boundary: float
+    validation: Validation | None
+    mean: list[float]
+    deviation: list[float]
+    classifier: LinearState | TreesState | None
+
+
 class Learner:
-    """A classifier with its scale and its latest validation. It holds nothing about any one user."""
+    """A classifier with its scale and its latest validation. It holds no user's id or number."""
 
     def __init__(self, model: ModelName, features: FeatureSet, sample: int, seed: int) -> None:
         self.feature_names = PAPER_FEATURES if features == "paper" else FEATURES
@@ -73,7 +84,7 @@ class Learner:
         rows = self._standard(features_of(sample.users))
         size = min(self._sample, _MOST_DRAWS_PER_USER * len(users)) // (4 if brief else 1)
         draws = balanced_draws(sample.high, size, np.random.default_rng([self._seed, self.rounds]))
-        self._classifier = self._classifier or Classifier(self._model, self._seed)
+        self._classifier = self._classifier or classifier(self._model, self._seed)
         self._classifier.learn(rows[draws], sample.high[draws])
         self.boundary = sample.boundary(self._classifier.scores(rows))
         self.rounds += 1
@@ -102,6 +113,22 @@ class Learner:
             return np.full(len(features), np.nan)
         probabilities: Array = special.expit(self.validation.slope * self.scores(features) + self.validation.offset)
         return probabilities
+
+    def state(self) -> LearnerState:
+        scale = self._mean.tolist(), self._deviation.tolist()
+        learned = self._classifier.state() if self._classifier else None
+        return LearnerState(self.rounds, self.trained_at, self.boundary, self.validation, *scale, learned)
+
+    def restore(self, state: LearnerState) -> None:
+        """Raises `ValueError`, and stays untrained, if the state does not fit."""
+        if state.classifier is None:
+            return
+        self._mean, self._deviation = np.reshape([state.mean, state.deviation], (2, len(self.feature_names)))
+        self._classifier = classifier(self._model, self._seed, state.classifier)
+        self.rounds, self.boundary, self.validation = state.rounds, state.boundary, state.validation
+        # Trees grown from only the newest rounds are not quite those that were validated, so a round is due.
+        if isinstance(state.classifier, LinearState) or state.classifier.is_whole:
+            self.trained_at = state.trained_at
 
     def _tamed(self, features: Array) -> Array:
         tamed = features[:, : len(self.feature_names)].copy()

@@ -75,7 +75,7 @@ class RisingModel:
         return min(max(earned, 0.0), 1.0)
 
     def predict(self, features: Array) -> Array:
-        scores = pl.DataFrame({"score": self._scores(features, self._regression.predict_rows(features))})
+        scores = pl.DataFrame({"score": self._scores(features, self._regression.predict(features))})
         probabilities = cast(pl.DataFrame, self._calibration.predict_proba_many(scores))["True"]
         # Rounded, since the last bits of a matrix product depend on how many rows it has.
         return probabilities.to_numpy().round(6)
@@ -83,7 +83,7 @@ class RisingModel:
     def learn(self, features: Array, gained: Array) -> None:
         """From items that were forecast one after another. They are ranked against each other."""
         low, high = rank_spans(gained, np.sort(gained))
-        corrections = self._regression.predict_rows(features)
+        corrections = self._regression.predict(features)
         self.outcomes += len(gained)
         self._calibrate(self._scores(features, corrections), share_in_top(low, high))
 
@@ -97,15 +97,13 @@ class RisingModel:
         kept = math.exp(-len(gained) / min(self.outcomes, _MOST_MEMORY))
         self._agreement = kept**2 * self._agreement + float(corrections @ misses)
         self._boldness = kept**2 * self._boldness + float(corrections @ corrections)
-        self._regression.fade(kept)
-        self._regression.learn_many(pl.Series(centred).arr.to_struct(FEATURES).struct.unnest(), pl.Series(misses))
+        self._regression.learn(centred, misses, kept)
 
     def state(self) -> ModelState:
-        precision, natural_mean = self._regression.posterior()
         return ModelState(
             outcomes=self.outcomes,
-            precision=precision.tolist(),
-            natural_mean=natural_mean.tolist(),
+            precision=self._regression.precision.tolist(),
+            natural_mean=self._regression.natural_mean.tolist(),
             agreement=self._agreement,
             boldness=self._boldness,
             slope=float(self._calibration.weights["score"]),
@@ -138,27 +136,23 @@ def share_in_top(low: Array, high: Array) -> Array:
     return shares
 
 
-class _FadingRegression(linear_model.BayesianLinearRegression):
-    """Can be saved as numbers, and forgets old data but not its prior, which river's `smoothing` would."""
+class _FadingRegression:
+    """A Bayesian linear regression that forgets old data but not its prior, which river's `smoothing` would."""
 
     def __init__(self, precision: Array, natural_mean: Array) -> None:
-        super().__init__(alpha=_RIDGE)
-        self._ensure_features(FEATURES)
-        self._ss_arr[:] = precision.reshape(self._ss_arr.shape)
-        self._eta_arr[:] = natural_mean.reshape(self._eta_arr.shape)
-        self._ss_inv_arr[:] = np.linalg.inv(self._ss_arr)
-        self._m_dirty = True
+        self.precision = precision.reshape(len(FEATURES), len(FEATURES))
+        self.natural_mean = natural_mean.reshape(len(FEATURES))
+        self._solve()
 
-    def predict_rows(self, features: Array) -> Array:
-        """`predict_many` without a data frame, which takes longer to make than a live tick may last."""
-        self._ensure_m()
-        predictions: Array = features @ self._m_arr
+    def predict(self, features: Array) -> Array:
+        predictions: Array = features @ self._weights
         return predictions
 
-    def posterior(self) -> tuple[Array, Array]:
-        return self._ss_arr, self._eta_arr
+    def learn(self, features: Array, targets: Array, kept: float) -> None:
+        """What was learned before keeps the share `kept` of its weight."""
+        self.precision = kept * self.precision + (1 - kept) * _RIDGE * np.eye(len(FEATURES)) + features.T @ features
+        self.natural_mean = kept * self.natural_mean + features.T @ targets
+        self._solve()
 
-    def fade(self, kept: float) -> None:
-        """Takes effect at the next `learn_many`."""
-        self._ss_arr[:] = kept * self._ss_arr + (1 - kept) * _RIDGE * np.eye(len(FEATURES))
-        self._eta_arr *= kept
+    def _solve(self) -> None:
+        self._weights = np.linalg.solve(self.precision, self.natural_mean)

@@ -1,6 +1,7 @@
 """What a checkpoint holds of the forecasts: only what folding the stored links again cannot bring back."""
 
-import logging
+from contextlib import suppress
+from typing import Literal
 
 import msgspec
 import numpy as np
@@ -9,11 +10,9 @@ from ...state.ids.interner import Interner
 from ...state.ids.tie_break import id_hashes
 from ...state.rising.features import FEATURES, MEASURES
 from ...state.rising.store import ForecastStore
+from ..branches import saving
 from .model import ModelState, RisingModel
 
-_log = logging.getLogger(__name__)
-
-VERSION = 1
 MOST_FORECASTS = 200_000
 _SURPRISAL = FEATURES.index("surprisal")
 
@@ -29,7 +28,6 @@ class Question(msgspec.Struct, frozen=True):
 
 
 class SavedForecasts(msgspec.Struct, kw_only=True):
-    version: int
     question: Question
     clock_ns: int
     """Links up to this time have had their forecasts."""
@@ -41,6 +39,12 @@ class SavedForecasts(msgspec.Struct, kw_only=True):
     moments: list[list[float]]
     forecasts: bytes
     """The newest, as `_row` lays them out."""
+
+
+class _Format1(SavedForecasts):
+    """Stored bare, with no checksum."""
+
+    version: Literal[1]
 
 
 def _row(trigger_links: int) -> np.dtype[np.void]:
@@ -61,7 +65,6 @@ def capture(
     rows["surprisals"] = store.records.evidence["surprisal"][first : len(store)]
     rows["surprisal_feature"][featured - first :] = store.features(featured, len(store))[:, _SURPRISAL]
     return SavedForecasts(
-        version=VERSION,
         question=question,
         clock_ns=store.clock_ns,
         announced_ns=announced_ns,
@@ -73,24 +76,25 @@ def capture(
 
 
 def encode(saved: SavedForecasts) -> bytes:
-    return msgspec.msgpack.encode(saved)
+    return saving.dump(forecasts=saved)
 
 
 def decode(data: bytes, question: Question) -> SavedForecasts | None:
     """None, with a line in the log, if the model must be learned again."""
-    try:
-        saved = msgspec.msgpack.decode(data, type=SavedForecasts)
-        if saved.version != VERSION:
-            raise ValueError(f"it has version {saved.version}")
-        if saved.question != question:
-            raise ValueError("it was made with other settings")
+    with saving.or_learned_again("forecasts"):
+        saved = _load(data)
+        saving.require_same(saved.question, question)
         RisingModel(saved.model)
         np.reshape(saved.moments, (2, len(MEASURES)))
         np.frombuffer(saved.forecasts, _row(question.trigger_links))
-    except (msgspec.DecodeError, ValueError) as error:
-        _log.warning("Learning to forecast again from the stored events. The saved model cannot be used: %s", error)
-        return None
-    return saved
+        return saved
+    return None
+
+
+def _load(data: bytes) -> SavedForecasts:
+    with suppress(ValueError):
+        return msgspec.msgpack.decode(data, type=_Format1)
+    return saving.load(data, "forecasts", SavedForecasts)
 
 
 def reinstate(saved: SavedForecasts, store: ForecastStore, items: Interner) -> None:

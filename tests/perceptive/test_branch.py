@@ -1,3 +1,5 @@
+import hashlib
+import pickle
 import threading
 
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 
 from firstlight import FirstlightError
 from firstlight.operators.engine.ticks import Mode
+from firstlight.operators.perceptive import learner
 from firstlight.state.ids.texts import Texts
 from tests.perceptive.driver import Driver
 from tests.perceptive.simulated import AWARD_WAIT_DAYS, DAY_S
@@ -58,7 +61,7 @@ def test_each_users_alerts_alternate_and_a_measurement_replaces_a_prediction(pla
     assert [("firing", "predicted"), ("resolved", "predicted"), ("firing", "measured")] in stories.values()
 
 
-def test_nothing_is_predicted_until_the_model_has_passed_an_exam(simulated):
+def test_nothing_is_predicted_until_the_model_has_passed_a_validation(simulated):
     driver = Driver(perceptive_confidence=0.01)
     doubted_ticks = 0
     for part in simulated.log.head(45_000).iter_slices(1000):
@@ -133,7 +136,8 @@ def test_a_restart_keeps_the_model_and_repeats_no_alert(simulated, played, caplo
         (lambda saved: saved[:-9], {}),
         (lambda saved: saved[:-40] + bytes([saved[-40] ^ 1]) + saved[-39:], {}),
         (lambda saved: b"\xff[]", {}),
-        (lambda saved: saved.replace(b'"format":1', b'"format":2'), {}),
+        (lambda saved: saved.replace(b"format\x02", b"format\x03"), {}),
+        (lambda saved: saved, {"theta": 0.5}),
         (lambda saved: saved, {"perceptive_features": "paper", "perceptive_share": 0.1}),
     ],
 )
@@ -143,6 +147,30 @@ def test_a_model_that_cannot_be_used_is_rebuilt(simulated, played, caplog, damag
     assert not driver.status()["model"]["trained"]
     driver.tick()
     assert driver.status()["model"]["trained"]
+
+
+def test_a_model_with_its_features_in_another_order_is_rebuilt(played, caplog, monkeypatch):
+    model = played.branch.save()
+    monkeypatch.setattr(learner, "FEATURES", learner.FEATURES[::-1])
+    assert not Driver(model).status()["model"]["trained"]
+    assert "other settings (features)" in caplog.text
+
+
+def test_an_old_pickle_is_never_opened_but_its_awards_are_kept(tmp_path, caplog):
+    class Touch:
+        def __reduce__(self):
+            return (tmp_path / "opened").touch, ()
+
+    body = pickle.dumps(Touch())
+    model = {"checksum": hashlib.sha256(body).hexdigest(), "river version": "0.28.0", "seed": 0, "theta": 0.3}
+    model |= {"max_rating": 5, "perceptive_share": 0.05, "perceptive_sample": 4000}
+    model |= {"perceptive_model": "svm", "perceptive_features": "all"}
+    header = {"awards": {"film": 0}, "format": 1, "model": model, "topic": "awards"}
+    driver = Driver(orjson.dumps(header) + b"\n" + body, awards_topic="awards")
+    driver.tick([("fan", "film", 1, 5)])
+    assert not (tmp_path / "opened").exists()
+    assert "will be rebuilt" in caplog.text
+    assert driver.status()["rewarded_items"] == 1
 
 
 def test_awards_from_a_topic_outlive_its_records():

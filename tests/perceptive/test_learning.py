@@ -1,10 +1,11 @@
-import pickle
 from collections import defaultdict
 
 import numpy as np
 import pytest
 
-from firstlight.operators.perceptive.learner import Learner
+from firstlight.operators.branches import saving
+from firstlight.operators.perceptive import classifier
+from firstlight.operators.perceptive.learner import Learner, LearnerState
 from firstlight.operators.perceptive.sampling import Split, StratifiedSample
 from firstlight.state.perceptive.behaviour import FEATURES
 from tests.perceptive.driver import Driver
@@ -27,6 +28,12 @@ def taught(model, users, high, features, seed=0, sample=1000):
     return learner
 
 
+def reloaded(learner, model):
+    copy = Learner(model, "all", 1000, 0)
+    copy.restore(saving.load(saving.dump(learner=learner.state()), "learner", LearnerState))
+    return copy
+
+
 @pytest.mark.parametrize("model", MODELS)
 def test_every_model_finds_a_rare_class_and_is_seeded(model):
     users, high, features = population(20_000, 0.02)
@@ -45,7 +52,7 @@ def test_labels_that_mean_nothing_earn_no_trust():
         assert not taught("svm", users, np.random.default_rng(seed + 100).permutation(high), features).is_trusted
 
 
-def test_a_lesson_looks_at_a_bounded_number_of_users():
+def test_a_training_round_looks_at_a_bounded_number_of_users():
     users, high, features = population(50_000, 0.05)
     seen = set()
     Learner("svm", "all", 500, 0).train(users, high, lambda asked: seen.update(asked) or features[asked])
@@ -54,15 +61,31 @@ def test_a_lesson_looks_at_a_bounded_number_of_users():
 
 
 @pytest.mark.parametrize(("model", "most_bytes"), [("svm", 5000), ("boosting", 400_000)])
-def test_a_model_stops_growing(model, most_bytes):
+def test_a_saved_model_stops_growing(model, most_bytes, monkeypatch):
+    monkeypatch.setattr(classifier, "MOST_KEPT_EXAMPLES", 3000)
     learner = Learner(model, "all", 1000, 0)
     for seed in range(12):
         users, high, features = population(1000, 0.2, seed)
         learner.train(users, high, features.__getitem__)
-    assert len(pickle.dumps(learner)) < most_bytes
+    assert len(saving.dump(learner=learner.state())) < most_bytes
+    learner.trained_at = (12, 12)
+    assert reloaded(learner, model).trained_at == ((12, 12) if model == "svm" else (0, 0))
 
 
-def test_a_panel_weighs_the_classes_back_to_their_shares():
+@pytest.mark.parametrize("model", MODELS)
+def test_a_saved_model_goes_on_exactly_as_the_original(model):
+    users, high, features = population(2000, 0.1)
+    original = taught(model, users, high, features)
+    copy = reloaded(original, model)
+    assert copy.is_trusted
+    np.testing.assert_array_equal(copy.probabilities(features[:200]), original.probabilities(features[:200]))
+    users, high, features = population(2000, 0.2, seed=1)
+    for learner in original, copy:
+        learner.train(users, high, features.__getitem__)
+    np.testing.assert_array_equal(copy.scores(features[:200]), original.scores(features[:200]))
+
+
+def test_a_stratified_sample_weighs_the_classes_back_to_their_shares():
     high = np.arange(10_000) % 100 == 0
     sample = StratifiedSample.choose(np.arange(10_000), high, 400)
     assert (len(sample.users), sample.high.sum()) == (400, 100)

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from firstlight.operators.branches import saving
 from firstlight.operators.engine.ticks import Mode
 from firstlight.operators.rising import saved
 from firstlight.operators.settings import ScoringSettings
@@ -70,7 +71,10 @@ def test_a_save_is_bounded_and_the_horizons_it_leaves_out_still_teach(unbroken, 
 
 
 def edited(**changes):
-    return lambda model: msgspec.msgpack.encode(msgspec.msgpack.decode(model) | changes)
+    def edit(model):
+        return saved.encode(msgspec.structs.replace(saving.load(model, "forecasts", saved.SavedForecasts), **changes))
+
+    return edit
 
 
 @pytest.mark.parametrize(
@@ -78,17 +82,27 @@ def edited(**changes):
     [
         lambda model: b"",
         lambda model: model[:-7],
-        edited(version=99),
+        lambda model: msgspec.msgpack.encode(msgspec.msgpack.decode(model) | {"format": 99}),
+        lambda model: model[:-40] + bytes([model[-40] ^ 1]) + model[-39:],
         edited(forecasts=b"odd"),
         edited(moments=[[1.0]]),
         edited(model={"precision": [[0.0]]}),
     ],
-    ids=["empty", "cut", "newer", "forecasts", "moments", "model"],
+    ids=["empty", "cut", "newer", "flipped", "forecasts", "moments", "model"],
 )
 def test_an_unusable_save_is_learned_again(stopped, spoil, caplog):
     run = stopped.restarted(PAST, spoil(stopped.branch.save())).feed()
-    assert "Learning to forecast again" in caplog.text
+    assert "will be rebuilt" in caplog.text
     assert_same_forecasts(run, Run(scoring=NO_SURPRISAL).feed(PAST))
+
+
+def test_a_model_of_format_1_opens(stopped):
+    def as_format_1(model):
+        plain = msgspec.msgpack.decode(msgspec.msgpack.decode(model)["parts"]["forecasts"][1])
+        return msgspec.msgpack.encode({"version": 1} | plain)
+
+    run = stopped.restarted(PAST, as_format_1(stopped.branch.save())).feed()
+    assert_frame_equal(run.outcomes, stopped.outcomes, check_exact=True)
 
 
 def test_another_horizon_is_learned_again(stopped, caplog):
