@@ -1,15 +1,18 @@
 """Alerts as server-sent events."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 
-from fastapi import HTTPException
-from fastapi.sse import format_sse_event
+from fastapi import HTTPException, Response
+from fastapi.sse import EventSourceResponse, format_sse_event
+from starlette.types import Receive, Scope, Send
 
 from ..queries.history import AlertHistory
 
 MOST_LISTENERS = 100
+START = "start"
+"""The event id of the place before the first alert."""
 _KEEP_ALIVE_S = 15
 _GAP = format_sse_event(event="gap", data_str='{"detail":"some alerts are no longer held, and were skipped"}')
 
@@ -32,29 +35,51 @@ class AlertStream:
         self._closed = True
         self.wake()
 
-    def listen(self, last_id: str | None) -> AsyncIterator[bytes]:
-        """The alerts after the one with this id, or from now on."""
-        if len(self._listeners) >= MOST_LISTENERS:
-            raise HTTPException(429, f"{MOST_LISTENERS} alert streams are already open")
-        seen = self._history.number_of(last_id) if last_id else self._history.count
-        return self._events(seen)
-
-    async def _events(self, seen: int | None) -> AsyncIterator[bytes]:
+    def response(self, last_id: str | None) -> Response:
+        """The alerts after the event with this id, or from now on."""
+        if last_id:
+            seen = 0 if last_id == START else self._history.number_of(last_id)
+        else:
+            seen, last_id = next(((entry.number, entry.id) for entry in self._history.latest(1)), (0, START))
         news = asyncio.Event()
+        return _Stream(self._events(news, seen, last_id), self._listening(news))
+
+    @contextmanager
+    def _listening(self, news: asyncio.Event) -> Iterator[None]:
+        if len(self._listeners) >= MOST_LISTENERS:
+            raise HTTPException(429, f"{MOST_LISTENERS} alert streams are already open", {"Retry-After": "5"})
         self._listeners[news] = asyncio.get_running_loop()
         try:
-            yield format_sse_event(retry=1000)
-            while True:
-                news.clear()
-                is_last, entries = self._closed, self._history.after(seen or 0)
-                if seen is None or (entries and entries[0].number > seen + 1):
-                    yield _GAP
-                events = (format_sse_event(data_str=entry.json, id=entry.id) for entry in entries)
-                yield b"".join(events) or format_sse_event(comment="nothing new")
-                seen = entries[-1].number if entries else seen or 0
-                if is_last:
-                    return
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(news.wait(), _KEEP_ALIVE_S)
+            yield
         finally:
             del self._listeners[news]
+
+    async def _events(self, news: asyncio.Event, seen: int | None, last_id: str) -> AsyncIterator[bytes]:
+        # An event without data moves a client's Last-Event-ID and is not shown to it.
+        opening = format_sse_event(id=START if seen is None else last_id, retry=1000)
+        yield _GAP + opening if seen is None else opening
+        told_of_gap, seen = seen is None, seen or 0
+        while True:
+            news.clear()
+            is_last, entries = self._closed, self._history.after(seen)
+            if entries and entries[0].number > seen + 1 and not told_of_gap:
+                yield _GAP
+            events = (format_sse_event(data_str=entry.json, id=entry.id) for entry in entries)
+            yield b"".join(events) or format_sse_event(comment="nothing new")
+            told_of_gap, seen = False, entries[-1].number if entries else seen
+            if is_last:
+                return
+            with suppress(TimeoutError):
+                await asyncio.wait_for(news.wait(), _KEEP_ALIVE_S)
+
+
+class _Stream(EventSourceResponse):
+    """Holds its place from before the headers are sent until the client has gone, even if no event is ever read."""
+
+    def __init__(self, events: AsyncIterator[bytes], place: AbstractContextManager[None]) -> None:
+        super().__init__(events, headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"})
+        self._place = place
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._place:
+            await super().__call__(scope, receive, send)

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 import orjson
 from fastapi import APIRouter, Header, HTTPException, Query, Response
-from fastapi.sse import EventSourceResponse
 from pydantic import BaseModel, ConfigDict, Field, StrictInt
 from typing_extensions import TypedDict
 
@@ -25,6 +24,15 @@ class Problem(TypedDict):
     detail: str
 
 
+class SinkStatus(TypedDict):
+    """`set_aside` counts its alerts in undelivered.jsonl. `problem` says why it is stuck or refusing."""
+
+    name: str
+    waiting: int
+    set_aside: int
+    problem: str | None
+
+
 class FeedStatus(TypedDict):
     """`lag` counts records. `problems` are why the engine is not ready."""
 
@@ -33,6 +41,7 @@ class FeedStatus(TypedDict):
     lag: int
     events_per_second: float
     rejected: int
+    sinks: list[SinkStatus]
 
 
 class LiveStatus(Status):
@@ -111,11 +120,10 @@ def api_routes(executor: QueryExecutor, stream: AlertStream) -> APIRouter:
 
     @routes.get("/alerts/stream", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}})
     async def alert_stream(
-        last_event_id: Annotated[str | None, Header(description="Start after the alert with this id.")] = None,
+        last_event_id: Annotated[str | None, Header(description="Start after the event with this id.")] = None,
     ) -> Response:
         """New alerts as server-sent events, each with the alert as its data and the alert's id as its id."""
-        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-        return EventSourceResponse(stream.listen(last_event_id), headers=headers)
+        return stream.response(last_event_id)
 
     return routes
 

@@ -26,7 +26,7 @@ class Health(Protocol):
     def readiness(self) -> list[str]: ...
 
     def summary(self) -> dict[str, Any]:
-        """At least `phase`, `problems`, `lag`, `events_per_second` and `rejected`."""
+        """At least `phase`, `problems`, `lag`, `events_per_second`, `rejected` and `sinks`."""
 
 
 class QueryExecutor:

@@ -17,6 +17,7 @@ from ..state.errors import FirstlightError
 from ..stream.runtime.feed import Feed
 from .alert_stream import AlertStream
 from .application import application
+from .connections import ACCEPTED_AT_ONCE, Server, bounded_protocol, most_connections
 from .engine_lock import EngineLock, WatchedFeed
 from .query_executor import Health, QueryExecutor
 from .settings import HttpSettings
@@ -50,7 +51,9 @@ def serving(
     with _listening(http) as listener, closing(QueryExecutor(views, health, whole)) as executor:
         config = uvicorn.Config(
             application(http, executor, stream),
-            http="h11",  # httptools sets no limit on the size of headers
+            http=bounded_protocol(most_connections()),  # on h11, as httptools sets no limit on the size of headers
+            loop="asyncio",
+            backlog=ACCEPTED_AT_ONCE,
             h11_max_incomplete_event_size=_MOST_HEAD_BYTES,
             ws="none",
             log_config=None,
@@ -60,14 +63,14 @@ def serving(
             proxy_headers=False,
             timeout_graceful_shutdown=2,
         )
-        server = uvicorn.Server(config)
-        thread = threading.Thread(target=server.run, args=([listener],), name="firstlight-http", daemon=True)
+        server = Server(config)
+        thread = threading.Thread(target=server.run, args=([listener],), name="firstlight-http")
         served = ServedFeed(feed, lock, on_outcome)
         host, port = listener.getsockname()[:2]
         served.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         thread.start()
-        _log.info("Serving on %s", served.url)
         try:
+            _log.info("Serving on %s", served.url)
             yield served
         finally:
             lock.end_tick()  # one that failed never ended, and requests may be waiting for it

@@ -71,6 +71,7 @@ class DemoFeed:
             "lag": max(self._due() - self._played, 0),
             "events_per_second": (after - before) / max(until - since, _TICK_S),
             "rejected": 0,
+            "sinks": [],
         }
 
     def _due(self) -> int:

@@ -9,6 +9,7 @@ import pytest
 
 from firstlight.queries import history
 from tests.api.rig import AWKWARD, MARKUP, link, served
+from tests.live.support import until
 
 COLUMNS = ["user", "links", "early_links", "discoveries", "surprisal", "discoverer", "adjusted_surprisal"]
 
@@ -187,6 +188,32 @@ def test_the_stream_gives_each_new_alert_once_resumes_and_ends_with_the_engine(l
     assert [orjson.loads(event["data"]) for event in fresh.result()] == rig.alerts[old:]
     assert [event["id"] for event in resumed.result()] == [alert["id"] for alert in rig.alerts[2:]]
     assert [event.get("event") for event in lost.result()] == ["gap", *[None] * len(rig.alerts)]
+
+
+@pytest.mark.parametrize("had_alerts", [False, True])
+def test_a_client_that_has_seen_no_alert_resumes_across_a_restart(log, had_alerts):
+    def listen(**headers):
+        request = client.build_request("GET", f"{rig.url}/api/alerts/stream", headers=headers)
+        return client.send(request, stream=True).iter_lines()
+
+    with httpx.Client(trust_env=False, timeout=60) as client:
+        with served() as rig:
+            old = len(rig.play(log).alerts) if had_alerts else 0
+            opening = dict(line.split(": ") for line in iter(listen().__next__, ""))
+            rig.play(link(MARKUP, "new") if had_alerts else log)
+        missed = rig.alerts[old:]
+        with served(rig.alerts) as rig:
+            resumed = listen(**{"last-event-id": opening["id"]})
+        assert missed
+        assert [orjson.loads(event["data"]) for event in events_of(resumed)] == missed
+
+
+def test_serving_leaves_no_thread_behind():
+    before = set(threading.enumerate())
+    with served() as rig:
+        for path in ("/", "/api/status", "/metrics", "/static/live.js"):
+            rig.client.get(path).raise_for_status()
+    until(lambda: set(threading.enumerate()) <= before, 10)
 
 
 def test_picks_do_not_push_a_discoverer_alert_out_of_its_users_history():

@@ -59,6 +59,7 @@
 
   async function refresh() {
     const response = await fetch(here, { signal: AbortSignal.timeout(15000) }).catch(() => null);
+    if (response?.status === 404) return location.reload(); // the user or item has been erased
     const html = response?.ok && (await response.text().catch(() => null));
     document.getElementById("offline").hidden = Boolean(html);
     if (html) update(new DOMParser().parseFromString(html, "text/html"));
