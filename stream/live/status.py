@@ -4,13 +4,11 @@ import time
 from collections import Counter, deque
 from typing import Any, Literal, TypeAlias
 
-from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
-
 from ...operators.engine.ticks import Outcome, Totals
 from ..sinks.delivery import Delivery
 from .checkpoints import Checkpoints
 from .intake import Intake
-from .metrics import PAUSE_BUCKETS_S, StatusCollector
+from .metrics import Metrics, RunFigures
 
 Phase: TypeAlias = Literal["restoring", "backfilling", "holding", "live", "stopping"]
 
@@ -32,15 +30,8 @@ class RunStatus:
         """Events taken from Kafka by this process."""
         self.alerts: Counter[tuple[str, str]] = Counter()
         """By kind and status."""
-        self.registry = CollectorRegistry()
-        self.registry.register(StatusCollector(self))
-        ProcessCollector(registry=self.registry)
-        self._turns = Histogram(
-            "firstlight_turn_seconds",
-            "Time from one look at the topic to the next, while live.",
-            buckets=PAUSE_BUCKETS_S,
-            registry=self.registry,
-        )
+        self._metrics = Metrics(intake, delivery, checkpoints, self._figures)
+        self.registry = self._metrics.registry
         self._turned_at = time.monotonic()
         self._samples = deque([(self._turned_at, 0)], maxlen=6)  # of `accepted`, a second apart
 
@@ -48,7 +39,7 @@ class RunStatus:
         """The dataflow has come round again."""
         now = time.monotonic()
         if self.phase == "live":
-            self._turns.observe(now - self._turned_at)
+            self._metrics.turns.observe(now - self._turned_at)
         self._turned_at = now
         if now - self._samples[-1][0] >= 1:
             self._samples.append((now, self.accepted))
@@ -68,10 +59,11 @@ class RunStatus:
         return [f"the dataflow has not moved for {silent_s:.0f} s"] if silent_s > _DEAD_AFTER_S else []
 
     def readiness(self) -> list[str]:
-        """Why alerts are not following the topic. Empty when they are."""
+        """Why alerts are not following the topic, or not reaching a sink. Empty when all is well."""
         watch = self.intake.source.watch
         stalls = [] if watch.outage else [f"partition {partition} has stalled" for partition in watch.stalled]
-        problems = [_NOT_READY.get(self.phase), watch.outage, self.intake.problem, *stalls, *self.liveness()]
+        sinks = [sink.problem for sink in self.delivery.health()]
+        problems = [_NOT_READY.get(self.phase), watch.outage, self.intake.problem, *stalls, *sinks, *self.liveness()]
         return [problem for problem in problems if problem]
 
     def summary(self) -> dict[str, Any]:
@@ -82,5 +74,13 @@ class RunStatus:
             "lag": sum(self.intake.source.lags.values()),
             "events_per_second": self.events_per_second,
             **{name: self.intake.skipped[name] for name in ("rejected", "tombstones", "filtered")},
-            "alerts_waiting": max((worker.waiting for worker in self.delivery.workers), default=0),
+            "alerts_waiting": self.delivery.waiting,
+            "sinks": [
+                {"name": sink.name, "waiting": sink.waiting, "set_aside": sink.set_aside, "problem": sink.problem}
+                for sink in self.delivery.health()
+            ],
         }
+
+    def _figures(self) -> RunFigures:
+        is_holding = self.phase not in ("live", "stopping")
+        return RunFigures(not self.readiness(), is_holding, self.totals, self.accepted, dict(self.alerts))

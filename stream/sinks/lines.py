@@ -1,25 +1,46 @@
 """Alerts as JSON Lines, on standard output or in a file."""
 
+import os
+import select
 import sys
 from pathlib import Path
 
 from ...state.errors import FirstlightError
-from ..storage.disk import append_to_file, json_lines, write_all, writing
+from ..storage.disk import append_to_file, json_lines, writing
 from ..storage.outbox import Entry
+from .backlog import Backlog
+from .worker import Sink
+
+_BATCH = 32  # small, so that a slow reader is seen to make progress
+_WAIT_S = 0.1
 
 
-class StdoutSink:
-    """At least once."""
+class StdoutSink(Sink):
+    """At least once. It never blocks on a full pipe, so its thread can always end."""
 
     name = "stdout"
 
-    def send(self, entries: list[Entry]) -> list[Entry]:
-        # Not through sys.stdout: a thread stuck on a full pipe would hold its lock as the process exits.
-        write_all(sys.stdout.fileno(), _lines(entries))
-        return []
+    def __init__(self) -> None:
+        self._batch: list[Entry] = []
+        self._unwritten = memoryview(b"")
+
+    def send(self, backlog: Backlog) -> float:
+        if not self._batch:
+            self._batch = backlog.take(_BATCH)
+            self._unwritten = memoryview(_lines(self._batch))
+        while self._unwritten:
+            descriptor = sys.stdout.fileno()
+            if not select.select([], [descriptor], [], _WAIT_S)[1]:
+                return 0
+            # A pipe that is ready has room for this much.
+            self._unwritten = self._unwritten[os.write(descriptor, self._unwritten[: select.PIPE_BUF]) :]
+        for entry in self._batch:
+            backlog.settle(entry.number)
+        self._batch = []
+        return 0
 
 
-class FileSink:
+class FileSink(Sink):
     """Exactly once: it only appends, and after a crash skips what the file already ends with.
 
     The file is opened for each write, so it may be rotated at any time.
@@ -36,11 +57,18 @@ class FileSink:
         self._path = path
         self._resumed = False
 
-    def send(self, entries: list[Entry]) -> list[Entry]:
+    def send(self, backlog: Backlog) -> float:
+        if entries := backlog.take():
+            self.append(entries)
+        for entry in entries:
+            backlog.settle(entry.number)
+        return 0
+
+    def append(self, entries: list[Entry]) -> None:
+        """The first call must be given all that the file is owed."""
         lines = _lines(entries)
         append_to_file(self._path, lines if self._resumed else self._missing(lines))
         self._resumed = True
-        return []
 
     def _missing(self, lines: bytes) -> bytes:
         """The part of these lines that a write cut short by a crash did not get to."""

@@ -21,8 +21,18 @@ class SinkSettings(Struct, frozen=True, kw_only=True):
         str | None, Meta(description="The webhook's bearer token. Best set in the environment.")
     ] = None
     webhook_retries: Annotated[
-        int, Meta(ge=0, le=1000, description="Retries of an alert before it is set aside, at most a minute apart.")
+        int,
+        Meta(
+            ge=0,
+            le=1000,
+            description="Retries of an alert that keeps failing while others are taken, before it is set aside. "
+            "An outage is always waited out.",
+        ),
     ] = 10
+    sink_timeout: Annotated[
+        float,
+        Meta(gt=0, description="Seconds that a sink may take nothing before --stop-at-end or resend fails."),
+    ] = 60
     stdout: Annotated[bool | None, Meta(description="Print alerts. On unless they go somewhere else.")] = None
     rejects_topic: Annotated[
         str | None, Meta(description="Also send rejected records to this dead-letter topic.", extra=_TOPIC)

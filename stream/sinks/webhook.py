@@ -1,86 +1,142 @@
-"""Alerts as HTTP requests."""
+"""Alerts as HTTP requests: what to send next, and what each reply means."""
 
+import heapq
 import logging
+import math
 import time
-from typing import NamedTuple
-from urllib.parse import unquote
-
-import orjson
-import urllib3
+from collections import deque
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 
 from ...operators.alerts.tracker import subject_of
-from ...operators.engine.ticks import Alert
-from ...state.errors import FirstlightError
-from ..storage.outbox import Entry
-from .undelivered import Undelivered
+from .backlog import Backlog
+from .endpoint import Endpoint, Reply
+from .worker import Sink
 
 _log = logging.getLogger(__name__)
 
-_TIMEOUT_S = 5
 _TURN_S = 0.2  # then the sink's worker records what was delivered and brings new alerts
-_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 60
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 15
+
+_REFUSALS = {400, 413, 422}
+"""The alert itself is at fault."""
+_POSSIBLE_REFUSALS = {*range(400, 501)} - {401, 407, 408, 425, 429}
+"""The alert is at fault only if it keeps getting these while others are taken."""
+_OVERLOADS = {429, 503}
 
 
-class _Retry(NamedTuple):
-    failures: int
-    due: float
+@dataclass
+class _Backoff:
+    pause_s: float = 0
+    until: float = 0
+
+    def extend(self) -> None:
+        self.pause_s = min(max(2 * self.pause_s, _FIRST_PAUSE_S), _LONGEST_PAUSE_S)
+        self.until = time.monotonic() + self.pause_s
 
 
-class WebhookSink:
-    """At least once, or else kept. An alert waiting for a retry holds back only its own subject's later ones."""
+@dataclass
+class _Held:
+    """The numbers of a subject's alerts, which are sent one after another."""
+
+    subject: Hashable
+    numbers: deque[int]
+    backoff: _Backoff = field(default_factory=_Backoff)
+    strikes: int = 0
+    """Possible refusals of the first that followed the delivery of another alert."""
+    delivered_before: float = math.inf
+    """How many the sink had delivered when the first last failed."""
+
+    def __lt__(self, other: "_Held") -> bool:
+        return (self.backoff.until, self.numbers[0]) < (other.backoff.until, other.numbers[0])
+
+
+class WebhookSink(Sink):
+    """At least once and in order for each subject, unless the alert itself is refused.
+
+    An alert that fails holds back only its own subject's later ones. First attempts and retries back off apart, so one
+    bad alert does not slow the rest, and an outage costs a request or two each pause however many alerts wait.
+    """
 
     name = "webhook"
 
-    def __init__(self, url: str, token: str | None, retries: int, undelivered: Undelivered) -> None:
-        try:
-            address = urllib3.util.parse_url(url)
-            self._pool = urllib3.connection_from_url(url, timeout=_TIMEOUT_S, retries=False)
-        except urllib3.exceptions.LocationValueError:
-            raise FirstlightError("--webhook is not a valid URL") from None
-        self._target = address.request_uri
-        self._headers = {"Content-Type": "application/json"} | urllib3.make_headers(
-            user_agent="firstlight", basic_auth=address.auth and unquote(address.auth)
-        )
-        if token:
-            self._headers["authorization"] = f"Bearer {token.strip()}"
-        self._most_retries, self._undelivered = retries, undelivered
-        self._retries: dict[int, _Retry] = {}
+    def __init__(self, endpoint: Endpoint, retries: int) -> None:
+        self._endpoint, self._most_retries = endpoint, retries
+        self._held: dict[Hashable, _Held] = {}
+        self._due: list[_Held] = []  # the same, as a heap
+        self._first_attempts, self._retries = _Backoff(), _Backoff()
+        self._paused_until = 0.0
+        self._failing: set[Hashable] = set()  # the subjects whose first alert has failed
+        self._delivered = 0
+        self._failure: str | None = None
 
-    def send(self, entries: list[Entry]) -> list[Entry]:
-        unsettled, held_subjects = [], set()
+    @property
+    def failure(self) -> str | None:
+        return self._failure
+
+    def send(self, backlog: Backlog) -> float:
         turn_ends = time.monotonic() + _TURN_S
-        for entry in entries:
-            subject = subject_of(entry.alert)
-            if subject in held_subjects or time.monotonic() > turn_ends or not self._attempt(entry):
-                held_subjects.add(subject)
-                unsettled.append(entry)
-        return unsettled
+        while (now := time.monotonic()) < turn_ends:
+            retry_at = max(self._due[0].backoff.until, self._retries.until) if self._due else math.inf
+            first_at = self._first_attempts.until if backlog.has_untaken else math.inf
+            if (next_at := max(min(retry_at, first_at), self._paused_until)) > now:
+                return next_at - now
+            if retry_at <= now:
+                self._attempt(heapq.heappop(self._due), backlog, is_retry=True)
+            else:
+                self._begin_next(backlog)
+        return 0
 
-    def _attempt(self, entry: Entry) -> bool:
-        """Whether the alert is now settled."""
-        failures, due = self._retries.get(entry.number, (0, 0.0))
-        if time.monotonic() < due:
-            return False
-        problem, may_pass = self._post(entry.alert)
-        if problem and may_pass and failures < self._most_retries:
-            if not self._retries:
-                _log.warning("The webhook at %s failed (%s); retrying", self._pool.host, problem)
-            pause_s = min(_FIRST_PAUSE_S * 2**failures, _LONGEST_PAUSE_S)
-            self._retries[entry.number] = _Retry(failures + 1, time.monotonic() + pause_s)
-            return False
-        if problem:
-            self._undelivered.keep(self.name, entry.alert, problem)
-        self._retries.pop(entry.number, None)
-        return True
+    def close(self) -> None:
+        self._endpoint.close()
 
-    def _post(self, alert: Alert) -> tuple[str | None, bool]:
-        """What went wrong, in words that hold nothing of the URL, and whether it may pass."""
-        headers = self._headers | {"Idempotency-Key": alert["id"]}
-        try:
-            # A redirect is not followed: it could take the token and the alert anywhere.
-            answer = self._pool.urlopen("POST", self._target, orjson.dumps(alert), headers, redirect=False)
-        except urllib3.exceptions.HTTPError as error:
-            return type(error).__name__, True
-        if 200 <= answer.status < 300:
-            return None, False
-        return f"HTTP {answer.status}", answer.status in (408, 425, 429) or answer.status >= 500
+    def _begin_next(self, backlog: Backlog) -> None:
+        for number, alert in backlog.take(1):
+            if (subject := subject_of(alert)) in self._held:
+                self._held[subject].numbers.append(number)
+            else:
+                self._held[subject] = _Held(subject, deque([number]))
+                self._attempt(self._held[subject], backlog, is_retry=False)
+
+    def _attempt(self, held: _Held, backlog: Backlog, is_retry: bool) -> None:
+        number = held.numbers[0]
+        if (alert := backlog.get(number)) is None:  # it was erased
+            return self._move_on(held)
+        reply = self._endpoint.post(alert)
+        if reply.status in range(200, 300):
+            self._delivered += 1
+            self._first_attempts, self._retries = _Backoff(), _Backoff()
+            backlog.settle(number)
+            return self._move_on(held)
+        least_pause_s = _FIRST_PAUSE_S if reply.status in _OVERLOADS else 0
+        self._paused_until = time.monotonic() + max(reply.retry_after_s, least_pause_s)
+        held.strikes += reply.status in _POSSIBLE_REFUSALS and self._delivered > held.delivered_before
+        if reply.status in _REFUSALS or held.strikes >= max(self._most_retries, 1):
+            backlog.settle(number, reply.reason)
+            return self._move_on(held)
+        return self._retry_later(held, reply, is_retry)
+
+    def _retry_later(self, held: _Held, reply: Reply, is_retry: bool) -> None:
+        if self._failure is None:
+            _log.warning("The webhook failed (%s); retrying, and alerts wait in the outbox", reply.reason)
+        self._failing.add(held.subject)
+        self._failure = reply.summary  # without the body, which may quote an id that is later erased
+        (self._retries if is_retry else self._first_attempts).extend()
+        if self._delivered > held.delivered_before:
+            held.backoff.extend()
+        else:  # it may be an outage, after which this alert should not have to wait
+            held.backoff.until = time.monotonic()
+        held.delivered_before = self._delivered
+        heapq.heappush(self._due, held)
+
+    def _move_on(self, held: _Held) -> None:
+        held.numbers.popleft()
+        if held.numbers:
+            self._held[held.subject] = _Held(held.subject, held.numbers)
+            heapq.heappush(self._due, self._held[held.subject])
+        else:
+            del self._held[held.subject]
+        self._failing.discard(held.subject)
+        if self._failure and not self._failing:
+            _log.info("The webhook is answering again")
+            self._failure = None

@@ -1,64 +1,84 @@
 """Carries alerts from the outbox to one sink, on a thread of its own so that a slow sink delays nothing else."""
 
 import threading
+import time
 from typing import Protocol
 
-from ..storage.outbox import Entry, Outbox
+from ..storage.outbox import Outbox
+from .backlog import Backlog
+from .health import SinkHealth
+from .undelivered import Undelivered
 
-_RETRY_S = 0.02
+_POLL_S = 0.25  # for requests to resend, which come from other processes
+_LONGEST_TURN_S = 16  # a webhook that is slow to connect, to answer, and then to send its body
 
 
 class Sink(Protocol):
     name: str
 
-    def send(self, entries: list[Entry]) -> list[Entry]:
-        """Returns, within a moment and in order, those not yet settled. They come first in the next call."""
+    @property
+    def failure(self) -> str | None:
+        """Why alerts are waiting, if that is known. Any thread may ask."""
+        return None
+
+    def send(self, backlog: Backlog) -> float:
+        """Works on the backlog for a moment. Returns the seconds until it is worth calling again for what is left."""
+
+    def close(self) -> None:
+        """Abandons whatever is unconfirmed."""
+        return
 
 
 class SinkWorker:
-    def __init__(self, outbox: Outbox, sink: Sink) -> None:
+    """Owns the sink and its thread, both of which `close` ends."""
+
+    def __init__(self, sink: Sink, outbox: Outbox, undelivered: Undelivered) -> None:
         self.name = sink.name
-        self.failure: Exception | None = None
-        self._outbox, self._sink = outbox, sink
-        self._owed, self._fetched = outbox.join(sink.name), outbox.last_number
-        self._settled = -1
+        self.error: Exception | None = None
+        """What ended the thread before its time."""
+        self._sink, self._undelivered = sink, undelivered
+        self._backlog = Backlog(sink.name, outbox, undelivered)
         self._news = threading.Event()
-        self._closed = False
+        self._closing = False
+        # A daemon only so that a call which the system never returns from, as on a dead mount, cannot block the exit.
         self._thread = threading.Thread(target=self._run, name=f"{sink.name} sink", daemon=True)
         self._thread.start()
 
     @property
-    def waiting(self) -> int:
-        """Alerts that the sink has yet to take."""
-        return len(self._owed) + self._outbox.last_number - self._fetched
-
-    @property
     def is_idle(self) -> bool:
-        return self._settled == self._outbox.last_number
+        return self._backlog.is_settled
+
+    def health(self) -> SinkHealth:
+        backlog = self._backlog
+        return SinkHealth(
+            self.name,
+            backlog.waiting,
+            idle_s=time.monotonic() - backlog.moved_at if backlog else 0.0,
+            failure=self._sink.failure,
+            refusal=backlog.last_refusal,
+            set_aside=self._undelivered.count(self.name),
+            refused=backlog.refused,
+        )
 
     def wake(self) -> None:
         self._news.set()
 
     def close(self) -> None:
-        self._closed = True
+        self._closing = True
         self.wake()
-        self._thread.join(1)  # a sink that hangs is left behind; its alerts are safe in the outbox
+        self._thread.join(_LONGEST_TURN_S)
 
     def _run(self) -> None:
+        backlog = self._backlog
         try:
-            while not self._closed:
-                self._deliver()
-                self._news.wait(_RETRY_S if self._owed else None)
+            while not self._closing:
+                backlog.refresh()
+                pause_s = self._sink.send(backlog)
+                backlog.record()
+                self._news.wait(min(pause_s, _POLL_S) if backlog else _POLL_S)
                 self._news.clear()
-        except Exception as failure:
-            self.failure = failure
-
-    def _deliver(self) -> None:
-        if fresh := self._outbox.after(self._fetched):
-            self._owed, self._fetched = self._owed + fresh, fresh[-1].number
-        if self._owed:
-            self._outbox.sync()
-            self._owed = self._sink.send(self._owed)
-        settled = self._owed[0].number - 1 if self._owed else self._fetched
-        self._outbox.confirm(self.name, settled)
-        self._settled = settled
+            backlog.end_resend()
+        except Exception as error:
+            self.error = error
+        finally:
+            self._sink.close()

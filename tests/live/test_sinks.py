@@ -1,6 +1,9 @@
+"""The file, standard output and topics as sinks. test_webhook.py has the webhook."""
+
+import os
+import sys
 import threading
-from contextlib import closing, contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import orjson
 import pytest
@@ -9,83 +12,30 @@ from hypothesis import strategies as st
 
 from firstlight.state.errors import FirstlightError
 from firstlight.stream.kafka.clients import Clients
+from firstlight.stream.kafka.decoding import RejectedRecord
 from firstlight.stream.kafka.settings import KafkaSettings
-from firstlight.stream.sinks.delivery import Delivery
+from firstlight.stream.sinks import health
 from firstlight.stream.sinks.lines import FileSink
-from firstlight.stream.sinks.settings import SinkSettings
 from firstlight.stream.storage.disk import json_lines
-from firstlight.stream.storage.folder import StateFolder
 from firstlight.stream.storage.outbox import Entry
-from scripts.kafka import free_port
+from tests.live.broker import Cluster
+from tests.live.receivers import alert, deliver, delivering, problems
 from tests.live.support import rows, until
 
 
-def alert(user, status="firing", **more):
-    return {"id": f"{user}-{status}", "kind": "discoverer", "status": status, "user": user, **more}
+def reject(offset, key, value):
+    fields = {"topic": "events", "partition": 3, "offset": offset, "key": key, "value": value}
+    return RejectedRecord(SimpleNamespace(**{name: lambda each=each: each for name, each in fields.items()}), "junk")
 
 
-@contextmanager
-def delivering(state, clients=None, **settings):
-    with StateFolder(state) as folder, closing(Delivery(SinkSettings(**settings), clients, folder)) as delivery:
-        yield delivery
-
-
-def deliver(state, alerts, clients=None, **settings):
-    with delivering(state, clients, **settings) as delivery:
-        delivery.send(alerts)
-        until(lambda: not delivery.is_busy())
-
-
-@pytest.fixture
-def hook():
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = orjson.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            server.seen.append(body["id"])
-            server.last = self
-            self.send_response(server.answer(body))
-            self.send_header("Location", "/elsewhere")
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.seen, server.answer, server.url = [], lambda _: 204, f"http://127.0.0.1:{server.server_port}/s3cret?k=v"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
-
-
-def test_the_webhook_gets_each_alert_once_with_its_id_and_token(hook, tmp_path):
-    for alerts in ([alert("a"), alert("b")], [], [alert("c")]):
-        deliver(tmp_path, alerts, webhook=hook.url, webhook_token="t0ken")
-    assert hook.seen == ["a-firing", "b-firing", "c-firing"]
-    assert hook.last.path == "/s3cret?k=v"
-    assert (hook.last.headers["Authorization"], hook.last.headers["Idempotency-Key"]) == ("Bearer t0ken", "c-firing")
-
-
-@pytest.mark.parametrize(("status", "attempts"), [(400, 1), (307, 1), (503, 3)])
-def test_a_refused_alert_blocks_nothing_and_is_kept(hook, tmp_path, caplog, status, attempts):
-    hook.answer = lambda body: status if body["id"] == "bad-firing" else 200
-    deliver(tmp_path, [alert("bad"), alert("good"), alert("bad", "resolved")], webhook=hook.url, webhook_retries=2)
-    assert hook.seen == ["bad-firing", "good-firing", *["bad-firing"] * (attempts - 1), "bad-resolved"]
-    assert rows(tmp_path / "undelivered.jsonl") == [
-        {"sink": "webhook", "reason": f"HTTP {status}", "alert": alert("bad")}
-    ]
-    assert "bad-firing" in caplog.text
-    assert "s3cret" not in caplog.text
-
-
-def test_a_webhook_that_is_down_delays_no_other_sink_and_gets_its_alerts_late_but_once(hook, tmp_path, caplog):
-    state, file = tmp_path / "state", tmp_path / "alerts.jsonl"
-    with delivering(state, webhook=f"http://127.0.0.1:{free_port()}/s3cret", alerts_file=str(file)) as delivery:
-        delivery.send([alert("a"), alert("a", "resolved")])
-        until(lambda: len(rows(file)) == 2 and "retrying" in caplog.text)
-        assert delivery.is_busy()
-    deliver(state, [], webhook=hook.url, alerts_file=str(file))
-    assert hook.seen == [row["id"] for row in rows(file)] == ["a-firing", "a-resolved"]
-    assert "s3cret" not in caplog.text
+def dead_letters(kafka, state, rejects, **config):
+    """By offset, the key, the value and what was replaced."""
+    topic = kafka.topic(**config)
+    with delivering(state, Clients(KafkaSettings(brokers=kafka.address)), rejects_topic=topic) as delivery:
+        delivery.dead_letters.send(rejects)
+    letters = [(dict(each.headers()), each.key(), each.value()) for each in kafka.read(topic)]
+    assert len(letters) == len(rejects)
+    return {int(about["firstlight.offset"]): (*rest, about.get("firstlight.replaced")) for about, *rest in letters}
 
 
 def test_a_burst_passes_through_a_tiny_producer_queue_in_order(kafka, tmp_path):
@@ -124,7 +74,7 @@ def test_the_file_sink_finishes_a_write_cut_short_at_any_byte(tmp_path_factory, 
     file = tmp_path_factory.mktemp("sink") / "alerts.jsonl"
     old, new = [alert(f"old{n}") for n in range(earlier)], [alert(f"new{n}") for n in range(4)]
     file.write_bytes(json_lines(old) + json_lines(new)[:written])
-    FileSink(file).send([Entry(number, each) for number, each in enumerate(new)])
+    FileSink(file).append([Entry(number, each) for number, each in enumerate(new)])
     assert rows(file) == old + new
 
 
@@ -132,8 +82,70 @@ def test_the_file_sink_keeps_what_others_wrote_and_survives_rotation(tmp_path):
     file = tmp_path / "alerts.jsonl"
     file.write_bytes(b"my notes")
     sink = FileSink(file)
-    sink.send([Entry(1, alert("a"))])
+    sink.append([Entry(1, alert("a"))])
     file.rename(tmp_path / "rotated")
-    sink.send([Entry(2, alert("b"))])
+    sink.append([Entry(2, alert("b"))])
     assert (tmp_path / "rotated").read_bytes() == b"my notes\n" + json_lines([alert("a")])
     assert rows(file) == [alert("b")]
+
+
+def test_a_large_alert_reaches_a_topic_that_allows_it(real_kafka, tmp_path):
+    topic, big = real_kafka.topic(**{"max.message.bytes": "5000000"}), alert("big", evidence="x" * 1_500_000)
+    deliver(tmp_path, [big], Clients(KafkaSettings(brokers=real_kafka.address)), alerts_topic=topic)
+    assert [orjson.loads(message.value()) for message in real_kafka.read(topic)] == [big]
+
+
+def test_a_dead_letter_is_whole_unless_the_topic_cannot_hold_it(real_kafka, tmp_path):
+    large, huge = os.urandom(1_500_000), os.urandom(5_500_000)
+    rejects = [reject(0, b"k", large), reject(1, None, b"small"), reject(2, b"k", huge), reject(3, huge, b"small")]
+    assert dead_letters(real_kafka, tmp_path, rejects, **{"max.message.bytes": "5000000"}) == {
+        0: (b"k", large, None),
+        1: (None, b"small", None),
+        2: (b"k", b"", b"value"),
+        3: (b"events[3]@3", b"", b"key,value"),
+    }
+
+
+def test_on_a_compacted_topic_a_dead_letter_without_a_key_is_keyed_by_its_place(real_kafka, tmp_path):
+    rejects = [reject(n, b"k%d" % n if n % 2 else None, b"junk") for n in range(600)]
+    assert dead_letters(real_kafka, tmp_path, rejects, **{"cleanup.policy": "compact"}) == {
+        n: (b"k%d" % n, b"junk", None) if n % 2 else (b"events[3]@%d" % n, b"junk", b"key") for n in range(600)
+    }
+
+
+def test_topics_that_have_gone_silent_are_shown_as_stuck_and_fail_a_finite_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(health, "STUCK_AFTER_S", 0)
+    kafka = Cluster()
+    clients, topics = Clients(KafkaSettings(brokers=kafka.address)), {"alerts_topic": "a", "rejects_topic": "r"}
+    with delivering(tmp_path, clients, finite=True, sink_timeout=0.3, **topics) as delivery:
+        del kafka  # which ends the mock broker
+        delivery.send([alert("a")])
+        with pytest.raises(FirstlightError, match="topic 'r' has not confirmed 1 rejected"):
+            delivery.dead_letters.send([reject(0, None, b"junk")])
+        until(lambda: not delivery.is_busy())
+        assert [each.partition(" (")[0] for each in problems(delivery)] == [
+            "the topic sink is stuck with 1 alert waiting",
+            "the dead-letter sink is stuck with 1 rejected record waiting",
+        ]
+        with pytest.raises(FirstlightError, match="the topic sink has not taken 1 alert"):
+            delivery.check_delivered()
+    assert "topic sink" not in [thread.name for thread in threading.enumerate()]
+
+
+def test_a_pipe_that_nobody_reads_fails_a_finite_run_and_leaves_no_thread(tmp_path, monkeypatch):
+    monkeypatch.setattr(health, "STUCK_AFTER_S", 0)
+    alerts, (source, sink) = [alert(f"u{n}", evidence="x" * 1000) for n in range(200)], os.pipe()
+    with os.fdopen(source, "rb") as pipe, os.fdopen(sink, "w") as stdout:
+        monkeypatch.setattr(sys, "stdout", stdout)
+        with delivering(tmp_path, finite=True, sink_timeout=0.3) as delivery:
+            delivery.send(alerts)
+            until(lambda: not delivery.is_busy())
+            assert "the stdout sink is stuck" in problems(delivery)[0]
+            with pytest.raises(FirstlightError, match="the stdout sink has not taken"):
+                delivery.check_delivered()
+        assert "stdout sink" not in [thread.name for thread in threading.enumerate()]
+        first = [orjson.loads(line) for line in pipe.read1(2**20).split(b"\n")[:-1]]
+    with (tmp_path / "second").open("w") as stdout:
+        monkeypatch.setattr(sys, "stdout", stdout)
+        deliver(tmp_path, [])
+    assert list({each["id"]: each for each in first + rows(tmp_path / "second")}.values()) == alerts

@@ -1,0 +1,61 @@
+"""Sends set-aside alerts again, through whichever process holds the state folder."""
+
+import time
+from contextlib import closing
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..config.settings import Settings
+from ..state.errors import FirstlightError
+from ..stream.kafka.clients import Clients
+from ..stream.kafka.settings import KafkaSettings
+from ..stream.sinks.delivery import Delivery
+from ..stream.sinks.health import counted
+from ..stream.sinks.resend import ResendRequest
+from ..stream.sinks.settings import SinkSettings
+from ..stream.sinks.undelivered import Undelivered
+from ..stream.storage.folder import InUse, StateFolder
+from ..stream.storage.snapshot import require_state_folder
+
+_NAP_S = 0.05
+
+
+def resend(settings: Settings, state: Path) -> str:
+    """Says what was done. Raises if an attempt was made and some alert is still not delivered."""
+    require_state_folder(state)
+    sinks, before = settings[SinkSettings], Undelivered(state)
+    count, is_named = before.count(), bool(sinks.webhook or sinks.alerts_topic)
+    requests = {sink: ResendRequest(state, sink) for sink in before.sinks}
+    for request in requests.values():
+        request.make()
+    try:
+        with StateFolder(state) as folder:
+            if is_named:
+                _deliver(settings, folder)
+            elif count:
+                return f"The next run sends {counted(count)} again. To send now, give --webhook or --alerts-topic."
+    except InUse:
+        deadline = time.monotonic() + sinks.sink_timeout
+        while any(request.is_open for request in requests.values()) and time.monotonic() < deadline:
+            time.sleep(_NAP_S)
+    after = Undelivered(state)
+    for sink, request in requests.items():
+        if request.is_open:
+            raise FirstlightError(
+                f"the {sink} sink has not taken its {counted(after.count(sink))} yet. The request stands, and a run "
+                "with that sink sends them as soon as it can"
+            )
+    if after.count():
+        raise FirstlightError(f"{counted(after.count())} refused again; {after.path} says why")
+    return f"Sent {counted(count)} again." if count else f"No alert is set aside in {state}."
+
+
+def _deliver(settings: Settings, folder: StateFolder) -> None:
+    """Only a webhook or a topic can refuse an alert. Each is also sent what it is still owed from the outbox."""
+    sinks = replace(settings[SinkSettings], stdout=False, alerts_file=None, rejects_topic=None)
+    clients = Clients(settings[KafkaSettings]) if sinks.alerts_topic else None
+    with closing(Delivery(sinks, clients, folder, finite=True)) as delivery:
+        while delivery.is_busy():
+            time.sleep(_NAP_S)
+    delivery.check_delivered()

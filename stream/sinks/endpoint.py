@@ -1,0 +1,111 @@
+"""One HTTP request to the webhook, and its reply with no secret left in it."""
+
+import ssl
+import time
+from contextlib import closing, suppress
+from typing import NamedTuple
+from urllib.parse import quote, unquote, urlsplit
+
+import orjson
+import requests
+import urllib3
+from requests.adapters import HTTPAdapter
+from requests.auth import HTTPBasicAuth
+from requests.utils import get_auth_from_url, get_environ_proxies, select_proxy
+
+from ...operators.engine.ticks import Alert
+from ...state.errors import FirstlightError, masked
+
+_TIMEOUT_S = 5
+_MOST_READ_BYTES = 2**16
+_MOST_SHOWN_CHARACTERS = 500
+_LONGEST_RETRY_AFTER_S = 3600
+_SHORTEST_SECRET = 8  # a shorter part of the URL is taken for an ordinary word, and masked only within the whole
+
+
+class Reply(NamedTuple):
+    status: int | None
+    """None if there was no answer."""
+    summary: str
+    """The status, or the kind of failure."""
+    body: str = ""
+    retry_after_s: float = 0
+
+    @property
+    def reason(self) -> str:
+        return f"{self.summary}: {self.body}" if self.body else self.summary
+
+
+class Endpoint:
+    """Uses an adapter and not a session, which would follow redirects, keep cookies and read ~/.netrc."""
+
+    def __init__(self, url: str, token: str | None) -> None:
+        try:
+            self._request = requests.Request("POST", url, {"User-Agent": "firstlight"}).prepare()
+        except (requests.RequestException, ValueError):
+            raise FirstlightError("--webhook is not a valid URL") from None
+        self._request.headers["Content-Type"] = "application/json"
+        if token:
+            self._request.headers["Authorization"] = f"Bearer {token.strip()}"
+        self._proxies = get_environ_proxies(url)
+        trusted = ssl.get_default_verify_paths()  # the system's authorities, where companies add their own
+        self._verify = trusted.cafile or trusted.capath or True
+        self._secrets = _secrets(url, token, select_proxy(url, self._proxies))
+        self._adapter = HTTPAdapter()
+
+    def post(self, alert: Alert) -> Reply:
+        request = self._request.copy()
+        request.headers["Idempotency-Key"] = alert["id"]
+        request.prepare_body(orjson.dumps(alert), None)
+        try:
+            response = self._adapter.send(
+                request, stream=True, timeout=_TIMEOUT_S, verify=self._verify, proxies=self._proxies
+            )
+        except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
+            return Reply(None, _cause(error))
+        with closing(response):
+            body = masked(_beginning(response.raw).decode(errors="replace"), self._secrets)
+        shown = " ".join(body[:_MOST_SHOWN_CHARACTERS].split())
+        return Reply(response.status_code, f"HTTP {response.status_code}", shown, _retry_after_s(response.raw))
+
+    def close(self) -> None:
+        self._adapter.close()
+
+
+def _beginning(response: urllib3.BaseHTTPResponse) -> bytes:
+    """As much of the body as comes promptly. The status stands even if the body breaks off."""
+    body, deadline = b"", time.monotonic() + 1
+    with suppress(urllib3.exceptions.HTTPError):
+        while len(body) < _MOST_READ_BYTES and time.monotonic() < deadline and (part := response.read1(2**14)):
+            body += part
+    return body
+
+
+def _retry_after_s(response: urllib3.BaseHTTPResponse) -> float:
+    try:
+        return min(urllib3.Retry().get_retry_after(response) or 0, _LONGEST_RETRY_AFTER_S)
+    except (urllib3.exceptions.InvalidHeader, ValueError):
+        return 0
+
+
+def _cause(error: BaseException) -> str:
+    """The library's messages quote the URL, so this uses the system's, or else only the kind of error."""
+    root = error
+    while cause := root.__cause__ or root.__context__:
+        root = cause
+    kind = type(error).__name__
+    return f"{kind}: {root.strerror}" if isinstance(root, OSError) and root.strerror else kind
+
+
+def _secrets(url: str, token: str | None, proxy: str | None) -> set[str]:
+    """Whatever a reply might echo of our credentials, in the spellings it might use."""
+    address = urlsplit(url)
+    parts = [*address.path.split("/"), *(pair.rpartition("=")[2] for pair in address.query.split("&"))]
+    secrets = {(token or "").strip(), address.path.rstrip("/"), address.query}
+    secrets |= {part for part in parts if len(part) >= _SHORTEST_SECRET}
+    for user, password in map(get_auth_from_url, (url, proxy or "")):
+        if user:
+            signed = HTTPBasicAuth(user, password)(requests.Request("POST", url).prepare())
+            secrets |= {password or user, str(signed.headers["Authorization"]).removeprefix("Basic ")}
+    plain = secrets | set(map(unquote, secrets))
+    return plain | {quote(each, safe="") for each in plain} | {each.replace("/", r"\/") for each in plain}
