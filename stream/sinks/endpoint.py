@@ -3,7 +3,7 @@
 import ssl
 import time
 from contextlib import closing, suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
 import orjson
@@ -11,7 +11,7 @@ import requests
 import urllib3
 from requests.adapters import HTTPAdapter
 from requests.auth import HTTPBasicAuth
-from requests.utils import get_auth_from_url, get_environ_proxies, select_proxy
+from requests.utils import get_auth_from_url, get_environ_proxies, prepend_scheme_if_needed, select_proxy
 
 from ...operators.engine.ticks import Alert
 from ...state.errors import FirstlightError, masked
@@ -36,6 +36,18 @@ class Reply(NamedTuple):
         return f"{self.summary}: {self.body}" if self.body else self.summary
 
 
+class _SystemTrustAdapter(HTTPAdapter):
+    """Also trusts the system's authorities, to which companies add their own."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._tls = ssl.create_default_context()
+
+    def build_connection_pool_key_attributes(self, *arguments: Any, **options: Any) -> Any:
+        host, pool = super().build_connection_pool_key_attributes(*arguments, **options)
+        return host, {**pool, "ssl_context": self._tls}
+
+
 class Endpoint:
     """Uses an adapter and not a session, which would follow redirects, keep cookies and read ~/.netrc."""
 
@@ -47,25 +59,24 @@ class Endpoint:
         self._request.headers["Content-Type"] = "application/json"
         if token:
             self._request.headers["Authorization"] = f"Bearer {token.strip()}"
-        self._proxies = get_environ_proxies(url)
-        trusted = ssl.get_default_verify_paths()  # the system's authorities, where companies add their own
-        self._verify = trusted.cafile or trusted.capath or True
-        self._secrets = _secrets(url, token, select_proxy(url, self._proxies))
-        self._adapter = HTTPAdapter()
+        try:
+            self._proxies = get_environ_proxies(url)
+            self._secrets = _secrets(url, token, select_proxy(url, self._proxies))
+        except ValueError:
+            raise FirstlightError("the webhook's proxy, from HTTP_PROXY or the like, is not a valid URL") from None
+        self._adapter = _SystemTrustAdapter()
 
     def post(self, alert: Alert) -> Reply:
         request = self._request.copy()
         request.headers["Idempotency-Key"] = alert["id"]
         request.prepare_body(orjson.dumps(alert), None)
         try:
-            response = self._adapter.send(
-                request, stream=True, timeout=_TIMEOUT_S, verify=self._verify, proxies=self._proxies
-            )
+            response = self._adapter.send(request, stream=True, timeout=_TIMEOUT_S, proxies=self._proxies)
         except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
             return Reply(None, _cause(error))
         with closing(response):
             body = masked(_beginning(response.raw).decode(errors="replace"), self._secrets)
-        shown = " ".join(body[:_MOST_SHOWN_CHARACTERS].split())
+        shown = "".join(each if each.isprintable() else " " for each in body[:_MOST_SHOWN_CHARACTERS]).strip()
         return Reply(response.status_code, f"HTTP {response.status_code}", shown, _retry_after_s(response.raw))
 
     def close(self) -> None:
@@ -103,7 +114,7 @@ def _secrets(url: str, token: str | None, proxy: str | None) -> set[str]:
     parts = [*address.path.split("/"), *(pair.rpartition("=")[2] for pair in address.query.split("&"))]
     secrets = {(token or "").strip(), address.path.rstrip("/"), address.query}
     secrets |= {part for part in parts if len(part) >= _SHORTEST_SECRET}
-    for user, password in map(get_auth_from_url, (url, proxy or "")):
+    for user, password in map(get_auth_from_url, (url, prepend_scheme_if_needed(proxy or url, "http"))):
         if user:
             signed = HTTPBasicAuth(user, password)(requests.Request("POST", url).prepare())
             secrets |= {password or user, str(signed.headers["Authorization"]).removeprefix("Basic ")}

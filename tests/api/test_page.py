@@ -81,6 +81,8 @@ def test_with_a_token_the_page_stays_live_and_shows_trouble(browser):
             page.goto(rig.url)
         rig.problems.append("the broker <b>is gone</b>")
         expect(page.locator("#problems")).to_have_text("Not ready: the broker <b>is gone</b>.")
+        rig.sinks.append({"name": "webhook", "waiting": 1200, "set_aside": 3, "problem": "it is stuck"})
+        expect(page.locator("#sinks .red")).to_have_text("webhook: 1,200 waiting, 3 set aside")
 
 
 def test_the_live_demo_plays_until_it_is_stopped():

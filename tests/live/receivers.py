@@ -64,9 +64,11 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def receiving():
+def receiving(tls=None):
     """`answer` gives the status for an alert. `seen` has the id of each request, and `taken` the alerts accepted."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         server.seen, server.taken, server.times, server.last = [], [], [], None
         server.answer, server.headers, server.body = lambda _: 200, {"Location": "/elsewhere"}, b""
         server.address = f"127.0.0.1:{server.server_port}"

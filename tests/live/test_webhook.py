@@ -1,4 +1,6 @@
 import base64
+import ssl
+import subprocess
 import threading
 import time
 from email.utils import formatdate
@@ -122,6 +124,25 @@ def test_the_proxy_variables_are_honoured(hook, tmp_path, monkeypatch):
         monkeypatch.setenv("NO_PROXY", "127.0.0.0/8")
         deliver(tmp_path, [alert("b")], webhook=hook.url)
     assert (proxy.seen, hook.seen) == (["a-firing"], ["b-firing"])
+
+
+def test_a_proxy_that_is_no_url_is_named_without_its_password(hook, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", "http://me:s3cret@[::1")
+    with pytest.raises(FirstlightError, match=r"HTTP_PROXY or the like, is not a valid URL$"):
+        Endpoint(hook.url, None)
+
+
+def test_a_certificate_is_checked_against_the_systems_authorities(hook, tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=hook -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(certificate, key)
+    with receiving(tls) as server:
+        assert "certificate verify failed" in Endpoint(f"https://{server.address}", None).post(alert("a")).reason
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        assert Endpoint(f"https://{server.address}", None).post(alert("b")).status == 200
+    assert server.seen == ["b-firing"]
 
 
 def test_an_outage_costs_the_same_however_many_alerts_wait(hook, tmp_path):
