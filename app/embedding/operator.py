@@ -11,6 +11,7 @@ from bytewax.dataflow import Stream, operator
 
 from ..config.settings import Settings
 from ..operators.engine.ticks import Mode
+from ..operators.settings import ScoringSettings
 from ..queries.answers import Alert
 from .intake import Reject, ValueReader, as_json
 from .journal import Journal
@@ -51,10 +52,10 @@ _Result = tuple[list[Alert], list[Reject]]
 class _Logic(op.StatefulBatchLogic[list[bytes], _Result, dict[str, Any]]):
     def __init__(self, settings: Settings, saved: dict[str, Any] | None) -> None:
         saved = saved or {}
-        self._journal = Journal(saved.get("journal"))
+        self._journal = Journal(saved.get("journal"), settings[ScoringSettings].retain_ns)
         self._intake = ValueReader(settings, saved.get("fields"))
         self._scorer = Scorer(settings, self._journal.alerts(), saved.get("models"))
-        for events in self._journal.events():
+        for events in self._journal.stored().parts:
             self._scorer.advance(events, mode=Mode.RESTORE)
         self._waiting: list[bytes] = saved.get("waiting", [])
         self._due_at = datetime.now(UTC) if saved else None
@@ -73,9 +74,9 @@ class _Logic(op.StatefulBatchLogic[list[bytes], _Result, dict[str, Any]]):
     def on_notify(self) -> tuple[Iterable[_Result], bool]:
         records, self._waiting, self._due_at = self._waiting, [], None
         events, rejects = self._intake.of_records(records) if records else (None, [])
-        alerts = self._scorer.advance(events).alerts
-        self._journal.add(events, alerts)
-        return [(cast(list[Alert], alerts), rejects)], self.RETAIN
+        outcome = self._scorer.advance(events)
+        self._journal.add(events, outcome)
+        return [(cast(list[Alert], outcome.alerts), rejects)], self.RETAIN
 
     def on_eof(self) -> tuple[Iterable[_Result], bool]:
         return self.on_notify()

@@ -13,7 +13,6 @@ from ..output.console import Progress, no_progress
 from ..queries.answers import User
 from ..queries.views import Views
 from ..state.errors import FirstlightError
-from ..stream.runtime.read_ahead import ReadAhead
 from ..stream.storage.snapshot import Snapshot
 from .assembly import awards_of, build_engine
 
@@ -48,18 +47,15 @@ def _checkpoint_for(user: str, state: Path) -> Snapshot:
 
 
 def _restored(snapshot: Snapshot, awards: str | None, progress: Progress) -> Views:
-    settings, sent = _settings_of(snapshot, awards), snapshot.alerts()
-    now_ns, stored = snapshot.manifest.progress.now_ns, snapshot.manifest.events
-    with closing(ReadAhead[Tick](snapshot.ticks)) as ticks:
-        engine = build_engine(settings, alerts=sent, models=snapshot.models(), live=True)
-        with awards_of(settings) as poll:
-            engine.advance(Tick(None, now_ns, Mode.RESTORE, coming_events=stored, awards=poll()))
+    settings, sent, stored = _settings_of(snapshot, awards), snapshot.alerts(), snapshot.stored()
+    engine = build_engine(settings, alerts=sent, models=snapshot.models(), live=True)
+    with awards_of(settings) as poll, closing(stored.ticks(poll())) as ticks:
         done = 0
         for tick in ticks:
             engine.advance(tick)
-            progress("Reading", done := done + len(tick.events or ()), stored)
+            progress("Reading", done := done + len(tick.events or ()), stored.count)
     views = Views(engine, sent)
-    views.record(engine.advance(Tick(None, now_ns, Mode.RESTORE, last=True)))
+    views.record(engine.advance(Tick(None, stored.now_ns, Mode.RESTORE, last=True)))
     return views
 
 

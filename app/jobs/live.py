@@ -3,12 +3,15 @@
 import logging
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import Any
 
 import orjson
 import polars as pl
 
 from ..config.settings import Settings
 from ..http.settings import HttpSettings
+from ..operators.engine.ticks import Outcome
+from ..operators.settings import ScoringSettings
 from ..output.folder import check_output, write_output
 from ..output.result import Result
 from ..output.settings import OutputSettings
@@ -18,7 +21,7 @@ from ..stream.formats.settings import ReadSettings, RecordSettings
 from ..stream.kafka.clients import Clients
 from ..stream.kafka.settings import FollowSettings, KafkaSettings
 from ..stream.kafka.source import Source
-from ..stream.kafka.writer import Writer
+from ..stream.live.admission import Admission
 from ..stream.live.backfill import Backfill
 from ..stream.live.checkpoints import Checkpoints
 from ..stream.live.feed import LiveFeed
@@ -26,14 +29,14 @@ from ..stream.live.intake import Intake
 from ..stream.live.settings import LiveSettings
 from ..stream.live.status import RunStatus
 from ..stream.live.stopping import Stop
+from ..stream.live.upkeep import Upkeep
 from ..stream.runtime.dataflow import run_dataflow
 from ..stream.runtime.feed import Feed
 from ..stream.runtime.settings import WorkerSettings
 from ..stream.sinks.delivery import Delivery
 from ..stream.sinks.settings import SinkSettings
-from ..stream.sinks.topic import DeadLetters
-from ..stream.storage.disk import read_json_lines
-from ..stream.storage.folder import REJECTED, StateFolder
+from ..stream.storage.erasure import finish_requests
+from ..stream.storage.folder import StateFolder
 from ..stream.storage.progress import Progress
 from ..stream.storage.settings_changes import review_settings
 from .assembly import awards_of, build_engine, engine_settings, needs_ratings
@@ -52,36 +55,46 @@ def run_live(settings: Settings, state: Path, out: Path | None, stop: Stop) -> N
 
     with ExitStack() as stack:
         folder = stack.enter_context(StateFolder(state))
+        finish_requests(folder)
         review_settings(folder.manifest, used, ReadSettings.__struct_fields__, ratings)
-        snapshot = folder.snapshot()
         backfill = Backfill(live.backfill, settings[ReadSettings], ratings, folder.manifest.progress.backfilled)
         status = _connect(settings, clients, folder, stop, stack)
         # Before anything is read, so that `--start latest` means this moment even if the process now dies.
         folder.commit(status.intake.progress(), used)
 
+        snapshot = folder.snapshot()
         awards = stack.enter_context(awards_of(settings, follow=True))
         alerts = [entry.alert for entry in folder.outbox.entries]
         engine = build_engine(settings, alerts=alerts, models=snapshot.models(), live=True)
-        live_feed = LiveFeed(status, snapshot, backfill, live, stop, awards, bool(engine.branches), bool(out))
+        upkeep = Upkeep(folder, status.checkpoints, status.delivery, settings[ScoringSettings].retain_ns)
+        admission = Admission(folder, upkeep, status.intake.skipped)
+        live_feed = LiveFeed(
+            status, snapshot.stored(), backfill, upkeep, admission, live, stop, awards, bool(engine.branches), bool(out)
+        )
         feed: Feed = stack.enter_context(closing(live_feed))
         if settings[HttpSettings].enabled:
             from ..http.server import serving  # slow to import
 
             feed = stack.enter_context(serving(settings, engine, feed, status, alerts, whole=not workers.peers))
+        del alerts  # or those that are erased would stay in memory
         run_dataflow(engine, feed, workers)
 
         if out and live_feed.last:
-            rejects = read_json_lines(state / REJECTED)
-            skipped = status.intake.skipped
-            result = Result.of(
-                live_feed.last,
-                [entry.alert for entry in folder.outbox.entries],
-                [pl.DataFrame(rejects, infer_schema_length=None)] if rejects else [],
-                used,
-                **{name: skipped[name] for name in ("rejected", "filtered", "tombstones")},
-            )
+            result = _result(live_feed.last, folder, status, used)
             write_output(result, out, settings[OutputSettings].users_format)
             _log.info("Written to %s", out)
+        status.delivery.check_delivered()
+
+
+def _result(last: Outcome, folder: StateFolder, status: RunStatus, used: dict[str, Any]) -> Result:
+    rejects, skipped = folder.rejects.rows(), status.intake.skipped
+    return Result.of(
+        last,
+        [entry.alert for entry in folder.outbox.entries],
+        [pl.DataFrame(rejects, infer_schema_length=None)] if rejects else [],
+        used,
+        **{name: skipped[name] for name in ("rejected", "filtered", "tombstones")},
+    )
 
 
 def _connect(settings: Settings, clients: Clients, folder: StateFolder, stop: Stop, stack: ExitStack) -> RunStatus:
@@ -93,14 +106,12 @@ def _connect(settings: Settings, clients: Clients, folder: StateFolder, stop: St
     )
     source = stack.enter_context(closing(Source(clients, topics, settings[FollowSettings], saved.topics)))
     _log.info("Following %s at %s, with state in %s", ", ".join(topics), clients.brokers, folder.path)
-    delivery = stack.enter_context(closing(Delivery(sinks, clients, folder)))
-    dead_letters = DeadLetters(Writer(clients, sinks.rejects_topic), stop.out_of_time) if sinks.rejects_topic else None
+    delivery = stack.enter_context(closing(Delivery(sinks, clients, folder, stop.out_of_time, live.stop_at_end)))
 
     def after_commit(progress: Progress) -> None:
         source.show_checkpoint(progress.topics)
-        delivery.compact()
 
-    checkpoints = Checkpoints(folder, live.checkpoint_every_s, dead_letters, after_commit)
+    checkpoints = Checkpoints(folder, live.checkpoint_every_s, delivery.dead_letters, after_commit)
     stack.callback(checkpoints.close)
     stack.callback(stop.request)  # after an error, so that a checkpoint does not wait for ever on its dead letters
     return RunStatus(Intake(source, decoder, saved, live.max_reject_share), delivery, checkpoints)

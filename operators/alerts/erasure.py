@@ -15,7 +15,7 @@ def is_notice(alert: Alert) -> bool:
 
 def redacted(alert: Alert, subjects: Subjects) -> Alert | None:
     """None if the alert is about one of the subjects, and otherwise a copy whose evidence does not name them."""
-    return None if _names(alert, subjects) else _without(alert, subjects)
+    return None if _names(alert, subjects) else dict(_without(alert, subjects))
 
 
 def _names(value: Any, subjects: Subjects) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ...state.errors import FirstlightError
 from ..formats.chunks import Chunk
 from ..formats.files import find_files, size_of
 from ..formats.log import Log
@@ -18,15 +19,19 @@ _log = logging.getLogger(__name__)
 
 
 class Backfill:
-    """A file that has changed is loaded again, which repeats events and changes no score."""
+    """`files` are those whose content is new. Once they are stored, add `fingerprints` to those `loaded`.
+
+    A log is known by its name, so that it may be removed; a file by its size and time, or else by its content.
+    """
 
     def __init__(self, logs: Sequence[str], settings: ReadSettings, ratings: bool, loaded: Collection[str]) -> None:
         self._settings, self._ratings = settings, ratings
-        found = {file: _fingerprint(file) for file in (find_files(logs) if logs else [])}
-        self.files = [file for file, fingerprint in found.items() if fingerprint not in loaded]
-        self.fingerprints = [fingerprint for file in self.files if (fingerprint := found[file])]
+        self._loaded = frozenset(loaded)
+        self.fingerprints: list[str] = []
+        found = dict.fromkeys(file for log in logs for file in self._files_of(log))
+        self.files = [file for file in found if self._is_new(file)]
         if len(self.files) < len(found):
-            _log.info("Files of --backfill that an earlier run has loaded: %d", len(found) - len(self.files))
+            _log.info("Files of --backfill that are already loaded: %d", len(found) - len(self.files))
 
     def chunks(self) -> Iterator[Chunk]:
         # Kafka's own timestamp means nothing in a file, which then goes by the usual names.
@@ -35,11 +40,29 @@ class Backfill:
         _log.info("Reading history as: %s", log.mapping)
         return iter(log)
 
+    def _files_of(self, log: str) -> list[str]:
+        is_new = self._note("log", str(Path(log).absolute()))
+        try:
+            return find_files([log])
+        except FirstlightError:
+            if is_new:
+                raise
+            _log.info("--backfill %s is gone, and an earlier run has loaded it", log)
+            return []
 
-def _fingerprint(file: str) -> str | None:
-    """None for a pipe, which is new every time."""
-    if size_of(file) is None:
-        return None
-    path = Path(file).resolve()
-    facts = path.stat()
-    return hashlib.sha256(repr((str(path), facts.st_size, facts.st_mtime_ns)).encode()).hexdigest()[:32]
+    def _is_new(self, file: str) -> bool:
+        if size_of(file) is None:  # a pipe
+            return True
+        path = Path(file).resolve()
+        facts = path.stat()
+        if not self._note(str(path), facts.st_size, facts.st_mtime_ns):
+            return False
+        with path.open("rb") as content:
+            return self._note(hashlib.file_digest(content, "sha256").digest(), self._settings)
+
+    def _note(self, *facts: object) -> bool:
+        """Adds their fingerprint, and returns whether it is new."""
+        fingerprint = hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+        if is_new := fingerprint not in self._loaded and fingerprint not in self.fingerprints:
+            self.fingerprints.append(fingerprint)
+        return is_new

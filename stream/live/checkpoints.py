@@ -6,11 +6,13 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
-from ...state.links.events import Events
+from ...state.links.events import Events, Expired
 from ..kafka.decoding import RejectedRecord
-from ..sinks.topic import DeadLetters
+from ..sinks.dead_letters import DeadLetters
+from ..storage.encoding import size_bytes
 from ..storage.folder import StateFolder
 from ..storage.progress import Progress
 
@@ -18,6 +20,9 @@ _log = logging.getLogger(__name__)
 
 _FULL_EVENTS = 1_000_000  # more would push the dictionaries of a segment out of the cache, and slow a catch-up
 _FULL_REJECTS = 50_000
+_FULL_BYTES = 128 * 2**20
+
+_Result = TypeVar("_Result")
 
 
 @dataclass
@@ -26,10 +31,16 @@ class _Unstaged:
     event_count: int = 0
     rejects: list[RejectedRecord] = field(default_factory=list)
     rows: list[dict[str, Any]] = field(default_factory=list)
+    left_out: int = 0
+    expired: list[Expired] = field(default_factory=list)
+    size_bytes: int = 0
 
 
 class Checkpoints:
-    """A failure in writing is raised by `is_busy`, and nothing is written after it."""
+    """Owns the one thread that writes to the folder, which `close` ends.
+
+    A failure in writing is raised by `is_busy`, and nothing is written after it.
+    """
 
     def __init__(
         self,
@@ -42,7 +53,7 @@ class Checkpoints:
         self._dead_letters, self._after_commit = dead_letters, after_commit
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="checkpoints")
         self._jobs: deque[Future[None]] = deque()
-        self._failed = False
+        self._failure: BaseException | None = None
         self._unstaged = _Unstaged()
         self._progress = folder.manifest.progress
         self._begun_at = time.monotonic()
@@ -55,22 +66,34 @@ class Checkpoints:
     def is_full(self) -> bool:
         """Whether as much is waiting as should be held in memory."""
         unstaged = self._unstaged
-        return unstaged.event_count >= _FULL_EVENTS or len(unstaged.rejects) + len(unstaged.rows) >= _FULL_REJECTS
+        rejects = len(unstaged.rejects) + len(unstaged.rows)
+        return unstaged.event_count >= _FULL_EVENTS or rejects >= _FULL_REJECTS or unstaged.size_bytes >= _FULL_BYTES
 
     def is_busy(self) -> bool:
         while self._jobs and self._jobs[0].done():
             self._jobs.popleft().result()
         return bool(self._jobs) or self.awaits_models
 
-    def add(
-        self, events: Events | None, rejects: Sequence[RejectedRecord] = (), rows: Sequence[dict[str, Any]] = ()
-    ) -> None:
-        """`rejects` are from Kafka, and `rows` are those of a file."""
+    def add(self, events: Events | None, rejects: Sequence[RejectedRecord] = ()) -> None:
+        unstaged = self._unstaged
         if events:
-            self._unstaged.events.append(events)
-            self._unstaged.event_count += len(events)
-        self._unstaged.rejects += rejects
+            unstaged.events.append(events)
+            unstaged.event_count += len(events)
+            unstaged.size_bytes += size_bytes(events)
+        unstaged.rejects += rejects
+        unstaged.size_bytes += sum(len(each.message) for each in rejects)
+
+    def add_file_rejects(self, rows: Sequence[dict[str, Any]], left_out: int) -> None:
         self._unstaged.rows += rows
+        self._unstaged.left_out += left_out
+
+    def add_expired(self, expired: Expired) -> None:
+        self._unstaged.expired.append(expired)
+
+    def stage_events(self) -> None:
+        """Has the events added so far written before whatever is `run` next. Does not wait."""
+        events, self._unstaged.events, self._unstaged.event_count = self._unstaged.events, [], 0
+        self._submit(self._folder.stage, events)
 
     def stage(self) -> None:
         """Writes what was added without committing it. Waits for earlier writes, which bounds memory."""
@@ -90,7 +113,7 @@ class Checkpoints:
         if not due or self.is_busy():
             return False
         self._begun_at = time.monotonic()
-        if (current := progress()) != self._progress:
+        if (current := progress()) != self._progress or self._unstaged.expired:
             self.begin(current)
         return self.awaits_models
 
@@ -98,26 +121,34 @@ class Checkpoints:
         self._submit(self._commit, self._progress, models, self._begun_at)
         self.awaits_models = False
 
+    def run(self, step: Callable[[], _Result]) -> Future[_Result]:
+        """Other work on the folder, in turn with checkpoints."""
+
+        def job() -> _Result:
+            if self._failure:
+                raise self._failure
+            try:
+                return step()
+            except BaseException as failure:
+                self._failure = failure
+                raise
+
+        return self._thread.submit(job)
+
     def close(self) -> None:
         self._thread.shutdown()
 
     def _submit(self, step: Callable[..., None], *arguments: Any) -> None:
-        def job() -> None:
-            if not self._failed:
-                self._failed = True
-                step(*arguments)
-                self._failed = False
-
-        self._jobs.append(self._thread.submit(job))
+        self._jobs.append(self.run(partial(step, *arguments)))
 
     def _stage(self, unstaged: _Unstaged) -> None:
-        self._folder.stage(unstaged.events, unstaged.rows + [each.row() for each in unstaged.rejects])  # steps 1, 2
+        rows = unstaged.rows + [each.row() for each in unstaged.rejects]
+        self._folder.stage(unstaged.events, rows, unstaged.left_out, unstaged.expired)  # step 1
         if self._dead_letters and unstaged.rejects:
-            self._dead_letters.send(unstaged.rejects)  # step 3
+            self._dead_letters.send(unstaged.rejects)  # step 2
 
     def _commit(self, progress: Progress, models: Mapping[str, bytes], begun_at: float) -> None:
-        self._folder.commit(progress, models=models)  # steps 4 to 6
+        self._folder.commit(progress, models=models)  # steps 3 to 6
         self.count, self.last_at, self.last_duration_s = self.count + 1, time.time(), time.monotonic() - begun_at
         _log.debug("Checkpoint of %d events took %.3f s", self._folder.manifest.events, self.last_duration_s)
         self._after_commit(progress)  # step 7
-        self._folder.merge_segments()  # step 8

@@ -11,12 +11,14 @@ from ...operators.engine.ticks import Mode, Outcome, Tick
 from ...state.links.events import EARLIEST_NS, Awards, Events
 from ..kafka.reader import BATCH_RECORDS
 from ..runtime.read_ahead import ReadAhead
-from ..storage.snapshot import Snapshot
+from ..storage.restore import StoredEvents
+from .admission import Admission
 from .backfill import Backfill
 from .intake import Taken
 from .settings import LiveSettings
 from .status import RunStatus
 from .stopping import Stop
+from .upkeep import Upkeep
 
 _log = logging.getLogger(__name__)
 
@@ -34,8 +36,10 @@ class LiveFeed:
     def __init__(
         self,
         status: RunStatus,
-        snapshot: Snapshot,
+        stored: StoredEvents,
         backfill: Backfill,
+        upkeep: Upkeep,
+        admission: Admission,
         settings: LiveSettings,
         stop: Stop,
         awards: Callable[[], Awards | None],
@@ -45,9 +49,10 @@ class LiveFeed:
         self._status, self._settings, self._stop, self._awards = status, settings, stop, awards
         self._intake, self._delivery, self._checkpoints = status.intake, status.delivery, status.checkpoints
         self._has_branches, self._wants_tables = has_branches, wants_tables
+        self._upkeep, self._admission = upkeep, admission
         self._mode = Mode.HOLD
         self._reading = ThreadPoolExecutor(1, thread_name_prefix="intake")
-        self._ticks = self._all_ticks(snapshot, backfill)
+        self._ticks = self._all_ticks(stored, backfill)
         self._ticked_at = self._fed_at = self._reported_at = time.monotonic()
         self._ticked_now_ns = self._intake.watermark.now_ns
         self._latest: Outcome | None = None
@@ -63,6 +68,7 @@ class LiveFeed:
             self._delivery.send(outcome.alerts)
         if outcome.models is not None:
             self._checkpoints.finish(outcome.models)
+        self._upkeep.record(outcome)
         self._status.record(outcome)
         self._latest = outcome
 
@@ -70,8 +76,8 @@ class LiveFeed:
         self._ticks.close()
         self._reading.shutdown()
 
-    def _all_ticks(self, snapshot: Snapshot, backfill: Backfill) -> _Ticks:
-        for ticks in (self._restore(snapshot), self._backfill(backfill)):
+    def _all_ticks(self, stored: StoredEvents, backfill: Backfill) -> _Ticks:
+        for ticks in (self._restore(stored), self._backfill(backfill)):
             with closing(ticks):
                 for tick in ticks:
                     if self._stop.requested:
@@ -81,35 +87,34 @@ class LiveFeed:
         yield from self._follow()
         yield from self._finish()
 
-    def _restore(self, snapshot: Snapshot) -> _Ticks:
-        stored, began_at = snapshot.manifest.events, time.monotonic()
-        if stored:
-            _log.info("Restoring %s stored events", f"{stored:,}")
-        room = stored + stored // 8  # or the first live events would make every table grow
-        yield Tick(None, self._intake.watermark.now_ns, Mode.RESTORE, coming_events=room, awards=self._awards())
-        if stored:
-            with closing(ReadAhead[Tick](snapshot.ticks, depth=2)) as ticks:
-                yield from ticks
+    def _restore(self, stored: StoredEvents) -> _Ticks:
+        began_at = time.monotonic()
+        if stored.count:
+            _log.info("Restoring %s stored events", f"{stored.count:,}")
+        yield from stored.ticks(self._awards())
+        if stored.count:
             _log.info("Restored in %.1f s", time.monotonic() - began_at)
 
     def _backfill(self, backfill: Backfill) -> _Ticks:
-        if not backfill.files:
-            return
-        self._status.phase = "backfilling"
-        with closing(ReadAhead(backfill.chunks, depth=4)) as chunks:
-            for chunk in chunks:
-                rejects = [] if chunk.rejects is None else chunk.rejects.to_dicts()
-                self._intake.skipped.update(rejected=len(rejects), filtered=chunk.filtered)
-                self._intake.watermark.reach(int(chunk.events.time_ns.max(initial=EARLIEST_NS)), time.time_ns())
-                self._intake.held += len(chunk.events)
-                self._checkpoints.add(chunk.events, rows=rejects)
-                if self._checkpoints.is_full:
-                    self._checkpoints.stage()
-                yield self._tick(chunk.events)
-        # One commit for all of it: a crash part of the way through leaves nothing to load twice.
-        self._intake.backfilled += backfill.fingerprints
-        self._checkpoints.begin(self._intake.progress())
-        yield self._tick(save=True)
+        if backfill.files:
+            self._status.phase = "backfilling"
+            with closing(ReadAhead(backfill.chunks, depth=4)) as chunks:
+                for chunk in chunks:
+                    self._intake.skipped.update(rejected=chunk.rejected, filtered=chunk.filtered)
+                    self._intake.watermark.reach(int(chunk.events.time_ns.max(initial=EARLIEST_NS)), time.time_ns())
+                    events = self._admission.of_history(chunk.events)
+                    self._intake.held += len(events)
+                    self._checkpoints.add(events)
+                    if chunk.rejects is not None:
+                        self._checkpoints.add_file_rejects(chunk.rejects.to_dicts(), sum(chunk.left_out.values()))
+                    if self._checkpoints.is_full:
+                        self._checkpoints.stage()
+                    yield self._tick(events)
+        if backfill.files or backfill.fingerprints:
+            # One commit for all of it: a crash part of the way through leaves nothing to load twice.
+            self._intake.backfilled += backfill.fingerprints
+            self._checkpoints.begin(self._intake.progress())
+            yield self._tick(save=True)
 
     def _follow(self) -> _Ticks:
         self._intake.source.begin()
@@ -142,9 +147,10 @@ class LiveFeed:
         yield tick
 
     def _tick_for(self, taken: Taken) -> Tick | None:
-        events = taken.events
+        self._upkeep.advance()
+        events = self._admission.of_topic(taken)
         self._checkpoints.add(events, taken.rejects)
-        self._status.accepted += len(events or ())
+        self._status.accepted += len(taken.events or ())
         if self._mode is Mode.HOLD:
             self._intake.held += len(events or ())
         self._report()
@@ -163,6 +169,7 @@ class LiveFeed:
         self._mode = Mode.SCORE
         yield self._tick(awards=self._awards())
         self._status.phase, self._intake.held = "live", 0
+        self._admission.end_history()
         _log.info("Caught up, and alerts are live: %s", self._figures())
 
     def _finish(self) -> _Ticks:
@@ -177,6 +184,8 @@ class LiveFeed:
         while self._delivery.is_busy() and not self._stop.out_of_time():
             time.sleep(_NAP_S)
             yield None
+        if self._settings.stop_at_end:
+            self._upkeep.finish(lambda: self._stop.requested)
         self._delivery.compact()
         self.last = last
         _log.info("Stopped%s: %s", " with a checkpoint" if save else "", self._figures())
@@ -193,7 +202,7 @@ class LiveFeed:
         now, (least_s, most_s) = time.monotonic(), _QUIET_TICKS_S
         moved = self._intake.watermark.now_ns != self._ticked_now_ns
         pause_s = min(max((now - self._fed_at) / 4, least_s), most_s)
-        return (moved or self._has_branches) and now - self._ticked_at >= pause_s
+        return self._upkeep.needs_tick or ((moved or self._has_branches) and now - self._ticked_at >= pause_s)
 
     def _tick(
         self, events: Events | None = None, awards: Awards | None = None, save: bool = False, last: bool = False
@@ -201,7 +210,8 @@ class LiveFeed:
         self._ticked_at, self._ticked_now_ns = time.monotonic(), self._intake.watermark.now_ns
         if events or awards:
             self._fed_at = self._ticked_at
-        return Tick(events, self._ticked_now_ns, self._mode, awards=awards, save=save, last=last)
+        erase = self._upkeep.next_slice()
+        return Tick(events, self._ticked_now_ns, self._mode, awards=awards, erase=erase, save=save, last=last)
 
     def _report(self) -> None:
         status = self._status

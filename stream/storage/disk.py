@@ -1,11 +1,12 @@
 """Files that are whole or absent after a crash, and errors that name the file."""
 
 import os
+import time
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, TypeVar
 
 import orjson
 import pyarrow as pa
@@ -15,6 +16,9 @@ from ...state.errors import FirstlightError
 
 PARTIAL = ".partial"
 _PIECE_BYTES = 8 * 2**20  # a sync of the outbox waits for any other, so none may be long
+_TURN_S = 0.0001
+
+_Each = TypeVar("_Each")
 
 
 class Damaged(FirstlightError):
@@ -26,15 +30,25 @@ class Damaged(FirstlightError):
 
 
 class Blob(Struct, frozen=True):
-    """A file that never changes once the manifest names it."""
+    """A file whose content never changes once the manifest names it."""
 
     name: str
     crc32: int
 
 
-def check_version(path: Path, found: object, known: int) -> None:
-    if found != known:
-        raise FirstlightError(f"{path} has format {found}, and this release reads {known}; upgrade firstlight")
+def check_version(path: Path, found: object, newest: int) -> None:
+    if found not in range(1, newest + 1):
+        raise FirstlightError(f"{path} has format {found}, and this release reads up to {newest}; upgrade firstlight")
+
+
+def yielding(values: Iterable[_Each]) -> Iterator[_Each]:
+    """For a long loop beside the dataflow, which would otherwise wait for the GIL after every kernel."""
+    ends_at = time.monotonic() + _TURN_S
+    for value in values:
+        yield value
+        if time.monotonic() > ends_at:
+            time.sleep(0)
+            ends_at = time.monotonic() + _TURN_S
 
 
 @contextmanager
@@ -49,18 +63,33 @@ def writing(path: Path) -> Iterator[None]:
 
 def replace_file(path: Path, content: Any) -> None:
     """Durably and in one step."""
+    with replacement(path) as file:
+        write_synced(file, content)
+        put_in_place(file, path)
+
+
+@contextmanager
+def replacement(path: Path) -> Iterator[IO[bytes]]:
+    """A new file beside `path`, which is deleted unless it is `put_in_place`."""
     partial = path.with_name(path.name + PARTIAL)
     with writing(path):
         try:
             with partial.open("wb") as file:
-                for start in range(0, len(content), _PIECE_BYTES):
-                    file.write(memoryview(content)[start : start + _PIECE_BYTES])
-                    file.flush()
-                    os.fsync(file.fileno())
-            partial.replace(path)
+                yield file
         finally:
             partial.unlink(missing_ok=True)
-        sync_folder(path.parent)
+
+
+def write_synced(file: IO[bytes], content: Any) -> None:
+    for start in range(0, len(content), _PIECE_BYTES):
+        file.write(memoryview(content)[start : start + _PIECE_BYTES])
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def put_in_place(file: IO[bytes], path: Path) -> None:
+    Path(file.name).replace(path)
+    sync_folder(path.parent)
 
 
 def append_to_file(path: Path, content: bytes) -> int:
@@ -70,6 +99,14 @@ def append_to_file(path: Path, content: bytes) -> int:
         file.flush()
         os.fsync(file.fileno())
         return file.tell()
+
+
+def write_from(path: Path, offset: int, content: bytes) -> None:
+    """Durably, in place of whatever follows that offset."""
+    with writing(path), path.open("ab") as file:
+        file.truncate(offset)
+        write_synced(file, content)
+        sync_folder(path.parent)
 
 
 def write_all(descriptor: int, content: bytes) -> None:

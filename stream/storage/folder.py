@@ -1,26 +1,32 @@
 """The state folder, held by the one process that may write to it."""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
+import pyarrow as pa
 from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
 from ...state.errors import FirstlightError
-from ...state.links.events import Events
-from . import manifest, segments
-from .disk import PARTIAL, append_to_file, drop_torn_line, json_lines, map_file, sync_folder, write_blob, writing
-from .manifest import Manifest, Segment
+from ...state.links.events import Events, Expired
+from ...state.native.arrays import Array
+from . import erasure_requests, manifest, segments, tombstones
+from .disk import PARTIAL, Damaged, drop_torn_line, map_file, sync_folder, write_blob, write_from, writing
+from .encoding import to_batch, without
+from .manifest import Manifest, Prefix, Segment
 from .outbox import Outbox
 from .progress import Progress
-from .snapshot import MODELS, Snapshot
+from .rejects import NAME as REJECTED
+from .rejects import RejectFile
+from .snapshot import MODELS, Snapshot, read_tombstones
+from .tombstones import Kind, Tombstones, expiry_rows
 
-REJECTED = "rejected.jsonl"
 UNDELIVERED = "undelivered.jsonl"
 _LOCK = "lock"
+_NUMBERED = (segments.FOLDER, MODELS, tombstones.FOLDER)  # folders that hold only what the manifest names
 
 
 class InUse(FirstlightError):
@@ -30,7 +36,8 @@ class InUse(FirstlightError):
 class StateFolder:
     """Creates the folder if need be, locks it, and drops whatever a crash left uncommitted.
 
-    Events and rejects are first staged, and count only once `commit` has returned. For one thread at a time.
+    What arrives is first staged, and counts only once `commit` has returned. The methods that rewrite what is stored
+    take effect at once, and leave what is staged staged. For one thread at a time, though any may read `tombstones`.
     """
 
     def __init__(self, path: Path) -> None:
@@ -49,6 +56,29 @@ class StateFolder:
             self._lock.release()
             raise
 
+    def _open(self) -> None:
+        if not (self.path / manifest.NAME).exists():
+            manifest.write_manifest(self.path, Manifest())
+        self.manifest = manifest.read_manifest(self.path)
+        self._staged: list[Segment] = []
+        self._staged_expiry = b""
+        self._next_file = self.manifest.next_file
+        self.rejects = RejectFile(self.path)
+        try:
+            self.tombstones = read_tombstones(self.path, self.manifest)
+        except FileNotFoundError as error:
+            raise Damaged(Path(error.filename), "it is missing") from None
+        with writing(self.path):
+            for name in (*_NUMBERED, erasure_requests.FOLDER):
+                (self.path / name).mkdir(mode=0o700, exist_ok=True)
+            sync_folder(self.path)
+            self._delete_unnamed()
+            for name in (REJECTED, UNDELIVERED):
+                (self.path / (name + PARTIAL)).unlink(missing_ok=True)
+            self.rejects.cut_back(self.manifest.rejected_bytes)
+            drop_torn_line(self.path / UNDELIVERED)
+        self.outbox = Outbox(self.path, self.manifest.alerts)
+
     def __enter__(self) -> Self:
         return self
 
@@ -59,20 +89,17 @@ class StateFolder:
     def snapshot(self) -> Snapshot:
         return Snapshot(self.path)
 
-    def stage(self, parts: Iterable[Events], rejects: Sequence[Mapping[str, Any]] = ()) -> None:
-        """Steps 1 and 2 of a checkpoint: new segments, and rejects."""
-        gathered: list[Events] = []
-        count = 0
-        for part in parts:
-            if gathered and count + len(part) > segments.MOST_EVENTS:
-                self.segments.append(self.write_segment(gathered))
-                gathered, count = [], 0
-            gathered += [part] if len(part) else []
-            count += len(part)
-        if gathered:
-            self.segments.append(self.write_segment(gathered))
-        if rejects:
-            append_to_file(self.path / REJECTED, json_lines(rejects))
+    def stage(
+        self,
+        parts: Iterable[Events],
+        rejects: Sequence[Mapping[str, Any]] = (),
+        left_out: int = 0,
+        expired: Sequence[Expired] = (),
+    ) -> None:
+        """Step 1 of a checkpoint. `left_out` counts further rejects, of which no row was made."""
+        self._staged += [self._write_segment(to_batch(group)) for group in segments.grouped(parts)]
+        self.rejects.add(rejects, left_out)
+        self._staged_expiry += expiry_rows(expired)
 
     def commit(
         self,
@@ -80,66 +107,97 @@ class StateFolder:
         settings: Mapping[str, Any] | None = None,
         models: Mapping[str, bytes] | None = None,
     ) -> None:
-        """Steps 4 to 6 of a checkpoint: models, the outbox, and the manifest. What is None stays as it was."""
-        old, rejected = self.manifest, self.path / REJECTED
+        """Steps 3 to 6 of a checkpoint. What is None stays as it was."""
+        old = self.manifest
+        self.rejects.write(self.tombstones.erased_hashes())
         blobs = {name: write_blob(self._new_file(MODELS, name), model) for name, model in (models or {}).items()}
         alerts = self.outbox.last_number
         self.outbox.sync()
-        self._commit(
-            Manifest(
-                settings=old.settings if settings is None else dict(settings),
-                progress=progress or old.progress,
-                segments=list(self.segments),
-                models=old.models if models is None else blobs,
-                alerts=alerts,
-                rejected_bytes=rejected.stat().st_size if rejected.exists() else 0,
-            )
+        self.add_tombstones(
+            {"expiring": self._staged_expiry},
+            settings=old.settings if settings is None else dict(settings),
+            progress=progress or old.progress,
+            segments=old.segments + self._staged,
+            models=old.models if models is None else blobs,
+            alerts=alerts,
+            rejected_bytes=self.rejects.size,
         )
+        self._staged, self._staged_expiry = [], b""
 
-    def merge_segments(self) -> None:
-        """Merges the newest segments if they have become many. Only when nothing is staged."""
-        if count := segments.due_for_merging(self.segments):
-            self.segments[-count:] = [self.write_segment([self.read_segment(each) for each in self.segments[-count:]])]
-            self._commit(replace(self.manifest, segments=list(self.segments)))
+    def amend(self, **changes: Any) -> None:
+        """Commits these fields of the manifest, and deletes the files that it then no longer names."""
+        new = replace(self.manifest, **changes, next_file=self._next_file)
+        manifest.write_manifest(self.path, new)
+        self.manifest = new
+        self._delete_unnamed()
 
-    def write_segment(self, parts: Sequence[Events]) -> Segment:
-        return segments.write_segment(self._new_file(segments.FOLDER, "arrow"), parts)
+    def merge_segments(self) -> bool:
+        """Merges some if they have become many, and returns whether it did. Not while `remove_events` is under way."""
+        if due := segments.due_for_merging(self.manifest.segments):
+            self._replace_segments(due, [self._write_segment(to_batch([self._read_segment(each) for each in due]))])
+        return bool(due)
 
-    def read_segment(self, segment: Segment) -> Events:
+    def remove_events(self, doomed: Callable[[Events], Array]) -> Iterator[None]:
+        """Rewrites each segment, staged or committed, in which `doomed` marks a row. Pauses after each."""
+        for segment in self.manifest.segments + self._staged:
+            if (rest := self._rewritten(segment, doomed)) != [segment]:
+                self._replace_segments([segment], rest)
+            yield
+
+    def add_tombstones(self, added: Mapping[Kind, bytes], **changes: Any) -> None:
+        """In one commit with any other `changes` to the manifest."""
+        self._write_tombstones({kind: rows for kind, rows in added.items() if rows}, append=True, **changes)
+
+    def replace_tombstones(self, contents: Mapping[Kind, bytes], swept_ns: int) -> None:
+        self._write_tombstones(contents, append=False, swept_ns=swept_ns)
+
+    def _write_segment(self, batch: pa.RecordBatch) -> Segment:
+        return segments.write_segment(self._new_file(segments.FOLDER, "arrow"), batch)
+
+    def _read_segment(self, segment: Segment) -> Events:
         path = self.path / segments.FOLDER / segment.name
-        return segments.read_segment(path, segment, map_file(path))
+        try:
+            return segments.read_segment(path, segment, map_file(path))
+        except FileNotFoundError:
+            raise Damaged(path, "it is missing") from None
 
-    def _open(self) -> None:
-        if not (self.path / manifest.NAME).exists():
-            manifest.write_manifest(self.path, Manifest())
-        self.manifest = manifest.read_manifest(self.path)
-        self.segments = list(self.manifest.segments)
-        """Those committed, then those staged."""
-        self._next_file = self.manifest.next_file
-        with writing(self.path):
-            for name in (segments.FOLDER, MODELS):
-                (self.path / name).mkdir(exist_ok=True)
-            sync_folder(self.path)
-            self._sweep()
-            rejected = self.path / REJECTED
-            if rejected.exists() and rejected.stat().st_size > self.manifest.rejected_bytes:
-                os.truncate(rejected, self.manifest.rejected_bytes)
-            drop_torn_line(self.path / UNDELIVERED)
-        self.outbox = Outbox(self.path, self.manifest.alerts)
+    def _rewritten(self, segment: Segment, doomed: Callable[[Events], Array]) -> list[Segment]:
+        """What takes a segment's place: itself, a smaller one, or none."""
+        events = self._read_segment(segment)
+        rest = without(events, doomed(events))
+        if rest is events:
+            return [segment]
+        return [self._write_segment(to_batch([rest], shared=True))] if rest else []
+
+    def _replace_segments(self, old: Sequence[Segment], new: list[Segment]) -> None:
+        committed = list(self.manifest.segments)
+        among = self._staged if old[0] in self._staged else committed
+        start = among.index(old[0])
+        among[start : start + len(old)] = new
+        self.amend(segments=committed)
+
+    def _write_tombstones(self, written: Mapping[Kind, bytes], append: bool, **changes: Any) -> None:
+        prefixes, contents = dict(self.manifest.tombstones), dict(self.tombstones.contents)
+        for kind, rows in written.items():
+            if not append or kind not in prefixes:
+                prefixes[kind], contents[kind] = Prefix(self._new_file(tombstones.FOLDER, kind).name, 0, 0), b""
+            old = prefixes[kind]
+            write_from(self.path / tombstones.FOLDER / old.name, old.size, rows)
+            prefixes[kind] = Prefix(old.name, zlib.crc32(rows, old.crc32), old.size + len(rows))
+            contents[kind] += rows
+        self.amend(tombstones=prefixes, **changes)
+        if written:
+            self.tombstones = Tombstones(contents)
 
     def _new_file(self, folder: str, suffix: str) -> Path:
         self._next_file += 1
         return self.path / folder / f"{self._next_file - 1:010d}.{suffix}"
 
-    def _commit(self, new: Manifest) -> None:
-        new = replace(new, next_file=self._next_file)
-        manifest.write_manifest(self.path, new)
-        self.manifest = new
-        self._sweep()
-
-    def _sweep(self) -> None:
-        named = {blob.name for blob in [*self.manifest.segments, *self.manifest.models.values()]}
-        for folder in (segments.FOLDER, MODELS):
+    def _delete_unnamed(self) -> None:
+        stored = self.manifest
+        blobs = (*stored.segments, *self._staged, *stored.models.values(), *stored.tombstones.values())
+        named = {blob.name for blob in blobs}
+        for folder in _NUMBERED:
             for file in (self.path / folder).glob("[0-9]" * 10 + ".*"):
                 if file.name not in named:
                     file.unlink()

@@ -7,16 +7,25 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from ...state.links.events import EARLIEST_NS
 from .disk import Blob, Damaged, check_version, replace_file
 from .progress import Progress
 
-FORMAT = 1
+FORMAT = 2
 NAME = "manifest.json"
 
 
 class Segment(Blob, frozen=True):
     events: int
     rated: int
+    size: int = 0
+    """In bytes. Format 1 did not record it."""
+
+
+class Prefix(Blob, frozen=True):
+    """The committed start of a file that is only ever appended to."""
+
+    size: int
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
@@ -24,6 +33,9 @@ class Manifest(Struct, frozen=True, kw_only=True):
     progress: Progress = Progress()
     segments: list[Segment] = []
     models: dict[str, Blob] = {}
+    tombstones: dict[str, Prefix] = {}
+    swept_ns: int = EARLIEST_NS
+    """The event clock when expired events were last taken off the disk."""
     alerts: int = 0
     """The outbox had numbered this many, so a shorter one has lost some."""
     rejected_bytes: int = 0

@@ -13,13 +13,24 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from ...operators.alerts.tracker import subject_of
+from ...operators.alerts.erasure import is_notice
+from ...operators.alerts.tracker import AlertTracker, Dropped, subject_of
 from ...operators.engine.ticks import Alert
-from .disk import Damaged, check_version, replace_file, whole_lines, write_all, writing
+from ...state.links.events import EARLIEST_NS
+from .disk import (
+    Damaged,
+    check_version,
+    put_in_place,
+    replacement,
+    whole_lines,
+    write_all,
+    write_synced,
+    writing,
+    yielding,
+)
 
-FORMAT = 1
+FORMAT = 2  # adds `picks_through_ns`
 NAME = "outbox.log"
-FORGOTTEN = {"reason": "forgotten"}
 HISTORY = 100_000
 """Compaction keeps this many of the newest alerts, besides those that are still needed."""
 
@@ -40,6 +51,7 @@ class Contents(NamedTuple):
     entries: list[Entry]
     receipts: dict[str, Receipt]
     last_number: int
+    picks_through_ns: int
 
 
 def latest(entries: Iterable[Entry]) -> list[Entry]:
@@ -55,13 +67,14 @@ def standing(entries: Iterable[Entry]) -> list[Entry]:
 def read_outbox(folder: Path, at_least: int) -> Contents:
     """`at_least` is how many alerts the manifest knows of."""
     path = folder / NAME
-    entries, receipts, last_number = [], {}, 0
+    entries, receipts, last_number, picks_through_ns = [], {}, 0, EARLIEST_NS
     for place, line in enumerate(whole_lines(path), 1):
         if line[:9] != b"%08x " % zlib.crc32(line[9:]):
             raise Damaged(path, f"the checksum of line {place} does not match")
         record = orjson.loads(line[9:])
         if place == 1:
             check_version(path, record.get("format"), FORMAT)
+            picks_through_ns = record.get("picks_through_ns", EARLIEST_NS)
         if "alert" in record:
             entries.append(Entry(record["number"], record["alert"]))
         elif "sink" in record:
@@ -69,7 +82,7 @@ def read_outbox(folder: Path, at_least: int) -> Contents:
         last_number = max(last_number, record.get("number", 0))
     if last_number < at_least:
         raise Damaged(path, f"it holds {last_number} of the {at_least} alerts that were raised")
-    return Contents(entries, receipts, last_number)
+    return Contents(entries, receipts, last_number, picks_through_ns)
 
 
 class Outbox:
@@ -77,18 +90,24 @@ class Outbox:
 
     def __init__(self, folder: Path, at_least: int) -> None:
         self._path = folder / NAME
-        self._entries, self._receipts, self.last_number = read_outbox(folder, at_least)
+        self._entries, self._receipts, self.last_number, self._picks_through_ns = read_outbox(folder, at_least)
         self._lock = threading.Lock()  # over the lists and the file's end
-        self._sync_lock = threading.Lock()  # over which file is open; taken first
+        self._sync_lock = threading.Lock()  # over which file is open; taken before that
+        self._revise_lock = threading.RLock()  # over the file's replacement; taken first
         self._descriptor = -1
         self._synced = self._written = self._notice = 0
         self._failure: Exception | None = None
-        self._rewrite()  # which sheds old receipts and a torn last line
+        self.revise(list)  # which sheds old receipts and a torn last line
 
     @property
     def entries(self) -> list[Entry]:
         with self._lock:
             return list(self._entries)
+
+    @property
+    def dropped(self) -> Dropped:
+        with self._lock:
+            return Dropped(len(self._entries) < self.last_number, self._picks_through_ns)
 
     def add(self, alerts: Iterable[Alert]) -> None:
         with self._lock:
@@ -121,26 +140,38 @@ class Outbox:
                 self._record(sink, self._receipts[sink]._replace(through=through))
 
     def compact(self, sinks: Iterable[str]) -> None:
-        """Drops old alerts, except each subject's last and what these sinks are owed. Cheap if there is little to gain.
+        """Drops old alerts, except what these sinks are owed and a restart needs. Cheap if there is little to gain.
 
-        Also drops the notices that `forget` left, once these sinks have taken them.
+        Also drops the notices of an erasure, once these sinks have taken them.
         """
         with self._lock:
             taken = min((self._receipts[sink].through for sink in sinks), default=self.last_number)
             if len(self._entries) < max(2 * self._written, 2 * HISTORY) and not 0 < self._notice <= taken:
                 return
-        self.revise(lambda entries: _compacted(entries, taken))
+        self.revise(lambda entries: self._compacted(entries, taken))
 
     def revise(self, change: Callable[[list[Entry]], list[Entry]]) -> None:
-        """Replaces the alerts there are now. The slow part is done while others can still add."""
-        with self._sync_lock:
+        """Replaces the alerts there are now. Others can add and sync until the new file is all but ready."""
+        with self._revise_lock, replacement(self._path) as file:
             before = self.entries
             revised = change(before)
-            lines = _lines(entry._asdict() for entry in revised)
-            with self._lock:
+            head = _lines([{"format": FORMAT, "picks_through_ns": self._picks_through_ns}])
+            write_synced(file, head + _lines(entry._asdict() for entry in yielding(revised)))
+            notice = next((entry.number for entry in yielding(revised) if is_notice(entry.alert)), 0)
+            with self._sync_lock, self._lock:
                 added = self._entries[len(before) :]
-                self._entries = revised + added
-                self._rewrite(lines + _lines(entry._asdict() for entry in added))
+                receipts = [{"sink": sink} | receipt._asdict() for sink, receipt in self._receipts.items()]
+                write_synced(
+                    file, _lines([*(each._asdict() for each in added), *receipts, {"number": self.last_number}])
+                )
+                put_in_place(file, self._path)
+                old, self._descriptor = self._descriptor, os.open(self._path, os.O_WRONLY | os.O_APPEND)
+                self._entries, self._synced, self._notice = revised + added, self.last_number, notice
+                self._written = len(self._entries)
+            if old >= 0:
+                os.close(old)
+            while before:  # freeing them all in one call would hold the GIL
+                del before[-100:]
 
     def close(self) -> None:
         with self._sync_lock, self._lock:
@@ -167,25 +198,15 @@ class Outbox:
             self._failure = failure
             raise
 
-    def _rewrite(self, alerts: bytes | None = None) -> None:
-        head = [{"format": FORMAT, "number": self.last_number}]
-        receipts = [{"sink": sink} | receipt._asdict() for sink, receipt in self._receipts.items()]
-        replace_file(self._path, _lines(head + receipts) + (alerts or _lines(e._asdict() for e in self._entries)))
-        if self._descriptor >= 0:
-            os.close(self._descriptor)
-        self._descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND)
-        self._synced, self._written = self.last_number, len(self._entries)
-        self._notice = min((entry.number for entry in self._entries if is_notice(entry.alert)), default=0)
-
-
-def is_notice(alert: Alert) -> bool:
-    """Whether this is the resolution of an alert whose subject was forgotten."""
-    return alert.get("reason") == FORGOTTEN["reason"]
-
-
-def _compacted(entries: list[Entry], taken: int) -> list[Entry]:
-    needed = {entry.number for entry in latest(entries)} | {entry.number for entry in entries[-HISTORY:]}
-    return [each for each in entries if each.number > taken or (each.number in needed and not is_notice(each.alert))]
+    def _compacted(self, entries: list[Entry], taken: int) -> list[Entry]:
+        tracker = AlertTracker((entry.alert for entry in yielding(entries)), self.dropped, bounded=True)
+        self._picks_through_ns = tracker.dropped.picks_through_ns
+        first_recent = len(entries) - HISTORY
+        return [
+            Entry(number, alert)
+            for place, (number, alert) in enumerate(yielding(entries))
+            if number > taken or (not is_notice(alert) and (place >= first_recent or tracker.remembers(alert)))
+        ]
 
 
 def _lines(records: Iterable[dict[str, Any]]) -> bytes:

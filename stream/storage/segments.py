@@ -1,39 +1,32 @@
-"""Stored events: Arrow IPC files whose ids are dictionaries, so that a restart interns each id once a file."""
+"""Stored events: Arrow IPC files that never change, and when to merge them."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from ...state.ids.interner import Interner
-from ...state.ids.texts import Texts
 from ...state.links.events import Events
 from .disk import Damaged, check_version, write_blob
+from .encoding import from_batch, size_bytes
 from .manifest import Segment
 
-FORMAT = 1
+FORMAT = 2  # adds the column `removed`
 FOLDER = "segments"
 MOST_EVENTS = 4_000_000
+MOST_BYTES = 256 * 2**20
 _MERGE_AT = 8
 
 
-def write_segment(path: Path, parts: Sequence[Events]) -> Segment:
-    columns = {
-        "user": _dictionary([part.user for part in parts]),
-        "item": _dictionary([part.item for part in parts]),
-        "time_ns": np.concatenate([part.time_ns for part in parts]),
-    }
-    if any(part.rating is not None for part in parts):
-        columns["rating"] = np.concatenate([part.ratings() for part in parts])
-    batch = pa.record_batch(columns, metadata={"firstlight.format": str(FORMAT)})
-    content = pa.BufferOutputStream()
-    with pa.ipc.new_file(content, batch.schema) as writer:
+def write_segment(path: Path, batch: pa.RecordBatch) -> Segment:
+    batch, stream = batch.replace_schema_metadata({"firstlight.format": str(FORMAT)}), pa.BufferOutputStream()
+    with pa.ipc.new_file(stream, batch.schema) as writer:
         writer.write_batch(batch)
-    blob = write_blob(path, content.getvalue())
-    rated = int(np.count_nonzero(~np.isnan(columns["rating"]))) if "rating" in columns else 0
-    return Segment(blob.name, blob.crc32, len(batch), rated)
+    content = stream.getvalue()
+    blob = write_blob(path, content)
+    rated = np.count_nonzero(~np.isnan(batch["rating"].to_numpy())) if "rating" in batch.schema.names else 0
+    return Segment(blob.name, blob.crc32, len(batch), int(rated), len(content))
 
 
 def read_segment(path: Path, segment: Segment, content: pa.Buffer) -> Events:
@@ -41,34 +34,43 @@ def read_segment(path: Path, segment: Segment, content: pa.Buffer) -> Events:
         raise Damaged(path, "its checksum does not match")
     reader = pa.ipc.open_file(content)
     check_version(path, int(reader.schema.metadata[b"firstlight.format"]), FORMAT)
-    batch = reader.get_batch(0)
-    rating = batch["rating"].to_numpy() if "rating" in batch.schema.names else None
-    return Events(Texts.from_arrow(batch["user"]), Texts.from_arrow(batch["item"]), batch["time_ns"].to_numpy(), rating)
+    return from_batch(reader.get_batch(0))
 
 
-def due_for_merging(segments: Sequence[Segment]) -> int:
-    """How many of the newest segments to merge now, if any.
+def fits(events: int, size: int) -> bool:
+    """Whether one segment may hold this many events and bytes."""
+    return events <= MOST_EVENTS and size <= MOST_BYTES
+
+
+def grouped(parts: Iterable[Events]) -> Iterator[list[Events]]:
+    """In order, as many at a time as fit in a segment."""
+    group: list[Events] = []
+    events = size = 0
+    for part in filter(None, parts):
+        part_size = size_bytes(part)
+        if group and not fits(events + len(part), size + part_size):
+            yield group
+            group, events, size = [], 0, 0
+        group.append(part)
+        events, size = events + len(part), size + part_size
+    if group:
+        yield group
+
+
+def due_for_merging(segments: Sequence[Segment]) -> Sequence[Segment]:
+    """The neighbours to merge now, if any: new ones, or old ones that erasure and expiry have left small.
 
     The oldest of them must at least double, so an event is rewritten only a logarithmic number of times.
     """
-    count, total = 0, 0
-    for taken, segment in enumerate(reversed(segments), 1):
-        if total + segment.events > MOST_EVENTS:
-            break
-        if taken >= _MERGE_AT and segment.events <= total:
-            count = taken
-        total += segment.events
-    return count
-
-
-def _dictionary(parts: Sequence[Texts]) -> pa.Array:
-    names = Interner()
-    codes = np.concatenate([names.intern(part) for part in parts])
-    # A part's own dictionary may hold ids that no row uses, such as one being forgotten.
-    used = np.zeros(len(names), bool)
-    used[codes] = True
-    if not used.all():
-        codes = (np.cumsum(used, dtype=np.uint32) - 1)[codes]
-    return pa.DictionaryArray.from_arrays(
-        codes.view(np.int32), names.texts(np.flatnonzero(used)).to_arrow(), safe=False
-    )
+    for end in range(len(segments), _MERGE_AT - 1, -1):
+        due, events, size = segments[:0], 0, 0
+        for start in reversed(range(end)):
+            oldest = segments[start]
+            if not fits(events + oldest.events, size + oldest.size):
+                break
+            if end - start >= _MERGE_AT and oldest.events <= events:
+                due = segments[start:end]
+            events, size = events + oldest.events, size + oldest.size
+        if due:
+            return due
+    return ()

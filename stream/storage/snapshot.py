@@ -4,16 +4,18 @@ import logging
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 
-from ...operators.engine.ticks import Alert, Mode, Tick
+from ...operators.engine.ticks import Alert
 from ...state.errors import FirstlightError
 from ...state.links.events import Events
-from . import manifest, segments
+from . import manifest, segments, tombstones
 from .disk import Damaged, map_file
 from .outbox import read_outbox
+from .restore import StoredEvents
+from .tombstones import Kind, Tombstones
 
 _log = logging.getLogger(__name__)
 
@@ -23,6 +25,17 @@ MODELS = "models"
 def require_state_folder(folder: Path) -> None:
     if not (folder / manifest.NAME).exists():
         raise FirstlightError(f"{folder} is not a state folder; `firstlight run` or `replay --state` makes one")
+
+
+def read_tombstones(folder: Path, stored: manifest.Manifest) -> Tombstones:
+    """Raises `FileNotFoundError` for a file that is missing."""
+    contents = {}
+    for kind, prefix in stored.tombstones.items():
+        with (path := folder / tombstones.FOLDER / prefix.name).open("rb") as file:
+            contents[cast(Kind, kind)] = content = file.read(prefix.size)
+        if zlib.crc32(content) != prefix.crc32:
+            raise Damaged(path, "its checksum does not match")
+    return Tombstones(contents)
 
 
 class Snapshot:
@@ -39,10 +52,11 @@ class Snapshot:
             try:
                 for path in [*self._segment_paths, *self._model_paths.values()]:
                     self._files[path] = map_file(path)
+                self.tombstones = read_tombstones(folder, self.manifest)
                 return
-            except FileNotFoundError:
+            except FileNotFoundError as error:
                 if manifest.read_manifest(folder) == self.manifest:
-                    raise Damaged(path, "it is missing") from None
+                    raise Damaged(Path(error.filename or path), "it is missing") from None
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -63,13 +77,11 @@ class Snapshot:
         return found
 
     def events(self) -> Iterator[Events]:
-        """Once only, a segment at a time. Raises at a damaged one."""
+        """Once only, a segment at a time, with any that have expired and are still on disk. Raises at a damaged one."""
         for segment, path in zip(self.manifest.segments, self._segment_paths, strict=True):
             yield segments.read_segment(path, segment, self._files.pop(path))
 
-    def ticks(self) -> Iterator[Tick]:
-        """The events, as the ticks that bring an engine back to this checkpoint."""
-        progress, left = self.manifest.progress, self.manifest.events
-        for events in self.events():
-            left -= len(events)
-            yield Tick(events, progress.now_ns, Mode.HOLD if left < progress.held else Mode.RESTORE)
+    def stored(self) -> StoredEvents:
+        """What brings an engine back to this checkpoint."""
+        progress = self.manifest.progress
+        return StoredEvents(self.events(), self.manifest.events, progress.now_ns, self.tombstones, progress.held)

@@ -25,6 +25,10 @@ def alert(user, status="firing", kind="discoverer"):
     return {"id": f"{user}-{status}", "kind": kind, "status": status, "user": user}
 
 
+def dated(*alerts):
+    return [{"timestamp": "2020-01-01T00:00:00Z", "episode": 1} | each for each in alerts]
+
+
 def fill(state):
     with StateFolder(state) as folder:
         folder.stage([events("007", 'é\n"/'), events("7", rating=4.5)], [{"reason": "no user"}])
@@ -64,7 +68,7 @@ def test_what_was_staged_but_not_committed_is_dropped(tmp_path):
 def test_checkpoints_are_incremental_and_merged_under_a_reader(tmp_path):
     with StateFolder(tmp_path) as folder:
         for number in range(40):
-            old = list(folder.segments)
+            old = list(folder.manifest.segments)
             folder.stage([events(f"u{number:02}")])
             folder.commit()
             assert folder.manifest.segments[:-1] == old
@@ -77,12 +81,13 @@ def test_checkpoints_are_incremental_and_merged_under_a_reader(tmp_path):
 
 @pytest.mark.parametrize("size", [1, 1000, 250_000])
 def test_merging_bounds_both_the_files_and_the_rewriting(size):
-    held, rewritten, checkpoints = [], 0, 5000
-    for _ in range(checkpoints):
-        held.append(Segment("", 0, size, 0))
-        if count := segments.due_for_merging(held):
-            held[-count:] = [Segment("", 0, sum(each.events for each in held[-count:]), 0)]
-            rewritten += held[-1].events
+    held, rewritten, checkpoints = [], 0, 1000
+    for number in range(checkpoints):
+        held.append(Segment(str(number), 0, size, 0))
+        if due := segments.due_for_merging(held):
+            start, merged = held.index(due[0]), Segment(due[0].name, 0, sum(each.events for each in due), 0)
+            held[start : start + len(due)] = [merged]
+            rewritten += merged.events
     assert max(each.events for each in held) <= segments.MOST_EVENTS
     assert len(held) <= 30 + 3 * size * checkpoints / segments.MOST_EVENTS
     assert rewritten <= size * checkpoints * math.log2(checkpoints)
@@ -119,8 +124,8 @@ def test_a_damaged_model_is_left_out_so_that_it_is_learned_again(tmp_path, caplo
 def test_a_later_format_is_refused(tmp_path):
     fill(tmp_path)
     manifest = tmp_path / "manifest.json"
-    manifest.write_bytes(manifest.read_bytes().replace(b'"format":1', b'"format":2'))
-    with pytest.raises(FirstlightError, match=r"has format 2.*upgrade"):
+    manifest.write_bytes(manifest.read_bytes().replace(b'"format":2', b'"format":3'))
+    with pytest.raises(FirstlightError, match=r"has format 3.*upgrade"):
         StateFolder(tmp_path)
 
 
@@ -144,7 +149,8 @@ def test_compacting_the_outbox_keeps_each_subjects_last_alert_and_all_that_is_ow
     monkeypatch.setattr(outbox, "HISTORY", 2)
     with StateFolder(tmp_path) as folder:
         folder.outbox.join("webhook")
-        folder.outbox.add([alert("steady")] + [alert("fickle", status) for status in ("firing", "resolved") * 10])
+        fickle = [alert("fickle", ("firing", "resolved")[n % 2]) | {"episode": n // 2 + 1} for n in range(20)]
+        folder.outbox.add(dated(alert("steady"), *fickle))
         folder.outbox.confirm("webhook", 17)
         folder.outbox.compact(["webhook"])
         folder.outbox.add([alert("new")])

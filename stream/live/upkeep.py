@@ -1,0 +1,137 @@
+"""Work on the state folder between checkpoints: erasures first, then expiry, merging and compaction."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from itertools import islice
+from typing import TypeVar
+
+from ...operators.engine.ticks import Outcome
+from ...state.links.events import EARLIEST_NS, Subjects
+from ..sinks.delivery import Delivery
+from ..storage.erasure import Erasure
+from ..storage.erasure_requests import Request
+from ..storage.expiry import sweep_expired
+from ..storage.folder import StateFolder
+from ..storage.tombstones import sweep_is_due
+from .checkpoints import Checkpoints
+
+_log = logging.getLogger(__name__)
+
+_Result = TypeVar("_Result")
+
+_SLICE_IDS = 20  # more in one tick would hold up its alerts
+_POLL_S = 0.1
+_SINKS_S = 5  # how long an erasure waits for the sinks to take its notices
+
+
+class Upkeep:
+    """Called by the feed, which it never keeps waiting: each step on disk runs on the checkpoints' thread."""
+
+    def __init__(self, folder: StateFolder, checkpoints: Checkpoints, delivery: Delivery, retain_ns: int | None):
+        self._folder, self._checkpoints, self._delivery, self._retain_ns = folder, checkpoints, delivery, retain_ns
+        self.on_erased: Callable[[Subjects], None] = lambda subjects: None
+        """For whatever else holds alerts. It is called on the checkpoints' thread, once the engine is done."""
+        self.erasure: Erasure | None = None
+        """The one under way. No event of its subjects may come in meanwhile."""
+        self._slices: deque[Subjects] = deque()
+        self._engine_is_erasing = False
+        self._now_ns = EARLIEST_NS
+        self._sweep: Iterator[None] | None = None
+        self._work = self._all_work()
+
+    @property
+    def needs_tick(self) -> bool:
+        return bool(self._slices) or self._engine_is_erasing
+
+    def advance(self) -> None:
+        """Raises what made a step fail."""
+        next(self._work)
+
+    def next_slice(self) -> Subjects | None:
+        """For `Tick.erase`."""
+        self._engine_is_erasing |= bool(self._slices)
+        return self._slices.popleft() if self._slices else None
+
+    def record(self, outcome: Outcome) -> None:
+        self._engine_is_erasing, self._now_ns = outcome.erasing, outcome.now_ns
+        if outcome.expired:
+            self._checkpoints.add_expired(outcome.expired)
+
+    def finish(self, should_stop: Callable[[], bool]) -> None:
+        """Waits for what is due on disk, since a run that stops at the end may never be idle for long enough."""
+        while not (self.erasure or should_stop()) and self._checkpoints.run(self._tidy).result():
+            pass
+
+    def _all_work(self) -> Iterator[None]:
+        while True:
+            if erasure := (yield from self._on_disk(self._next_erasure)):
+                yield from self._erase(erasure)
+            elif not (yield from self._on_disk(self._tidy)):
+                yield from _wait(_POLL_S)
+
+    def _erase(self, erasure: Erasure) -> Iterator[None]:
+        began_at, subjects = time.monotonic(), erasure.subjects
+        _log.info("Erasing %d users and %d items", len(subjects.users), len(subjects.items))
+        self.erasure, self._slices = erasure, deque(_sliced(subjects))
+        self._checkpoints.stage_events()
+        steps = erasure.erase_events()
+        while (yield from self._on_disk(lambda: _take_step(steps))):
+            pass
+        while self.needs_tick:
+            yield
+        yield from _wait(_SINKS_S, self._delivery.is_busy)
+        yield from self._on_disk(lambda: self._end(erasure))
+        self.erasure = None
+        _log.info("Erased in %.1f s", time.monotonic() - began_at)
+
+    def _on_disk(self, step: Callable[[], _Result]) -> Generator[None, None, _Result]:
+        job = self._checkpoints.run(step)
+        while not job.done():
+            yield
+        return job.result()
+
+    def _next_erasure(self) -> Erasure | None:
+        if (request := Request.oldest(self._folder.path)) is None:
+            return None
+        self._sweep = None  # its segments are about to be replaced; it begins again afterwards
+        return Erasure(self._folder, request)
+
+    def _end(self, erasure: Erasure) -> None:
+        with self._delivery.revising():
+            erasure.erase_alerts()
+        self._delivery.compact()
+        self.on_erased(erasure.subjects)
+        erasure.finish(self._now_ns)
+
+    def _tidy(self) -> bool:
+        """Takes one step, and returns whether there may be more."""
+        folder, stored = self._folder, self._folder.manifest
+        if self._sweep:
+            self._sweep = self._sweep if _take_step(self._sweep) else None
+        elif len(folder.tombstones.expiring) and sweep_is_due(stored.progress.now_ns, stored.swept_ns, self._retain_ns):
+            self._sweep = sweep_expired(folder)
+        else:
+            self._delivery.compact()
+            return folder.merge_segments()
+        return True
+
+
+def _sliced(subjects: Subjects) -> Iterator[Subjects]:
+    users, items = iter(subjects.users), iter(subjects.items)
+    while some := frozenset(islice(users, _SLICE_IDS)):
+        yield Subjects(users=some)
+    while some := frozenset(islice(items, _SLICE_IDS)):
+        yield Subjects(items=some)
+
+
+def _take_step(steps: Iterator[None]) -> bool:
+    """False if there was none left."""
+    return bool(list(islice(steps, 1)))
+
+
+def _wait(most_s: float, while_true: Callable[[], bool] = lambda: True) -> Iterator[None]:
+    ends_at = time.monotonic() + most_s
+    while while_true() and time.monotonic() < ends_at:
+        yield
