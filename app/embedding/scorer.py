@@ -1,6 +1,6 @@
 """An engine that runs on its caller's thread."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..config.settings import Settings
@@ -9,8 +9,9 @@ from ..operators.engine.ticks import Alert, Mode, Outcome, Tick
 from ..operators.perceptive.settings import PerceptiveSettings
 from ..operators.rising.settings import RisingSettings
 from ..operators.settings import ScoringSettings
-from ..state.links.events import EARLIEST_NS, Awards, Events
+from ..state.links.events import Awards, Events, Subjects
 from ..stream.formats.settings import ReadSettings
+from ..stream.live.watermark import Watermark
 from ..stream.runtime.settings import WorkerSettings
 
 SECTIONS = (ReadSettings, ScoringSettings, PerceptiveSettings, RisingSettings)
@@ -22,23 +23,44 @@ def embedded_settings(keywords: Mapping[str, Any]) -> Settings:
 
 
 class Scorer:
-    """Its clock is the newest event time so far. Each tick waits for the side branches, so nothing is left running."""
+    """Its clock is that of a live run. Each tick waits for the side branches, so nothing is left running."""
 
     def __init__(
         self, settings: Settings, sent: Iterable[Alert] = (), models: Mapping[str, bytes] | None = None
     ) -> None:
         self.engine = build_engine(settings, alerts=sent, models=models, live=True)
         self._until_ns = settings[ScoringSettings].window_ns[1]
-        self._now_ns = EARLIEST_NS
+        self._watermark = Watermark()
         with awards_of(settings) as awards:
             self._first_awards = awards()
 
+    def restore(self, ticks: Callable[[Awards | None], Iterable[Tick]]) -> None:
+        """Folds in what an earlier run stored. `ticks` is given the awards known so far."""
+        awards, self._first_awards = self._first_awards, None
+        for tick in ticks(awards):
+            self.engine.advance(tick)
+            self._observe(tick.events)
+            self._watermark = Watermark(tick.now_ns, self._watermark.recent_ns)
+
     def advance(
-        self, events: Events | None = None, awards: Awards | None = None, mode: Mode = Mode.SCORE, last: bool = False
+        self,
+        events: Events | None = None,
+        awards: Awards | None = None,
+        mode: Mode = Mode.SCORE,
+        last: bool = False,
+        erase: Subjects | None = None,
     ) -> Outcome:
         if self._first_awards:
             self.engine.advance(Tick(mode=Mode.RESTORE, awards=self._first_awards))
             self._first_awards = None
+        self._observe(events)
+        if last:
+            self._watermark.finish()
+        else:
+            self._watermark.advance()
+        now_ns = self._watermark.now_ns
+        return self.engine.advance(Tick(events, now_ns, mode, awards=awards, erase=erase, last=last, settle=True))
+
+    def _observe(self, events: Events | None) -> None:
         if events:
-            self._now_ns = int(events.time_ns.max(initial=self._now_ns, where=events.time_ns < self._until_ns))
-        return self.engine.advance(Tick(events, self._now_ns, mode, awards=awards, last=last, settle=True))
+            self._watermark.observe(events.time_ns[events.time_ns < self._until_ns])

@@ -5,10 +5,11 @@ import logging
 from ...state.links.events import Awards
 from ..formats.awards import AwardDecoder
 from ..formats.settings import ReadSettings
+from ..kafka.batches import RecordBatch
 from ..kafka.clients import Clients
 from ..kafka.cluster import Cluster
 from ..kafka.decoding import RejectedRecord
-from ..kafka.reader import Reader, RecordBatch, read_range
+from ..kafka.reader import Reader, read_range
 from ..kafka.settings import KafkaSettings
 
 log = logging.getLogger("firstlight")

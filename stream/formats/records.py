@@ -1,23 +1,27 @@
 """Kafka values as events."""
 
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
 from ...state.errors import FirstlightError
-from ...state.links.events import NO_EVENTS, Events
-from ...state.native.arrays import Array
+from ...state.links.events import NO_EVENTS
 from .batch import Column, Faults, Role
 from .conversion import convert
+from .decoded import Decoded
+from .event_types import TypeCounts
 from .json_columns import ColumnReader
 from .lines import Block
 from .mapping import Mapping, UnclearError, Wanted, describe
 from .objects import FieldReader, find_fields, is_of_type, sample_objects, within_limits
 from .settings import ReadSettings, RecordSettings
 from .times import Convention, TimeReader
+from .type_fields import TypeFields, has_no_link
 
 if TYPE_CHECKING:
     from .registry import Registry
@@ -26,6 +30,7 @@ RECORD_TIME = "@record"
 """As `--time`, Kafka's own timestamp, which is also used when values have no time."""
 
 _MANY = 2000  # values, from which decoding them as columns pays
+_MOST_FORMER = 4  # readings that are kept once they have been replaced
 _PATIENCE = 20  # records that may go by before what they fail to show is taken to be absent from the topic
 
 
@@ -33,16 +38,12 @@ class RegistryUnavailableError(FirstlightError):
     """The schema registry did not answer. Nothing was decoded: try the same values again later."""
 
 
-class Decoded(NamedTuple):
-    events: Events
-    rows: Array
-    """Each event's index among the values."""
-    rejects: list[tuple[int, str]]
-    filtered: int
-
-
 class RecordDecoder:
-    """Learns the mapping and the time unit from the first usable values, and keeps to them."""
+    """Learns the mapping and the time unit from the first usable values, and keeps to them.
+
+    When settings replace a reading that was remembered as outdated, it stays in use for the values that only it fits:
+    a topic on which a producer changed holds both kinds.
+    """
 
     def __init__(
         self,
@@ -52,7 +53,7 @@ class RecordDecoder:
         ratings: bool,
         remembered: dict[str, Any] | None = None,
     ) -> None:
-        self._settings, self._ratings = read_settings, ratings
+        self._settings, self.needs_ratings = read_settings, ratings
         remembered = remembered or {}
         self._given = Wanted.for_events(read_settings, ratings=ratings, keep_ratings=True).given
         # A setting outranks what was remembered.
@@ -67,8 +68,17 @@ class RecordDecoder:
         self._times = TimeReader(read_settings, known)
         self._fields = FieldReader({})
         self._columns: ColumnReader | None = None
+        self._type_fields, self.types = TypeFields(read_settings), TypeCounts(read_settings)
         self._events = self._unclear = 0
         self._registry = _open_registry(record_settings) if record_settings.schema_registry else None
+        before = {name: remembered.get(name, value) for name, value in self._reading().items()}
+        self.is_changed = bool(remembered) and before != self._reading()
+        """Whether the settings have replaced some of what was remembered."""
+        readings = [before] if self.is_changed and remembered.get("outdated") else []
+        readings += [each for each in remembered.get("former", []) if each not in readings]
+        self._former = [self._for_reading(each, record_settings) for each in readings[:_MOST_FORMER]]
+        self.fingerprint = zlib.crc32(msgspec.json.encode([read_settings, ratings, bool(self._registry)]))
+        """Of the settings that decide what a value comes to."""
 
     @property
     def mapping(self) -> str:
@@ -77,14 +87,42 @@ class RecordDecoder:
         time = "Kafka's timestamp" if field == RECORD_TIME else f"{field} ({self._times.describe()})"
         return describe(self._mapping | {"time": time}) if self._is_settled else "not known yet"
 
-    def remembered(self) -> dict[str, Any]:
-        """Plain JSON for a later decoder of the same source."""
-        known = self._times.convention
-        times = {"unit": known.unit, "order": known.order, "steps": known.steps}
-        return {"version": 1, "fields": dict(self._mapping), "times": times}
+    @property
+    def needs_record_times(self) -> bool:
+        return self._mapping.get("time", RECORD_TIME) == RECORD_TIME
+
+    def remembered(self, outdated: bool = False) -> dict[str, Any]:
+        """Plain JSON for a later decoder of the same source. It is `outdated` if newer values have ceased to fit."""
+        former = [decoder._reading() for decoder in self._former]
+        return {"version": 1, **self._reading(), "former": former, "outdated": outdated}
 
     def decode(self, values: list[bytes], now_ns: int, record_times_ms: Sequence[int] | None = None) -> Decoded:
         """Raises `RegistryUnavailableError`, or a `FirstlightError` if the settings do not fit the topic."""
+        decoded = self._decode(values, now_ns, record_times_ms)
+        for former in self._former:
+            if len(rows := decoded.misfits(self.needs_ratings)):
+                times_ms = None if record_times_ms is None else [record_times_ms[row] for row in rows]
+                with suppress(UnclearError):
+                    decoded = decoded.improved_by(former._decode([values[row] for row in rows], now_ns, times_ms), rows)
+        return decoded
+
+    def _reading(self) -> dict[str, Any]:
+        known = self._times.convention
+        times = {"unit": known.unit, "order": known.order, "steps": known.steps}
+        return {"fields": dict(self._mapping), "times": times, "time_format": self._settings.time_format}
+
+    def _for_reading(self, reading: dict[str, Any], record_settings: RecordSettings) -> "RecordDecoder":
+        names = {role: reading["fields"].get(role) for role in ("user", "item", "time", "rating")}
+        settings = msgspec.structs.replace(
+            self._settings,
+            **names,
+            event_field=reading["fields"].get("type", self._settings.event_field),
+            time_unit=None,
+            time_format=reading["time_format"],
+        )
+        return RecordDecoder(settings, record_settings, ratings=self.needs_ratings, remembered=reading)
+
+    def _decode(self, values: list[bytes], now_ns: int, record_times_ms: Sequence[int] | None) -> Decoded:
         faults = Faults(len(values))
         records = within_limits(self._registry.unwrap(values, faults) if self._registry else values, faults)
         try:
@@ -94,7 +132,7 @@ class RecordDecoder:
                 times_ms = [None] * len(values) if record_times_ms is None else record_times_ms
                 columns["time"] = pl.Series(times_ms, dtype=pl.Int64).cast(pl.Datetime("ms"))
             events, kept, rejected, filtered = convert(
-                columns, faults, self._settings, self._times, self._ratings, now_ns
+                columns, faults, self._settings, self._times, self.needs_ratings, now_ns, self.types
             )
         except UnclearError as error:
             return self._all_rejected(records, faults, error)
@@ -120,9 +158,9 @@ class RecordDecoder:
                 return find_fields(sample, Wanted(unknown, unknown.keys()))
             return {}
         optional: list[Role] = ["time"] if has_record_times and not settings.time else []
-        if settings.rating or not self._ratings:
-            optional.append("rating")
         sample = sample_objects(records, settings)
+        if settings.rating or not self.needs_ratings or has_no_link(sample, settings):
+            optional.append("rating")
         if settings.event_type:
             field = find_fields(sample, Wanted({"type": settings.event_field}))
             if not any(is_of_type(record, field["type"], settings) for record in sample):
@@ -133,6 +171,7 @@ class RecordDecoder:
         # Until a role's field is seen, its plain name is read, so that a rare rating is not missed.
         fields: Mapping = {role: name or role for role, name in self._given.items() if name or role != "time"}
         fields = {role: name for role, name in (fields | mapping).items() if name != RECORD_TIME}
+        fields = self._type_fields.added_to(fields, records)
         if fields != self._fields.mapping:
             self._fields, self._columns = FieldReader(fields), None
         if len(records) >= _MANY and (self._registry is None or set(map(type, records)) == {bytes}):
@@ -144,8 +183,8 @@ class RecordDecoder:
     def _all_rejected(self, records: list[Any], faults: Faults, error: UnclearError) -> Decoded:
         FieldReader({}).columns(records, faults)  # values that are not objects have a reason of their own
         self._unclear += int(np.sum(~faults.mask()))
-        if self._unclear >= _PATIENCE:
-            raise FirstlightError(str(error))
+        if self._unclear >= _PATIENCE and not self._former:
+            raise error
         rows = np.arange(len(records))
         faults.add(rows, str(error))
         return Decoded(NO_EVENTS, rows[:0], list(enumerate(faults.reasons(rows))), 0)

@@ -71,7 +71,9 @@ class TimeReader:
         if settings.time_format in ORDERS:
             known.order = settings.time_format
         if settings.time_unit not in (None, known.unit):
-            known.unit, known.steps = settings.time_unit, None if settings.time_unit in _UNIX_UNITS else True
+            # A source that was on the calendar stays on it, or its times in the old unit would pass for steps.
+            unix_steps = False if known.steps is False else None
+            known.unit, known.steps = settings.time_unit, unix_steps if settings.time_unit in _UNIX_UNITS else True
 
     def read(self, column: pl.Series, now_ns: int, faults: Faults) -> Array:
         """One time a row. Rows with no usable time are added to `faults`.

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple, TypeAlias
 
 from confluent_kafka import (
@@ -13,11 +13,12 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.admin import ConfigResource, OffsetSpec, ResourceType  # type: ignore[attr-defined]
 
 from ...state.errors import FirstlightError
 from .clients import Clients
 
+_GROUP_S = 3.0  # how long the start waits to hear who is in the consumer group
 _NEW_TOPIC_S = 2.0  # for how long a topic that was just created may still be unknown or without a leader
 
 
@@ -73,13 +74,39 @@ class Cluster:
         found = self._offsets(partitions, OffsetSpec.for_timestamp(max(0, -(-time_ns // 10**6))))
         return {partition: offset if offset >= 0 else ends[partition] for partition, offset in found.items()}
 
+    def is_compacted(self, topic: str) -> bool:
+        """True also if we are not allowed to know."""
+        if not self._has_controller:
+            return False
+        resource = ConfigResource(ResourceType.TOPIC, topic)
+        answer = self._admin.describe_configs([resource], request_timeout=self.timeout_s)[resource]
+        if (failure := answer.exception()) and failure.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+            return True
+        with self._asking():
+            return "compact" in answer.result()["cleanup.policy"].value
+
+    def refuse_group_in_use(self, group: str) -> None:
+        """Committing to another program's group would move its offsets whenever it is down."""
+        if self._has_controller:
+            answer = self._admin.describe_consumer_groups([group], request_timeout=min(self.timeout_s, _GROUP_S))[group]
+            with suppress(KafkaException):  # the group is only for display, so the run need not see it
+                if answer.result().members:
+                    raise FirstlightError(_in_use(group))
+
     def commit(self, group: str, offsets: Offsets) -> None:
         request = [ConsumerGroupTopicPartitions(group, topic_partitions(offsets))]
         with self._asking():
-            answer = self._admin.alter_consumer_group_offsets(request, request_timeout=self.timeout_s)[group].result()
-            for partition in answer.topic_partitions:
-                if partition.error:
-                    raise KafkaException(partition.error)
+            answer = self._admin.alter_consumer_group_offsets(request, request_timeout=self.timeout_s)[group]
+            if failure := answer.exception():
+                errors = [failure.args[0]]
+            else:
+                errors = [partition.error for partition in answer.result().topic_partitions]
+            for error in filter(None, errors):
+                raise (
+                    Unanswered(_in_use(group))
+                    if error.code() == KafkaError.UNKNOWN_MEMBER_ID
+                    else KafkaException(error)
+                )
 
     def _numbers(self, topic: str) -> list[int]:
         deadline = time.monotonic() + _NEW_TOPIC_S
@@ -119,5 +146,10 @@ class Cluster:
             self._admin.poll(0)  # delivers the connection errors
             silent = error.code() in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT)
             cause = (silent and self._clients.last_error) or self._clients.masked(error.str())
-            raise Unanswered(f"no answer from Kafka at {self._clients.brokers}: {cause}") from None
+            what = "no answer" if error.code() < 0 else "a refusal"  # librdkafka's own codes are negative
+            raise Unanswered(f"{what} from Kafka at {self._clients.brokers}: {cause}") from None
         self._admin.poll(0)
+
+
+def _in_use(group: str) -> str:
+    return f"the consumer group {group!r} is in use by another program; give this run its own with --group"

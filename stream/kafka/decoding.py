@@ -3,13 +3,19 @@
 from typing import Any, NamedTuple
 
 from ..formats import limits
-from ..formats.records import RECORD_TIME, Decoded, RecordDecoder
-from .reader import RecordBatch
+from ..formats.decoded import Decoded
+from ..formats.records import RecordDecoder
+from .batches import RecordBatch
 
 
 class RejectedRecord(NamedTuple):
     message: Any
     reason: str
+
+    @property
+    def size(self) -> int:
+        """The bytes of its key and value, which it keeps in memory."""
+        return len(self.message) + len(self.message.key() or b"")
 
     def row(self) -> dict[str, Any]:
         """As it stands in rejected.jsonl."""
@@ -24,6 +30,5 @@ class RejectedRecord(NamedTuple):
 
 def decode(decoder: RecordDecoder, batch: RecordBatch, now_ns: int) -> tuple[Decoded, list[RejectedRecord]]:
     # Fetching each record's own timestamp takes time, so it stops once the values are known to have one.
-    needs_times = decoder.remembered()["fields"].get("time", RECORD_TIME) == RECORD_TIME
-    decoded = decoder.decode(batch.values, now_ns, batch.times_ms() if needs_times else None)
+    decoded = decoder.decode(batch.values, now_ns, batch.times_ms() if decoder.needs_record_times else None)
     return decoded, [RejectedRecord(batch.messages[row], reason) for row, reason in decoded.rejects]

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 from confluent_kafka import KafkaError, KafkaException
 
@@ -22,11 +23,16 @@ def event_table(events: Events) -> pl.DataFrame:
     }
     if events.rating is not None:
         columns["rating"] = pl.Series(events.rating).fill_nan(None)
+    if events.removed is not None:
+        columns["type"] = pl.Series(["like", "unlike"]).gather(events.removed.astype(np.uint8))
     return pl.DataFrame(columns)
 
 
 class Publisher:
-    """Keys each record by its user. Any record that the broker does not take is an error."""
+    """Any record that the broker does not take is an error.
+
+    A record's key is its value, so that compaction, which keeps one record of each key, removes only exact repeats.
+    """
 
     def __init__(self, clients: Clients, topic: str, rate: float | None) -> None:
         # One callback for failures alone: a callback for each record would halve the speed.
@@ -44,14 +50,13 @@ class Publisher:
         time_text = pl.col("timestamp").dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
         for part in table.iter_slices(_BURST_EVENTS):
             values = part.with_columns(time_text).to_struct().struct.json_encode().to_list()
-            keys = part["user"].to_list()
-            for start in range(0, len(keys), self._burst):
-                burst = keys[start : start + self._burst]
+            for start in range(0, len(values), self._burst):
+                burst = values[start : start + self._burst]
                 self._pace(len(burst))
-                for value, key in zip(values[start : start + self._burst], burst, strict=True):
+                for value in burst:
                     while True:
                         try:
-                            producer.produce(topic, value, key)
+                            producer.produce(topic, value, key=value)
                             break
                         except BufferError:
                             producer.poll(0.01)

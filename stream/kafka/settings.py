@@ -4,8 +4,10 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from ...operators.units import moment_ns
+from ...operators.units import date_ns
 from ...state.errors import FirstlightError
+
+_AcceptGaps = Annotated[bool, Meta(description="When Kafka has lost records that were not yet read, go on without.")]
 
 
 class KafkaSettings(Struct, frozen=True, kw_only=True):
@@ -48,16 +50,20 @@ class FollowSettings(Struct, frozen=True, kw_only=True):
     group: Annotated[
         str, Meta(min_length=1, description="The consumer group that shows checkpointed offsets to lag tools.")
     ] = "firstlight"
-    accept_gaps: Annotated[
-        bool, Meta(description="When Kafka no longer has the next record, go on from the oldest that it has.")
-    ] = False
+    reread_from: Annotated[
+        str | None,
+        Meta(description="Read the topic again from this Kafka record time, once.", extra={"metavar": "TIME"}),
+    ] = None
+    accept_gaps: _AcceptGaps = False
     stall_after: Annotated[
         float, Meta(gt=0, description="Seconds without progress after which a lagging partition counts as stalled.")
     ] = 30
 
     def __post_init__(self) -> None:
         if self.start not in ("earliest", "latest"):
-            moment_ns(self.start, "--start, unless it is earliest or latest,")
+            date_ns(self.start, "--start, unless it is earliest or latest,")
+        if self.reread_from is not None:
+            date_ns(self.reread_from, "--reread-from")
 
 
 class RangeSettings(Struct, frozen=True, kw_only=True):
@@ -70,6 +76,7 @@ class RangeSettings(Struct, frozen=True, kw_only=True):
         str | None,
         Meta(description="Read the topic up to this Kafka record time, not to its end.", extra={"metavar": "TIME"}),
     ] = None
+    accept_gaps: _AcceptGaps = False
 
 
 class PublishSettings(Struct, frozen=True, kw_only=True):

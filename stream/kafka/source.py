@@ -2,140 +2,224 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import TypeVar
 
-from ...operators.units import moment_ns
-from ...state.errors import FirstlightError
-from ..storage.progress import TopicProgress
+from ...operators.units import date_ns
+from ...state.native.arrays import Array
+from ..storage.progress import LastRecord, TopicProgress
+from .batches import RecordBatch, partition_of
 from .clients import Clients
 from .cluster import Cluster, Offsets, Partition, Unanswered
-from .reader import OffsetLost, Reader, RecordBatch
+from .gaps import CompactionCheck, find_truncated, last_record, report_gaps
+from .reader import OffsetLost, Reader
 from .settings import FollowSettings
 from .watch import Watch
 
 _log = logging.getLogger(__name__)
+_Value = TypeVar("_Value")
+
+_NOTHING = (0, 0)  # as a range of offsets
 
 
 class Source:
-    """Settles every starting offset when it is made, and fetches nothing until `begin`."""
+    """Settles every starting offset when it is made, and fetches nothing until `begin`.
+
+    A batch counts as read once it is acknowledged, which must be before the next `read`.
+    """
 
     def __init__(
         self, clients: Clients, topics: list[str], settings: FollowSettings, saved: Mapping[str, TopicProgress]
     ) -> None:
-        self._settings, self._saved = settings, saved
+        self.settings, self._clients, self._saved = settings, clients, saved
         self._cluster = Cluster(clients)
+        self._compaction = CompactionCheck(clients, self._cluster, settings.accept_gaps)
         partitions = self._cluster.partitions(topics)
-        self._topic_ids = {topic: saved[topic].id for topic in topics if topic in saved}
-        self._starts = self._first_offsets([partition for partition in partitions if partition.topic not in saved])
-        self._starts |= {each: offset for each, offset in _offsets_of(saved).items() if each.topic in topics}
-        self._starts = self._checked(self._starts)
+        self._cluster.refuse_group_in_use(settings.group)
+        followed = {topic: saved[topic] for topic in topics if topic in saved}
+        self._topic_ids = {topic: each.id for topic, each in followed.items()}
+        starts = self._first_offsets([partition for partition in partitions if partition.topic not in saved])
+        self.offsets = starts | _by_partition(followed, lambda each: each.offsets)
+        """The next record of each partition. Replaced whole, so any thread may read it."""
+        self._first = starts | _by_partition(followed, lambda each: each.first)
+        self._last = _by_partition(followed, lambda each: each.last)
+        self._reread = _by_partition(followed, lambda each: each.reread)
+        self._check_offsets()
         self.reader = Reader(clients, settings.group)
         self.watch = Watch(clients, topics, settings, lambda: dict(self.reader.offsets))
         self._targets: Offsets = {}
         self._seen_ends: Offsets = {}
+        self._in_doubt = False  # whether the offsets must be checked before anything more is read
         self._restarted_at = time.monotonic()
 
     @property
-    def offsets(self) -> Offsets:
-        """The next record of each partition."""
-        return dict(self.reader.offsets or self._starts)
-
-    @property
     def lags(self) -> Offsets:
+        """Records that wait behind an open transaction count too."""
         offsets = self.offsets
-        return {each: max(end - offsets[each], 0) for each, end in self.watch.ends.items() if each in offsets}
+        return {each: max(end - offsets[each], 0) for each, end in self.watch.log_ends.items() if each in offsets}
 
     @property
     def caught_up(self) -> bool:
         """Whether every partition has reached the end that it had when reading began."""
-        return all(self.reader.offsets.get(partition, 0) >= end for partition, end in self._targets.items())
+        return all(self.offsets.get(partition, 0) >= end for partition, end in self._targets.items())
+
+    def offsets_at(self, time_ns: int) -> Offsets:
+        return self._cluster.at_time(self.offsets, time_ns)
+
+    def rewind(self, offsets: Offsets) -> None:
+        """Read again from these offsets, where they are earlier. Only before `begin`."""
+        earlier = {each: offset for each, offset in offsets.items() if offset < self.offsets.get(each, 0)}
+        for partition, offset in earlier.items():
+            first, end = self._reread.get(partition, (self._first.get(partition, 0), self.offsets[partition]))
+            self._reread[partition], self._first[partition] = (first, end), min(first, offset)
+            self._last.pop(partition, None)
+        if earlier:
+            self.offsets = self.offsets | earlier
+            self._check_offsets()
 
     def begin(self) -> None:
         self._targets = self.watch.ends
-        self.reader.assign(self._starts)
+        self.reader.assign(self.offsets)
 
     def read(self, wait_s: float) -> RecordBatch:
         if self.watch.ends is not self._seen_ends:
             self._heed_watch()
+        if self._in_doubt:
+            time.sleep(wait_s)
+            return RecordBatch.empty()
         try:
-            return self.reader.read(wait_s)
-        except OffsetLost:
+            batch = self.reader.read(wait_s)
+            runs = batch.sparse_runs
+            self._compaction.check([run for run in runs if not self._was_read(run.partition, run.start, run.end)])
+        except (OffsetLost, Unanswered):
             self._restart()
             return RecordBatch.empty()
+        return batch
 
-    def progress(self, offsets: Offsets) -> dict[str, TopicProgress]:
+    def read_before(self, batch: RecordBatch) -> tuple[Array | None, int]:
+        """Which records an earlier run has read, or None if none; and how many of the tombstones it has."""
+        if not self._reread:
+            return None, 0
+        ranges, offsets = [self._reread.get(each, _NOTHING) for each in batch.partitions], batch.offsets()
+        firsts, ends = (batch.for_each_record([each[side] for each in ranges]) for side in (0, 1))
+        again = (offsets >= firsts) & (offsets < ends)
+        tombstones = sum(
+            self._was_read(partition_of(each), each.offset(), each.offset() + 1) for each in batch.tombstones
+        )
+        return again if again.any() else None, tombstones
+
+    def acknowledge(self) -> None:
+        if self._in_doubt:
+            return
+        self.offsets = dict(self.reader.offsets)
+        self._last |= {partition: last_record(message) for partition, message in self.reader.last_messages.items()}
+        self._reread = {each: span for each, span in self._reread.items() if self.offsets[each] < span[1]}
+
+    def progress(self) -> dict[str, TopicProgress]:
         """For the manifest. A topic that is no longer followed keeps its place."""
         return dict(self._saved) | {
-            topic: TopicProgress(id_, {each.number: offset for each, offset in offsets.items() if each.topic == topic})
+            topic: TopicProgress(
+                id=id_,
+                offsets=_of_topic(self.offsets, topic),
+                first=_of_topic(self._first, topic),
+                last=_of_topic(self._last, topic),
+                reread=_of_topic(self._reread, topic),
+            )
             for topic, id_ in self._topic_ids.items()
         }
 
     def show_checkpoint(self, progress: Mapping[str, TopicProgress]) -> None:
         """From any thread. The consumer group only displays these offsets; they are never read back."""
-        self.watch.checkpointed = {at: offset for at, offset in _offsets_of(progress).items() if at in self.watch.ends}
+        offsets = _by_partition(progress, lambda each: each.offsets)
+        self.watch.checkpointed = {each: offset for each, offset in offsets.items() if each in self.watch.ends}
 
     def close(self) -> None:
         self.watch.close()
         self.reader.close()
 
+    def _was_read(self, partition: Partition, start: int, end: int) -> bool:
+        first, read_to = self._reread.get(partition, _NOTHING)
+        return first <= start and end <= read_to
+
     def _heed_watch(self) -> None:
         self._seen_ends = self.watch.ends
-        new = self._seen_ends.keys() - self.reader.offsets.keys()
-        stuck = self.watch.stalled and time.monotonic() - self._restarted_at > self._settings.stall_after
+        new = self._seen_ends.keys() - self.offsets.keys()
+        stuck = self.watch.stalled and time.monotonic() - self._restarted_at > self.settings.stall_after
         if stuck:
             _log.warning("No progress on %s; fetching afresh", ", ".join(map(str, self.watch.stalled)))
-        if new or stuck or self._recreated(self.watch.topic_ids):
+        if new or stuck or self._in_doubt or self._recreated(self.watch.topic_ids):
             self._restart()
 
     def _restart(self) -> None:
-        self._restarted_at = time.monotonic()
-        try:
-            offsets = self._checked(self.offsets)
-        except Unanswered:
-            offsets = self.offsets  # whatever is wrong will show again once the brokers are back
-        self._targets = self.watch.ends  # a partition that was cut short may never reach its old end
-        self.reader.assign(offsets)
+        self._restarted_at, self._in_doubt = time.monotonic(), True
+        with suppress(Unanswered):  # tried again when the watch next hears from the brokers
+            self._check_offsets()
+            self._in_doubt = False
+            self.begin()  # with new targets, as a partition that was cut short may never reach its old end
 
     def _first_offsets(self, partitions: list[Partition]) -> Offsets:
-        start = self._settings.start
+        start = self.settings.start
         if start == "earliest":
             return self._cluster.oldest(partitions)
         if start == "latest":
             return self._cluster.ends(partitions)
-        return self._cluster.at_time(partitions, moment_ns(start, "--start"))
+        return self._cluster.at_time(partitions, date_ns(start, "--start"))
 
     def _recreated(self, topic_ids: Mapping[str, str]) -> list[str]:
         return [topic for topic, id_ in topic_ids.items() if self._topic_ids.get(topic) not in (None, id_)]
 
-    def _checked(self, offsets: Offsets) -> Offsets:
-        """These offsets, and 0 for partitions added since, provided that the brokers still have them all."""
-        topics = sorted({partition.topic for partition in offsets})
+    def _check_offsets(self) -> None:
+        """Makes sure that the brokers still have the next record of each partition, and adds new partitions."""
+        topics = sorted({partition.topic for partition in self.offsets})
         partitions, topic_ids = self._cluster.partitions(topics), self._cluster.topic_ids(topics)
         oldest, ends = self._cluster.oldest(partitions), self._cluster.ends(partitions, committed=False)
         recreated = self._recreated(topic_ids)
+        kept = [each for each in partitions if each.topic not in recreated]
+        last: dict[Partition, LastRecord] = {
+            each: record
+            for each in kept
+            if (record := self._last.get(each)) and oldest[each] <= record.offset < ends[each]
+        }
+        truncated = find_truncated(self._clients, self._cluster, last)
         gaps = [f"topic {topic!r} is not the one that was read before: it was made anew" for topic in recreated]
-        checked = dict(oldest)
-        for partition in (each for each in partitions if each.topic not in recreated):
-            offset, first, end = offsets.get(partition, 0), oldest[partition], ends[partition]
-            if partition not in offsets:
+        sound: Offsets = {}
+        for partition in kept:
+            # Only markers lay after the last record, but a truncation may have put records in their place.
+            offset = last[partition].offset + 1 if partition in last else self.offsets.get(partition, 0)
+            if partition not in self.offsets:
                 _log.info("Partition %s is new; reading it from its beginning", partition)
-            if offset < first:
-                gaps.append(f"{partition} has lost offsets {offset} to {first - 1}, which were not yet read")
-            elif offset > end:
-                gaps.append(f"{partition} was read up to offset {offset} but now ends at {end}")
-            else:
-                checked[partition] = offset
-        if gaps:
-            problem = "; ".join(gaps[:3]) + (f"; and {len(gaps) - 3} more" if len(gaps) > 3 else "")
-            if not self._settings.accept_gaps:
-                raise FirstlightError(
-                    f"{problem}. To go on from the oldest records that Kafka has, run with --accept-gaps, adding "
-                    "--backfill LOG if you have the missing events"
+            if offset < oldest[partition]:
+                gaps.append(
+                    f"{partition} has lost offsets {offset} to {oldest[partition] - 1}, which were not yet read"
                 )
-            _log.warning("%s; going on from the oldest records that Kafka has", problem)
+            elif offset > ends[partition]:
+                gaps.append(f"{partition} was read up to offset {offset} but now ends at {ends[partition]}")
+            elif partition in truncated:
+                gaps.append(f"{partition} was read up to offset {offset}, but was since truncated and written again")
+            else:
+                sound[partition] = offset
+        report_gaps(gaps, self.settings.accept_gaps)
+        self.offsets = oldest | sound
+        self._first, self._last, self._reread = (
+            _only(self._first, sound),
+            _only(self._last, sound),
+            _only(self._reread, sound),
+        )
         self._topic_ids = {topic: topic_ids.get(topic, self._topic_ids.get(topic)) for topic in topics}
-        return checked
 
 
-def _offsets_of(progress: Mapping[str, TopicProgress]) -> Offsets:
-    return {Partition(topic, number): at for topic, each in progress.items() for number, at in each.offsets.items()}
+def _by_partition(
+    progress: Mapping[str, TopicProgress], field: Callable[[TopicProgress], dict[int, _Value]]
+) -> dict[Partition, _Value]:
+    return {
+        Partition(topic, number): value for topic, each in progress.items() for number, value in field(each).items()
+    }
+
+
+def _of_topic(values: Mapping[Partition, _Value], topic: str) -> dict[int, _Value]:
+    return {partition.number: value for partition, value in values.items() if partition.topic == topic}
+
+
+def _only(values: Mapping[Partition, _Value], partitions: Offsets) -> dict[Partition, _Value]:
+    return {partition: value for partition, value in values.items() if partition in partitions}

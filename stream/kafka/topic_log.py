@@ -3,21 +3,24 @@
 from collections.abc import Iterator
 from itertools import chain
 
+import numpy as np
 import polars as pl
 
-from ...operators.units import moment_ns
+from ...operators.units import date_ns
 from ...state.errors import FirstlightError
+from ...state.links.events import ALL_TIME, in_window
 from ..formats.chunks import Chunk
 from ..formats.records import RecordDecoder
 from .clients import Clients
 from .cluster import Cluster, Offsets
 from .decoding import decode
+from .gaps import CompactionCheck
 from .reader import read_range
 from .settings import KafkaSettings, RangeSettings
 
 
 class TopicLog:
-    """Has the shape of `reading.log.Log`. Its end is fixed when it is opened, and it commits no offset.
+    """Has the shape of `formats.log.Log`. Its end is fixed when it is opened, and it commits no offset.
 
     `total_bytes` and `read_bytes` count records, since Kafka does not say how large a range is.
     """
@@ -28,10 +31,14 @@ class TopicLog:
         cluster = Cluster(self._clients)
         partitions = cluster.partitions(kafka.topics)
         starts, ends = cluster.oldest(partitions), cluster.ends(partitions)
+        self._window_ns = (
+            date_ns(span.topic_from, "--topic-from") if span.topic_from else ALL_TIME[0],
+            date_ns(span.topic_to, "--topic-to") if span.topic_to else ALL_TIME[1],
+        )
+        # Record times need not rise with offsets, so a record of the range may lie anywhere after its first.
         if span.topic_from:
-            starts = cluster.at_time(partitions, moment_ns(span.topic_from, "--topic-from"))
-        if span.topic_to:
-            ends = cluster.at_time(partitions, moment_ns(span.topic_to, "--topic-to"))
+            starts = cluster.at_time(partitions, self._window_ns[0])
+        self._compaction = CompactionCheck(self._clients, cluster, span.accept_gaps)
         self.total_bytes: int | None = sum(max(ends[each] - starts[each], 0) for each in partitions)
         chunks = self._read(starts, ends)
         self._chunks = chain([next(chunks)], chunks)
@@ -46,12 +53,17 @@ class TopicLog:
     def _read(self, starts: Offsets, ends: Offsets) -> Iterator[Chunk]:
         events, example = 0, ""
         for batch in read_range(self._clients, starts, ends):
+            self._compaction.check(batch.sparse_runs)
+            records = len(batch.values)
+            if self._window_ns != ALL_TIME:
+                window_ms = -(-self._window_ns[0] // 10**6), -(-self._window_ns[1] // 10**6)
+                batch = batch.where(in_window(np.array(batch.times_ms()), window_ms))
             if batch.values:
                 decoded, rejects = decode(self._decoder, batch, self._now_ns)
                 rows = [reject.row() for reject in rejects]
                 events += len(decoded.events)
                 if rows and not example:
                     example = "; {source} at offset {offset}: {reason}".format(**rows[0])
-                yield Chunk(decoded.events, pl.DataFrame(rows) if rows else None, decoded.filtered, len(batch.values))
+                yield Chunk(decoded.events, pl.DataFrame(rows) if rows else None, decoded.filtered, records)
         if not events:
             raise FirstlightError(f"{self._name} has no usable events in that range{example}")

@@ -19,7 +19,7 @@ class LiveSettings(Struct, frozen=True, kw_only=True):
         "5s"
     )
     max_reject_share: Annotated[
-        float, Meta(gt=0, le=1, description="Stop when more than this share of records is rejected. 1 never stops.")
+        float, Meta(gt=0, le=1, description="Stop when rejects pass this share of records, or jump. 1 never stops.")
     ] = 0.95
     log_level: Annotated[
         Literal["debug", "info", "warning", "error"], Meta(description="Least important messages to log.")

@@ -210,8 +210,11 @@ def test_publish_sends_a_log_in_time_order_at_a_rate(site, tmp_path):
     assert time.monotonic() - began >= 0.99
     assert "Sent 100 events" in result.output
     assert "Not sent: 1, first at line 102" in result.output
-    messages = site.kafka.read(site.topic)
-    assert {message.key() for message in messages} == {b"007"}
+    messages = sorted(site.kafka.read(site.topic), key=lambda message: message.value())
+    for partition in {message.partition() for message in messages}:
+        offsets = [message.offset() for message in messages if message.partition() == partition]
+        assert offsets == sorted(offsets)
+    assert len({message.key() for message in messages}) == 100
     first = {"user": "007", "item": 'café "x"', "timestamp": "2020-09-13T12:25:01.250Z", "rating": 4.5}
     assert orjson.loads(messages[0].value()) == first
     site.run()

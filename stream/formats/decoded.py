@@ -1,0 +1,47 @@
+"""What a batch of Kafka values comes to, and how two readings of it are put together."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...state.ids.texts import Texts
+from ...state.links.events import Events
+from ...state.native.arrays import Array
+
+
+class Decoded(NamedTuple):
+    events: Events
+    rows: Array
+    """Each event's index among the values."""
+    rejects: list[tuple[int, str]]
+    filtered: int
+
+    def misfits(self, ratings: bool) -> Array:
+        """The values that another reading might do better with: rejects, and with `ratings`, links that have none."""
+        unrated = self.rows[np.isnan(self.events.ratings()) & ~self.events.removals()] if ratings else self.rows[:0]
+        return np.sort(np.append(unrated, np.array([row for row, _ in self.rejects], np.int64)))
+
+    def improved_by(self, other: "Decoded", rows: Array) -> "Decoded":
+        """`other` is another reading of the values at `rows`. It counts where it mends a reject or finds a rating."""
+        still_rejected = set(rows[[row for row, _ in other.rejects]].tolist())
+        rejects = [reject for reject in self.rejects if reject[0] in still_rejected]
+        theirs = rows[other.rows]
+        was_rejected = ~np.isin(theirs, self.rows)
+        better = np.flatnonzero(was_rejected | ~np.isnan(other.events.ratings()))
+        filtered = self.filtered + len(self.rejects) - len(rejects) - int(was_rejected.sum())
+        if not len(better):
+            return Decoded(self.events, self.rows, rejects, filtered)
+        # Of a value that both have read, `unique` keeps the first, which is the other's.
+        merged_rows, order = np.unique(np.append(theirs[better], self.rows), return_index=True)
+        return Decoded(_joined(other.events.take(better), self.events).take(order), merged_rows, rejects, filtered)
+
+
+def _joined(*parts: Events) -> Events:
+    removed = np.concatenate([part.removals() for part in parts])
+    return Events(
+        Texts.of(user for part in parts for user in part.user.to_list()),
+        Texts.of(item for part in parts for item in part.item.to_list()),
+        np.concatenate([part.time_ns for part in parts]),
+        np.concatenate([part.ratings() for part in parts]),
+        removed if removed.any() else None,
+    )
