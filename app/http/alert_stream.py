@@ -58,15 +58,15 @@ class AlertStream:
         # An event without data moves a client's Last-Event-ID and is not shown to it.
         opening = format_sse_event(id=START if seen is None else last_id, retry=1000)
         yield _GAP + opening if seen is None else opening
-        told_of_gap, seen = seen is None, seen or 0
+        seen = self._history.dropped_through if seen is None else seen
         while True:
             news.clear()
             is_last, entries = self._closed, self._history.after(seen)
-            if entries and entries[0].number > seen + 1 and not told_of_gap:
+            if seen < self._history.dropped_through:
                 yield _GAP
             events = (format_sse_event(data_str=entry.json, id=entry.id) for entry in entries)
             yield b"".join(events) or format_sse_event(comment="nothing new")
-            told_of_gap, seen = False, entries[-1].number if entries else seen
+            seen = entries[-1].number if entries else seen
             if is_last:
                 return
             with suppress(TimeoutError):

@@ -4,7 +4,7 @@ import logging
 import os
 import socket
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 
 import uvicorn
@@ -14,6 +14,7 @@ from ..operators.engine.graph import Engine
 from ..operators.engine.ticks import Alert, Outcome
 from ..queries.views import Views
 from ..state.errors import FirstlightError
+from ..state.links.events import Subjects
 from ..stream.runtime.feed import Feed
 from .alert_stream import AlertStream
 from .application import application
@@ -29,6 +30,8 @@ _MOST_HEAD_BYTES = 2**17  # of the URL and headers: room for the longest id, per
 
 class ServedFeed(WatchedFeed):
     url: str
+    erase: Callable[[Subjects], None]
+    """Takes users and items out of the alerts that are served. Any thread may call it."""
 
 
 @contextmanager
@@ -66,6 +69,7 @@ def serving(
         server = Server(config)
         thread = threading.Thread(target=server.run, args=([listener],), name="firstlight-http")
         served = ServedFeed(feed, lock, on_outcome)
+        served.erase = views.history.erase
         host, port = listener.getsockname()[:2]
         served.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         thread.start()

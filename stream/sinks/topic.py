@@ -1,6 +1,5 @@
 """Alerts on a Kafka topic."""
 
-from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -8,7 +7,6 @@ import orjson
 
 from ...state.errors import FirstlightError
 from ..kafka.clients import Clients
-from ..kafka.decoding import RejectedRecord
 from ..kafka.writer import Writer
 from .backlog import Backlog
 from .worker import Sink
@@ -60,39 +58,3 @@ class TopicSink(Sink):
 
     def close(self) -> None:
         self._writer.abandon()
-
-
-class DeadLetters:
-    """Rejected records with their key and value unchanged, and their place and reason in headers. At least once."""
-
-    def __init__(self, writer: Writer, out_of_time: Callable[[], bool]) -> None:
-        self._writer, self._out_of_time = writer, out_of_time
-
-    def send(self, rejects: Sequence[RejectedRecord], whole: bool = True) -> None:
-        """Returns once the broker has them all."""
-        too_large: list[RejectedRecord] = []
-
-        def settled(reject: RejectedRecord, refusal: str | None) -> None:
-            if refusal:
-                too_large.append(reject)
-
-        for reject in rejects:
-            message = reject.message
-            place = {"topic": message.topic(), "partition": message.partition(), "offset": message.offset()}
-            headers = {f"firstlight.{name}": str(value) for name, value in (place | {"reason": reject.reason}).items()}
-            value, key = (message.value(), message.key()) if whole else (b"", None)
-            while not self._writer.write(value, partial(settled, reject), key=key, headers=headers):
-                self._wait()
-        while self._wait():
-            pass
-        if too_large and whole:
-            self.send(too_large, whole=False)
-
-    def _wait(self) -> int:
-        unconfirmed = self._writer.flush(0.1)
-        if unconfirmed and self._out_of_time():
-            raise FirstlightError(
-                f"topic {self._writer.topic!r} has not confirmed {unconfirmed} rejected records, so the next start "
-                "reads again from the last checkpoint"
-            )
-        return unconfirmed

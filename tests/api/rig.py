@@ -100,7 +100,7 @@ def served(sent=(), whole=True, **values):
             httpx.Client(base_url=feed.url, trust_env=False, timeout=60) as rig.client,
             ThreadPoolExecutor() as pool,
         ):
-            rig.url = feed.url
+            rig.url, rig.erase = feed.url, feed.erase
             rig.start(pool.submit(run_dataflow, engine, feed))
             try:
                 yield rig

@@ -8,7 +8,9 @@ import polars as pl
 import pytest
 
 from firstlight.queries import history
+from firstlight.state.links.events import Subjects
 from tests.api.rig import AWKWARD, MARKUP, link, served
+from tests.live.receivers import alert
 from tests.live.support import until
 
 COLUMNS = ["user", "links", "early_links", "discoveries", "surprisal", "discoverer", "adjusted_surprisal"]
@@ -206,6 +208,20 @@ def test_a_client_that_has_seen_no_alert_resumes_across_a_restart(log, had_alert
             resumed = listen(**{"last-event-id": opening["id"]})
         assert missed
         assert [orjson.loads(event["data"]) for event in events_of(resumed)] == missed
+
+
+@pytest.mark.parametrize(("kept", "gaps"), [(4, []), (3, ["gap"])])
+def test_erased_alerts_leave_the_stream_and_only_age_makes_a_gap(monkeypatch, kept, gaps):
+    monkeypatch.setattr(history, "KEPT", kept)
+    sent = [alert(user) for user in ("ann", "bob", "cy", "di")]
+    with httpx.Client(trust_env=False, timeout=60) as client:
+        with served(sent) as rig:
+            rig.erase(Subjects(users=frozenset({"ann", "bob"})))
+            assert rig.get("/api/alerts")["alerts"] == sent[:1:-1]
+            request = client.build_request("GET", f"{rig.url}/api/alerts/stream", headers={"last-event-id": "start"})
+            response = client.send(request, stream=True)
+        events = [event.get("event") or event["id"] for event in events_of(response.iter_lines())]
+    assert events == [*gaps, "cy-firing", "di-firing"]
 
 
 def test_serving_leaves_no_thread_behind():

@@ -85,6 +85,16 @@ def test_with_a_token_the_page_stays_live_and_shows_trouble(browser):
         expect(page.locator("#sinks .red")).to_have_text("webhook: 1,200 waiting, 3 set aside")
 
 
+def test_an_open_page_lets_go_of_a_user_who_is_no_longer_known(page, busy):
+    page.clock.install()
+    page.goto(f"{busy.url}/user?id=007")
+    expect(page.locator("#summary")).to_be_visible()
+    missing = busy.client.get("/user", params={"id": "nobody"})
+    page.route("**/user?id=007", lambda route: route.fulfill(status=404, body=missing.text, content_type="text/html"))
+    page.clock.fast_forward(6000)
+    expect(page.locator("#summary")).to_have_count(0)
+
+
 def test_the_live_demo_plays_until_it_is_stopped():
     with subprocess.Popen([FIRSTLIGHT, "demo", "--live", "--http", "0"], stdout=subprocess.PIPE, text=True) as demo:
         try:
