@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from ..state.errors import FirstlightError
-from .units import duration_ns, moment_ns
+from .units import moment_ns, unmistakable_duration_ns
 
 
 class ScoringSettings(Struct, frozen=True, kw_only=True):
@@ -48,7 +48,7 @@ class ScoringSettings(Struct, frozen=True, kw_only=True):
 
     @property
     def retain_ns(self) -> int | None:
-        return None if self.retain is None else duration_ns(self.retain, "--retain")
+        return None if self.retain is None else unmistakable_duration_ns(self.retain, "--retain")
 
     @property
     def window_ns(self) -> tuple[int, int]:

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
+from itertools import pairwise
 
 WORD = 2**64
 
@@ -44,6 +45,34 @@ class Scored:
 
     def counts(self):
         return {user: (links, self.early[user], self.discoveries[user]) for user, links in self.links.items()}
+
+
+def standing(events):
+    """The links as (user, item, time). `events` are (user, item, time, is a removal)."""
+    likes, removals = defaultdict(list), defaultdict(lambda: -math.inf)
+    for user, item, time, removed in events:
+        if removed:
+            removals[user, item] = max(removals[user, item], time)
+        else:
+            likes[user, item].append(time)
+    return [
+        (*pair, min(times) if removals[pair] < min(times) else max(times))
+        for pair, times in likes.items()
+        if removals[pair] < max(times)
+    ]
+
+
+def unexpired(events, now, retain):
+    """Without the events of an item up to the end of any silence of `retain` that was over by `now`."""
+    times = defaultdict(list)
+    for _, item, time, *_ in events:
+        times[item].append(time)
+
+    def is_gone(item, time):
+        later = sorted(each for each in times[item] if each >= time)
+        return any(last + retain <= min(following, now) for last, following in pairwise([*later, math.inf]))
+
+    return [event for event in events if not is_gone(event[1], event[2])]
 
 
 def score(events, popular_fraction=0.01, early_count=5):

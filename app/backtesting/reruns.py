@@ -1,6 +1,7 @@
 """Runs a link index's links through fresh engines: in part, with other settings, or with the users shuffled."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,14 +37,14 @@ class ScoresAt:
 
 def index_of(batches: Iterable[Events], scoring: ScoringSettings) -> LinkIndex:
     """The links that the engine makes of these events."""
-    engine = Engine(scoring)
-    for events in batches:
-        engine.advance(Tick(events, mode=Mode.LOAD))
-    engine.advance(Tick(now_ns=LATEST_NS, mode=Mode.HOLD, cuts_ns=np.array([LATEST_NS])))
+    with closing(Engine(scoring)) as engine:
+        for events in batches:
+            engine.advance(Tick(events, mode=Mode.LOAD))
+        engine.advance(Tick(now_ns=LATEST_NS, mode=Mode.HOLD, cuts_ns=np.array([LATEST_NS])))
     (shard,) = engine.item_shards
-    if not len(shard.log):
+    if not (links := shard.store.links()):
         raise FirstlightError("no event makes a link; check --min-rating, --since, --until and what is ignored")
-    return LinkIndex(shard.log.rows(slice(1, shard.log.end)), shard.users, shard.items)
+    return LinkIndex(links, shard.users, shard.items)
 
 
 def looks_at(index: LinkIndex, scoring: ScoringSettings, times_ns: Array) -> list[ScoresAt]:
@@ -64,11 +65,12 @@ def ever_alerted(index: LinkIndex, users: Array, scoring: ScoringSettings, cuts_
 
 def _rerun(index: LinkIndex, users: Array, scoring: ScoringSettings, cuts_ns: Array, tables: bool) -> Iterator[Outcome]:
     # A link index has been through the filters, and has no ratings to go through them again.
-    engine = Engine(replace(scoring, min_rating=None, picks_per_day=0))
+    unfiltered = replace(scoring, min_rating=None, picks_per_day=0)
     events = Events(_coded(index.users, users), _coded(index.items, index.item), index.time_ns)
-    engine.advance(Tick(events, mode=Mode.LOAD))
-    for tick, now_ns in enumerate(cuts_ns.tolist()):
-        yield engine.advance(Tick(now_ns=now_ns, cuts_ns=None if tick else cuts_ns, last=tables))
+    with closing(Engine(unfiltered)) as engine:
+        engine.advance(Tick(events, mode=Mode.LOAD))
+        for tick, now_ns in enumerate(cuts_ns.tolist()):
+            yield engine.advance(Tick(now_ns=now_ns, cuts_ns=None if tick else cuts_ns, last=tables))
 
 
 def _coded(names: Interner, numbers: Array) -> Texts:

@@ -16,6 +16,7 @@ from ..stream.kafka.settings import KafkaSettings
 from ..stream.runtime.settings import WorkerSettings
 
 if TYPE_CHECKING:
+    from ..operators.alerts.tracker import Dropped
     from ..operators.branches.protocol import Branch
     from ..operators.engine.graph import Engine
     from ..operators.engine.ticks import Alert
@@ -39,8 +40,10 @@ def build_engine(
     alerts: Iterable[Alert] = (),
     models: Mapping[str, bytes] | None = None,
     live: bool = False,
+    dropped: Dropped | None = None,
 ) -> Engine:
     """From the sections in `sections.ENGINE`."""
+    from ..operators.alerts.tracker import NONE_DROPPED
     from ..operators.engine.graph import Engine
 
     say_when_compiling()
@@ -53,7 +56,7 @@ def build_engine(
         from ..operators.rising.branch import RisingBranch
 
         branches.append(RisingBranch(settings[RisingSettings], scoring))
-    return Engine(scoring, settings[WorkerSettings].shards, branches, alerts, models, live)
+    return Engine(scoring, settings[WorkerSettings].shards, branches, alerts, models, live, dropped or NONE_DROPPED)
 
 
 @contextmanager

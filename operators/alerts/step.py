@@ -1,17 +1,18 @@
 """One key: puts verdicts, evidence and the side branches' findings together as the tick's outcome."""
 
 import functools
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import Any, Literal
 
+from ...state.links.events import Expired, Subjects
 from ..branches.protocol import Finding
 from ..branches.step import BranchOutput
 from ..discoverers.evidence import ShardEvidence
 from ..discoverers.tables import with_branch
-from ..discoverers.verdicts import Changes, UserStanding, Verdicts
-from ..engine.messages import StepOutputs, TickHeader
-from ..engine.ticks import Outcome, Totals
+from ..discoverers.verdicts import UserStanding, Verdicts
+from ..engine.messages import TickHeader
+from ..engine.ticks import Alert, Mode, Outcome, Totals
 from ..links.shard import Find
 from ..settings import ScoringSettings
 from ..units import rfc3339
@@ -24,29 +25,39 @@ class AlertsStep:
     def __init__(self, scoring: ScoringSettings, tracker: AlertTracker) -> None:
         self._scoring, self._tracker = scoring, tracker
         self.totals = Totals()
+        self._erasing: deque[tuple[int, Subjects]] = deque()  # with the tick that began each
 
     def __call__(
         self,
         header: TickHeader,
-        decode: list[Any],
-        verdicts: list[Verdicts | None],
-        evidence: list[ShardEvidence | None],
+        erase: list[Subjects],
+        receipts: list[list[Any]],
+        expired: list[Expired],
+        verdicts: list[Verdicts],
+        evidence: list[ShardEvidence],
         branches: list[BranchOutput],
-    ) -> StepOutputs:
-        if verdicts[0] is None:  # still loading
-            return {"outcome": Outcome(header.number, header.now_ns, self.totals, [], receipts=decode)}
-        (self.totals, changes, tables), side = verdicts[0], branches[0]
-        found = [each for each in evidence if each]
-        alerts = [
-            self._tracker.announce(finding, header.number) for finding in self._findings(header.now_ns, changes, found)
-        ]
-        alerts += [self._tracker.announce(finding, tick) for tick, finding in side.findings]
+    ) -> Outcome:
+        tick, now_ns, tracker = header.number, header.now_ns, self._tracker
+        if header.mode is Mode.LOAD:
+            return Outcome(tick, now_ns, self.totals, [], receipts=[each for (each,) in receipts])
+        self.totals, tables, side = verdicts[0].totals, verdicts[0].tables, branches[0]
+        alerts: list[Alert | None] = [*self._erase(header, erase)]
+        alerts += [tracker.announce(finding, tick) for finding in self._findings(now_ns, verdicts[0], evidence)]
+        alerts += [tracker.announce(finding, own_tick) for own_tick, finding in side.findings]
         if tables:
             tables = functools.reduce(with_branch, side.tables, tables)
         news = [alert for alert in alerts if alert]
-        return {"outcome": Outcome(header.number, header.now_ns, self.totals, news, side.models, tables)}
+        return Outcome(tick, now_ns, self.totals, news, side.models, tables, Expired.join(expired), bool(self._erasing))
 
-    def _findings(self, now_ns: int, changes: Changes, evidence: list[ShardEvidence]) -> Iterator[Finding]:
+    def _erase(self, header: TickHeader, new: list[Subjects]) -> list[Alert]:
+        """Twice over, since a side branch that trails may raise an alert about them in between."""
+        due = list(new)
+        while self._erasing and self._erasing[0][0] <= header.branches_done:
+            due.append(self._erasing.popleft()[1])
+        self._erasing += [(header.number, subjects) for subjects in new]
+        return [notice for subjects in due for notice in self._tracker.erase(subjects, header.now_ns, header.number)]
+
+    def _findings(self, now_ns: int, changes: Verdicts, evidence: list[ShardEvidence]) -> Iterator[Finding]:
         """In an order that no shard count changes. Lazy, as each one announced bears on the next."""
         discoveries = defaultdict(list)
         for find in (find for each in evidence for find in each.discoveries):

@@ -1,18 +1,18 @@
 """Keyed by item: credits and withdraws discoveries, and tells the later steps what the tick changed."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from ...state.ids.interner import Interner
 from ...state.ids.remapper import DictionaryDelta
-from ...state.ids.routing import OWNER, shard_of, split, split_rows
-from ...state.links.events import Numbered
+from ...state.ids.routing import OWNER, shard_of, split
+from ...state.links.events import NO_CHANGES, Changes
 from ...state.native.arrays import Array, distinct, grown
-from ...state.stats.discoveries import Credits
-from ..engine.messages import Routed, StepOutputs, TickHeader
+from ..engine.messages import TickHeader
 from ..links.shard import ItemShard
-
-_NO_CREDITS = Credits(np.empty(0, np.uint32), np.empty(0, np.uint32), np.empty(0, np.int64), np.empty(0, np.int64))
+from ..links.step import Folded, Renumbering
 
 
 class TimeNews(NamedTuple):
@@ -29,6 +29,7 @@ class UserNews(NamedTuple):
 
     delta: DictionaryDelta | None
     linked: Array
+    unlinked: Array
     made_early: Array
     made_late: Array
     gained: Array
@@ -36,38 +37,41 @@ class UserNews(NamedTuple):
 
 
 class BranchNews(NamedTuple):
-    new_users: DictionaryDelta | None
-    new_items: DictionaryDelta | None
-    events: Numbered
-    links: Numbered
-    moved: Numbered
-    gained: Array
-    lost: Array
+    users: DictionaryDelta | None
+    items: DictionaryDelta | None
+    links: Changes
+    ratings: Changes
+    given_ratings: Array | None
+    discoveries: Changes
+    old_items: Array
+    """Of the added links, where the item is known not to be new."""
+
+
+class ShardNews(NamedTuple):
+    times: TimeNews
+    users: Sequence[UserNews]
+    branches: BranchNews | None
 
 
 class AdoptersStep:
     def __init__(self, shard: ItemShard, shards: int, has_branches: bool) -> None:
         self._shard, self._shards, self._has_branches = shard, shards, has_branches
         self._owner = np.zeros(0, OWNER)  # by user, the shard that keeps their counts
-        self._introduced_users = self._introduced_items = 0
 
-    def __call__(self, header: TickHeader, cutoff: list[int]) -> StepOutputs:
-        log, (events, added, adoptions) = self._shard.log, self._shard.folded
-        gained, lost = self._settle(adoptions.unsettled, *cutoff)
-        linked_ns = log.links.time_ns[added.new]
-        if len(added.moved):
-            linked_ns = np.append(linked_ns, log.links.time_ns[added.moved])
-        outputs: StepOutputs = {"rates": TimeNews(linked_ns, added.moved_from_ns, gained.time_ns, lost.time_ns)}
-
-        users = log.links.user[added.new], adoptions.made_early, adoptions.made_late, gained.user, lost.user
-        new_users, new_items = self._deltas()
-        outputs["users"] = UserNews(None, *users) if new_users is None else self._by_owner(new_users, users)
+    def __call__(self, header: TickHeader, links: list[Folded], cutoff: list[int]) -> ShardNews:
+        shard, folded = self._shard, links[0]
+        found, linked = self._settle(folded.unsettled, cutoff[0]), folded.links
+        times = TimeNews(linked.added.time_ns, linked.removed.time_ns, found.added.time_ns, found.removed.time_ns)
+        columns = [half.user for each in (linked, folded.early, found) for half in (each.added, each.removed)]
+        delta, branches = self._delta(shard.users, folded.users), None
         if self._has_branches:
-            links, moved = log.rows(added.new), log.rows(added.moved)
-            outputs["branches"] = BranchNews(new_users, new_items, events, links, moved, gained.user, lost.user)
-        return outputs
+            items = self._delta(shard.items, folded.items)
+            old_items = linked.added.item[shard.old_items.is_old[linked.added.item]]
+            branches = BranchNews(delta, items, linked, folded.ratings, folded.given_ratings, found, old_items)
+        return ShardNews(times, self._by_owner(delta, columns) if delta else [UserNews(None, *columns)], branches)
 
-    def _settle(self, unsettled: Array, cutoff: int) -> tuple[Credits, Credits]:
+    def _settle(self, unsettled: Array, cutoff: int) -> Changes:
+        """Of the discoveries."""
         shard, degree = self._shard, self._shard.adopters.degree
         if cutoff != shard.cutoff:
             low, high = sorted((cutoff, shard.cutoff))
@@ -75,27 +79,21 @@ class AdoptersStep:
             unsettled = np.append(unsettled, above[degree[above] <= high])
             shard.cutoff = cutoff
         if not len(unsettled):
-            return _NO_CREDITS, _NO_CREDITS
+            return NO_CHANGES
         items = distinct(unsettled)
-        lost = shard.discoveries.withdraw(items)
-        popular, links = items[degree[items] > cutoff], shard.log.links
-        ranked = shard.adopters.ranked(popular, links, shard.ids)
-        return shard.discoveries.credit(popular, ranked, links.user, links.time_ns), lost
+        lost, popular = shard.discoveries.withdraw(items), items[degree[items] > cutoff]
+        early = shard.adopters.first(popular, shard.adopters.lists.early_count)
+        return Changes(lost, shard.discoveries.credit(popular, early, shard.store.pairs))
 
-    def _deltas(self) -> tuple[DictionaryDelta | None, DictionaryDelta | None]:
-        """The ids first seen since the last tick. An only shard shares its names instead."""
-        if self._shards == 1:
-            return None, None
-        users, items = self._shard.users, self._shard.items
-        new_users = DictionaryDelta.of(users, np.arange(self._introduced_users, len(users)))
-        new_items = None
-        if self._has_branches:
-            new_items = DictionaryDelta.of(items, np.arange(self._introduced_items, len(items)))
-        self._introduced_users, self._introduced_items = len(users), len(items)
-        return new_users, new_items
+    def _delta(self, ids: Interner, changes: Renumbering) -> DictionaryDelta | None:
+        """An only shard shares its interners instead."""
+        return None if self._shards == 1 else DictionaryDelta(*changes, ids.texts(changes.new))
 
-    def _by_owner(self, new: DictionaryDelta, columns: tuple[Array, ...]) -> Routed:
-        self._owner = grown(self._owner, self._introduced_users)
-        self._owner[new.numbers] = owners = shard_of(new.texts, self._shards)
-        delta = map(new.take, split_rows(owners, self._shards))
-        return Routed(map(UserNews, delta, *(split(column, self._owner, self._shards) for column in columns)))
+    def _by_owner(self, delta: DictionaryDelta, columns: list[Array]) -> list[UserNews]:
+        users, shards = self._shard.users, self._shards
+        released = split(delta.released, self._owner, shards)
+        self._owner = grown(self._owner, len(users))
+        self._owner[delta.numbers] = shard_of(delta.texts, shards)
+        new = split(delta.numbers, self._owner, shards)
+        deltas = map(DictionaryDelta, released, new, map(users.texts, new))
+        return list(map(UserNews, deltas, *(split(column, self._owner, shards) for column in columns)))

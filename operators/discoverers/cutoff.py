@@ -1,9 +1,9 @@
 """One key: the degree above which an item is popular."""
 
 from ...state.stats.cutoff import ItemDegrees
-from ..engine.messages import StepOutputs, TickHeader
+from ..engine.messages import TickHeader
 from ..engine.ticks import Totals
-from ..links.step import Growth
+from ..links.step import DegreeChanges
 from ..settings import ScoringSettings
 
 
@@ -13,14 +13,15 @@ class CutoffStep:
         self._early_count = scoring.early_count
         self._events = self._links = 0
 
-    def __call__(self, header: TickHeader, links: list[Growth]) -> StepOutputs:
+    def __call__(self, header: TickHeader, shards: list[DegreeChanges]) -> Totals:
         degrees = self._degrees
-        for growth in links:
-            degrees.add(growth.degrees)
-            self._events += growth.events
-            self._links += len(growth.degrees)
+        for events, lost, gained in shards:
+            degrees.change(gained, +1)
+            degrees.change(lost, -1)
+            self._events += events
+            self._links += len(gained) - len(lost)
         degrees.move_cutoff()
-        totals = Totals(
+        return Totals(
             events=self._events,
             links=self._links,
             items=degrees.items,
@@ -28,4 +29,3 @@ class CutoffStep:
             cutoff=degrees.cutoff,
             early_links=degrees.early_links(self._early_count),
         )
-        return {"adopters": degrees.cutoff, "rates": totals}

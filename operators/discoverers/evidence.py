@@ -2,11 +2,13 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ...state.ids.texts import Texts
-from ..engine.messages import StepOutputs, TickHeader
+from ...state.native.arrays import Array
+from ..engine.messages import TickHeader
 from ..engine.ticks import Mode
 from ..links.shard import Find, ItemShard
-from .verdicts import Inquiry
 
 
 class ShardEvidence(NamedTuple):
@@ -17,31 +19,27 @@ class ShardEvidence(NamedTuple):
 class EvidenceStep:
     def __init__(self, shard: ItemShard, wants_picks: bool) -> None:
         self._shard, self._wants_picks = shard, wants_picks
-        self._follow(frozenset())
-        # Links made while alerts were held, or before a restart, are still to be looked at.
-        self._first_unseen_link = 1
+        self._has_missed_links = False  # those made while alerts were held, or before a restart
 
-    def __call__(self, header: TickHeader, verdicts: list[Inquiry]) -> StepOutputs:
-        if header.alerting_at_start:
-            self._follow(header.alerting_at_start)
+    def __call__(
+        self, header: TickHeader, alerting: list[Texts], made_early: list[Array], changed: list[list[str]]
+    ) -> ShardEvidence | None:
         if header.mode is not Mode.SCORE:
-            return {}
-        shard, (fired, resolved) = self._shard, verdicts[0]
-        picks = self._picks() if self._wants_picks and self._alerting else []
-        self._first_unseen_link = shard.chains.end
-        discoveries = []
-        if fired or resolved:
-            discoveries = shard.discoveries_of(shard.known(Texts.of(fired + resolved))[1])
-            self._follow(self._alerting.union(fired).difference(resolved))
-        return {"alerts": ShardEvidence(discoveries, picks)}
-
-    def _follow(self, alerting: frozenset[str]) -> None:
-        self._alerting, self._followed = alerting, Texts.of(alerting)
-
-    def _picks(self) -> list[Find]:
+            self._has_missed_links = True
+            return None
         shard = self._shard
-        links = shard.chains.of_users(shard.known(self._followed)[1], self._first_unseen_link)
-        if not len(links):
+        picks = self._picks(alerting[0], made_early[0]) if self._wants_picks and alerting[0] else []
+        self._has_missed_links = False
+        return ShardEvidence(shard.discoveries_of(shard.known(Texts.of(changed[0]))[1]) if changed[0] else [], picks)
+
+    def _picks(self, alerting: Texts, made_early: Array) -> list[Find]:
+        shard, pairs = self._shard, self._shard.store.pairs
+        if not (len(made_early) or self._has_missed_links):
             return []
-        unpopular = shard.adopters.degree[shard.log.links.item[links]] <= shard.cutoff
-        return shard.describe_early(shard.early_among(links[unpopular]))
+        users = shard.known(alerting)[1]
+        if self._has_missed_links:
+            entries = shard.store.links_of(users)
+        else:
+            entries = made_early[np.isin(pairs.user[made_early], users)]
+        entries = entries[shard.adopters.degree[pairs.item[entries]] <= shard.cutoff]
+        return shard.early_among(entries) if len(entries) else []

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..engine.messages import StepOutputs, TickHeader
+from ...state.native.arrays import Array
+from ..engine.messages import TickHeader
 from ..links.shard import ItemShard
 from .rates import Rates
 from .rule import Rule
@@ -13,9 +14,9 @@ class HistoryStep:
     def __init__(self, shard: ItemShard, rule: Rule) -> None:
         self._shard, self._rule = shard, rule
 
-    def __call__(self, header: TickHeader, users: list[Scores | None], rates: list[Rates]) -> StepOutputs:
-        if not any(users):
-            return {}
-        candidates, (totals, eras, _) = Scores.join([part for part in users if part]), rates[0]
+    def __call__(self, header: TickHeader, users: list[Scores], rates: list[Rates]) -> Array | None:
+        if not users:
+            return None
+        candidates, (totals, eras, _) = Scores.join(users), rates[0]
         wanted = np.ones(len(candidates), np.bool_) if header.last else self._rule.needs_adjusting(candidates, totals)
-        return {"verdicts": self._shard.links_by_era(candidates.user, wanted, eras)}
+        return self._shard.links_by_era(candidates.user, wanted, eras)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ...state.stats.eras import Eras, Timeline
-from ..engine.messages import StepOutputs, TickHeader
+from ..engine.messages import TickHeader
 from ..engine.ticks import Totals
 from .adopters import TimeNews
 
@@ -21,25 +21,26 @@ class Rates(NamedTuple):
 class RatesStep:
     def __init__(self) -> None:
         self._timeline = Timeline()
-        self._discoveries = 0
+        self._discoveries = self._unlinked = 0  # the second since the last refresh
         self._refreshed_at = Totals()
         self.eras = self._timeline.eras()
 
-    def __call__(self, header: TickHeader, cutoff: list[Totals], adopters: list[TimeNews]) -> StepOutputs:
+    def __call__(self, header: TickHeader, cutoff: list[Totals], adopters: list[TimeNews]) -> Rates:
         for news in adopters:
             self._timeline.add_links(news.linked_ns, +1)
             self._timeline.add_links(news.unlinked_ns, -1)
             self._timeline.add_discoveries(news.gained_ns, +1)
             self._timeline.add_discoveries(news.lost_ns, -1)
+            self._unlinked += len(news.unlinked_ns)
             self._discoveries += len(news.gained_ns) - len(news.lost_ns)
         totals, then = replace(cutoff[0], discoveries=self._discoveries), self._refreshed_at
-        refresh = (
-            header.last or _has_moved(then.links, totals.links) or _has_moved(then.discoveries, totals.discoveries)
-        )
+        # Where old links leave as fast as new ones come, the totals stand still and yet the eras move on.
+        moves = totals.links - then.links, totals.discoveries - then.discoveries, self._unlinked
+        refresh = header.last or any(map(_is_large, moves, (then.links, then.discoveries, then.links)))
         if refresh:
-            self._refreshed_at, self.eras = totals, self._timeline.eras()
-        return dict.fromkeys(("users", "history", "verdicts"), Rates(totals, self.eras, refresh))
+            self._refreshed_at, self._unlinked, self.eras = totals, 0, self._timeline.eras()
+        return Rates(totals, self.eras, refresh)
 
 
-def _has_moved(then: int, now: int) -> bool:
-    return now != then and abs(now - then) >= REFRESH_SHARE * then
+def _is_large(move: int, then: int) -> bool:
+    return move != 0 and abs(move) >= REFRESH_SHARE * then

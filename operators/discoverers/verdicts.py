@@ -1,14 +1,17 @@
 """One key: the thresholds, and whose alerts open and close."""
 
 import math
+from collections.abc import Set
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...state.ids.texts import Texts
 from ...state.native.arrays import Array
 from ...state.stats.bootstrap import Degrees, LargestSurprisal
-from ..engine.messages import StepOutputs, TickHeader
+from ..alerts.tracker import AlertTracker
+from ..engine.messages import TickHeader
 from ..engine.ticks import Mode, Tables, Totals
 from ..settings import ScoringSettings
 from .rates import Rates
@@ -28,61 +31,51 @@ class UserStanding(NamedTuple):
     adjusted_surprisal: float | None = None
 
 
-class Changes(NamedTuple):
-    fired: dict[str, UserStanding]
-    resolved: dict[str, UserStanding]
-
-
 class Verdicts(NamedTuple):
     totals: Totals
-    changes: Changes
+    fired: dict[str, UserStanding]
+    resolved: dict[str, UserStanding]
     tables: Tables | None
 
 
-class Inquiry(NamedTuple):
-    """The changes, for the shards that hold the evidence."""
-
-    fired: list[str]
-    resolved: list[str]
-
-
 class VerdictsStep:
-    def __init__(self, scoring: ScoringSettings, alerting: set[str]) -> None:
-        self._rule, self._alert_level = RULES[scoring.rule], scoring.alert_level
-        self.alerting = alerting
+    def __init__(self, scoring: ScoringSettings, tracker: AlertTracker) -> None:
+        self._rule, self._alert_level, self._tracker = RULES[scoring.rule], scoring.alert_level, tracker
         self._thresholds: dict[str, Any] = {}
         self._null_level = 0.0
+        self._listed: tuple[set[str], Texts] = set(), Texts.of([])
+
+    def alerting(self) -> Texts:
+        """The users whose alert is open, for the shards."""
+        if self._listed[0] != (users := self._tracker.open("discoverer").keys()):
+            self._listed = set(users), Texts.of(users)
+        return self._listed[1]
 
     def __call__(
-        self, header: TickHeader, rates: list[Rates], users: list[UserReport], history: list[Array | None]
-    ) -> StepOutputs:
+        self, header: TickHeader, rates: list[Rates], users: list[UserReport], history: list[Array]
+    ) -> Verdicts:
         totals, eras, refresh = rates[0]
         if refresh:
             self._refresh([report.census for report in users if report.census], totals.p)
         totals = replace(totals, users=sum(report.users for report in users), **self._thresholds)
 
-        changes, adjusted_by_user = Changes({}, {}), {}
+        before = self._tracker.open("discoverer").keys()
+        fired, resolved, adjusted_by_user = dict[str, UserStanding](), dict[str, UserStanding](), {}
         if parts := [report.candidates for report in users if report.candidates]:
             scores = Scores.join(parts)
-            adjusted = adjusted_surprisals(scores, np.sum([each for each in history if each is not None], 0), eras)
-            names = scores.user.to_list()
-            changes = self._judge(names, scores, adjusted, totals, header.last)
+            adjusted, names = adjusted_surprisals(scores, np.sum(history, 0), eras), scores.user.to_list()
+            fired, resolved = self._judge(names, scores, adjusted, totals, before, header.last)
             adjusted_by_user = dict(zip(names, adjusted.tolist(), strict=True)) if header.last else {}
         elif header.mode is Mode.SCORE:
-            changes = Changes({}, dict.fromkeys(self.alerting, UserStanding()))
-        self.alerting.difference_update(changes.resolved)
-        self.alerting.update(changes.fired)
-        totals = replace(totals, alerting=len(self.alerting))
+            resolved = dict.fromkeys(before, UserStanding())
+        totals = replace(totals, alerting=len(before) + len(fired) - len(resolved))
 
         tables = None
         if header.last:
             everyone = Scores.join([report.everyone for report in users if report.everyone is not None])
-            tables = final_tables(everyone, adjusted_by_user, self.alerting, totals, self._null_level)
-        return {
-            "evidence": Inquiry(list(changes.fired), list(changes.resolved)),
-            "branches": totals,
-            "alerts": Verdicts(totals, changes, tables),
-        }
+            alerting = (before | fired.keys()) - resolved.keys()
+            tables = final_tables(everyone, adjusted_by_user, alerting, totals, self._null_level)
+        return Verdicts(totals, fired, resolved, tables)
 
     def _refresh(self, censuses: list[Census], p: float) -> None:
         largest = censuses[0].largest
@@ -92,7 +85,9 @@ class VerdictsStep:
         self._thresholds = {"threshold": mean, "alert_threshold": max(mean, largest.quantile(self._alert_level))}
         self._null_level = largest.users_above(mean)
 
-    def _judge(self, names: list[str], scores: Scores, adjusted: Array, totals: Totals, last: bool) -> Changes:
+    def _judge(
+        self, names: list[str], scores: Scores, adjusted: Array, totals: Totals, before: Set[str], last: bool
+    ) -> tuple[dict[str, UserStanding], dict[str, UserStanding]]:
         fires, holds = self._rule.judge(scores, adjusted, totals, last)
         row_of = dict(zip(names, range(len(names)), strict=True))
 
@@ -105,7 +100,7 @@ class VerdictsStep:
             return UserStanding(*counts, float(scores.surprisal[row]), own)
 
         firing, holding = ({names[row] for row in np.flatnonzero(mask).tolist()} for mask in (fires, holds))
-        return Changes(
-            {user: standing(user) for user in firing - self.alerting},
-            {user: standing(user) for user in self.alerting - holding},
+        return (
+            {user: standing(user) for user in firing - before},
+            {user: standing(user) for user in before - holding},
         )

@@ -1,12 +1,13 @@
-"""The steps, who waits on whom, and how a tick enters them."""
+"""The engine: its steps, who waits on whom, and how a tick enters them."""
 
 import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from ...state.errors import FirstlightError
 from ..alerts.step import AlertsStep
-from ..alerts.tracker import AlertTracker
+from ..alerts.tracker import NONE_DROPPED, AlertTracker, Dropped
 from ..branches.protocol import Branch
 from ..branches.step import BranchesStep
 from ..discoverers.adopters import AdoptersStep
@@ -18,32 +19,22 @@ from ..discoverers.rule import RULES
 from ..discoverers.users import UsersStep
 from ..discoverers.verdicts import VerdictsStep
 from ..links.decode import DecodeStep
+from ..links.schedule import Schedule
 from ..links.shard import ItemShard
 from ..links.step import LinksStep
 from ..settings import ScoringSettings
-from .messages import Routed, StepOutputs, TickHeader, message_for
+from .messages import Admitted, StoreOrders, TickHeader
 from .ticks import Alert, Mode, Outcome, Tick, Totals
+from .wiring import Graph, Step, whole
 
-SENDERS = {
-    "decode": ("feed",),
-    "links": ("decode",),
-    "cutoff": ("links",),
-    "adopters": ("cutoff",),
-    "rates": ("cutoff", "adopters"),
-    "users": ("adopters", "rates"),
-    "history": ("users", "rates"),
-    "verdicts": ("rates", "users", "history"),
-    "evidence": ("verdicts",),
-    "branches": ("feed", "adopters", "verdicts"),
-    "alerts": ("decode", "verdicts", "evidence", "branches"),
-}
-"""The steps in order, and whom each waits on. It is called with a list of messages from each, one a shard."""
+_LOADING_STEPS = ("decode", "links", "alerts")
 
 
 class Engine:
-    """All state and decisions, with no I/O. `stream.dataflow` runs it on Bytewax; `advance` runs it in place.
+    """All state and decisions, with no I/O. `stream.runtime.dataflow` runs it on Bytewax; `advance` runs it in place.
 
-    `alerts` are those that earlier runs sent, and `models` what their side branches saved.
+    `alerts` are those that earlier runs sent, and `models` what their side branches saved. Unless it is `live`, the
+    events that it loads are all that it will get. It owns the threads of its steps: `close` it.
     """
 
     def __init__(
@@ -54,82 +45,122 @@ class Engine:
         alerts: Iterable[Alert] = (),
         models: Mapping[str, bytes] | None = None,
         live: bool = False,
+        dropped: Dropped = NONE_DROPPED,
     ) -> None:
         self.scoring, self.shards, self.branches = scoring, shards, branches
         sent = list(alerts)
-        tracker = AlertTracker(sent)
-        self._alerting_at_start = frozenset(tracker.alerting_users())
-        self.item_shards = items = [ItemShard(scoring.early_count) for _ in range(shards)]
-        only_shard = items[0] if shards == 1 else None
+        self.tracker = AlertTracker(sent, dropped, bounded=live)
+        self._adding_ahead = None if live else ThreadPoolExecutor(shards, thread_name_prefix="links")
+        max_rating = next((branch.max_rating for branch in branches if branch.max_rating), None)
+        self.item_shards = [ItemShard(scoring, max_rating) for _ in range(shards)]
+        only_shard = self.item_shards[0] if shards == 1 else None
         self.user_shards = [UsersStep(only_shard.users if only_shard else None) for _ in range(shards)]
-        self.rates, self.verdicts = RatesStep(), VerdictsStep(scoring, tracker.alerting_users())
-        self._alerts = AlertsStep(scoring, tracker)
-        self._steps: dict[str, Sequence[Callable[..., StepOutputs]]] = {
-            "decode": [DecodeStep(shards)] * shards,
-            "links": [LinksStep(shard, scoring, bool(branches)) for shard in items],
-            "cutoff": [CutoffStep(scoring)],
-            "adopters": [AdoptersStep(shard, shards, bool(branches)) for shard in items],
-            "rates": [self.rates],
-            "users": self.user_shards,
-            "history": [HistoryStep(shard, RULES[scoring.rule]) for shard in items],
-            "verdicts": [self.verdicts],
-            "evidence": [EvidenceStep(shard, scoring.picks_per_day > 0) for shard in items],
-            "branches": [BranchesStep(branches, only_shard, sent, models or {}, live)],
-            "alerts": [self._alerts],
-        }
+        self.rates, self._verdicts = RatesStep(), VerdictsStep(scoring, self.tracker)
+        self._branches = BranchesStep(branches, only_shard, sent, models or {}, live)
+        self._alerts = AlertsStep(scoring, self.tracker)
+        self.feed = Step[Admitted]("feed", ())
+        self.steps = self._wired()
         self._ticks = 0
-        self._fingerprint = zlib.crc32(repr((scoring, shards, bool(branches))).encode())
+        self._fingerprint = zlib.crc32(repr((scoring, shards, bool(branches), max_rating)).encode())
 
     @property
     def totals(self) -> Totals:
         """As of the last finished tick."""
         return self._alerts.totals
 
-    def width(self, step: str) -> int:
-        """How many shards a step has."""
-        return 1 if step == "feed" else len(self._steps[step])
-
-    def admit(self, tick: Tick) -> tuple[TickHeader, StepOutputs]:
+    def admit(self, tick: Tick) -> tuple[TickHeader, Admitted]:
         """Number a tick, and hand out its shares."""
+        branches_done = int(min(self._ticks, self._branches.done_through))
         self._ticks += tick.mode is not Mode.LOAD
+        settle = tick.settle or tick.last
         header = TickHeader(
-            number=self._ticks,
-            now_ns=tick.now_ns,
-            mode=tick.mode,
-            save=tick.save,
-            settle=tick.settle or tick.last,
-            last=tick.last,
-            cuts_ns=tick.cuts_ns,
-            coming_events=tick.coming_events // self.shards,
-            alerting_at_start=self._alerting_at_start if self._ticks == 1 else frozenset(),
-            fingerprint=self._fingerprint,
+            self._ticks, tick.now_ns, tick.mode, tick.save, settle, tick.last, branches_done, self._fingerprint
         )
         shares = tick.shares or [tick.events]
-        return header, {"decode": Routed([*shares, *[None] * (self.shards - len(shares))]), "branches": tick.awards}
+        orders = StoreOrders(tick.cuts_ns, tick.coming_events // self.shards, tick.erase, tick.expired_hashes)
+        padded = [*shares, *[None] * (self.shards - len(shares))]
+        return header, Admitted(padded, orders, tick.awards, self._verdicts.alerting())
 
-    def run_step(self, step: str, shard: int, header: TickHeader, inbox: dict[str, list[Any]]) -> StepOutputs:
+    def run_step(self, step: Step[Any], shard: int, header: TickHeader, inbox: Iterable[Iterable[Any]]) -> Any:
+        """`inbox` has the messages of each edge. A step that has no part in the tick gives None."""
         if header.fingerprint != self._fingerprint:
             raise FirstlightError("the processes of a cluster must be given the same settings")
-        if header.mode is Mode.LOAD and step not in ("decode", "links", "alerts"):
-            return {}
-        return self._steps[step][shard](header, **inbox)
+        if header.mode is Mode.LOAD and step.name not in _LOADING_STEPS:
+            return None
+        return step.shards[shard](header, *([each for each in messages if each is not None] for messages in inbox))
 
     def advance(self, tick: Tick) -> Outcome:
         """Run one tick through every step, on this thread."""
         header, admitted = self.admit(tick)
-        all_outputs = {"feed": [admitted]}
-        for step, senders in SENDERS.items():
-            all_outputs[step] = [
-                self.run_step(
-                    step,
-                    shard,
-                    header,
-                    {
-                        sender: [message_for(outputs, step, shard) for outputs in all_outputs[sender]]
-                        for sender in senders
-                    },
-                )
-                for shard in range(self.width(step))
-            ]
-        outcome: Outcome = all_outputs["alerts"][0]["outcome"]
+        outputs: dict[Step[Any], list[Any]] = {self.feed: [admitted]}
+        for step in self.steps:
+            outputs[step] = []
+            for shard in range(step.width):
+                inbox = [
+                    [edge.message(outputs[edge.sender][sender], shard) for sender in edge.senders_of(shard)]
+                    for edge in step.edges
+                ]
+                outputs[step].append(self.run_step(step, shard, header, inbox))
+        outcome: Outcome = outputs[self.steps[-1]][0]
         return outcome
+
+    def close(self) -> None:
+        if self._adding_ahead:
+            self._adding_ahead.shutdown(cancel_futures=True)
+        self._branches.close()
+
+    def _wired(self) -> list[Step[Any]]:
+        graph, feed, scoring, items = Graph(), self.feed, self.scoring, self.item_shards
+        alerting = feed.to_all(lambda tick: tick.alerting)
+        decode = graph.add("decode", [DecodeStep(self.shards)] * self.shards, feed.by_shard(lambda tick: tick.shares))
+        links = graph.add(
+            "links",
+            [LinksStep(shard, scoring, Schedule(shard.store, self._adding_ahead)) for shard in items],
+            feed.to_all(lambda tick: tick.orders),
+            decode.by_shard(lambda decoded: decoded.by_item),
+        )
+        cutoff = graph.add("cutoff", [CutoffStep(scoring)], links.to_all(lambda folded: folded.degrees))
+        adopters = graph.add(
+            "adopters",
+            [AdoptersStep(shard, self.shards, bool(self.branches)) for shard in items],
+            links.local(whole),
+            cutoff.to_all(lambda totals: totals.cutoff),
+        )
+        rates = graph.add("rates", [self.rates], cutoff.to_all(whole), adopters.to_all(lambda news: news.times))
+        users = graph.add(
+            "users", self.user_shards, alerting, adopters.by_shard(lambda news: news.users), rates.to_all(whole)
+        )
+        history = graph.add(
+            "history",
+            [HistoryStep(shard, RULES[scoring.rule]) for shard in items],
+            users.to_all(lambda report: report.candidates),
+            rates.to_all(whole),
+        )
+        verdicts = graph.add(
+            "verdicts", [self._verdicts], rates.to_all(whole), users.to_all(whole), history.to_all(whole)
+        )
+        evidence = graph.add(
+            "evidence",
+            [EvidenceStep(shard, scoring.picks_per_day > 0) for shard in items],
+            alerting,
+            links.local(lambda folded: folded.made_early),
+            verdicts.to_all(lambda found: [*found.fired, *found.resolved]),
+        )
+        branches = graph.add(
+            "branches",
+            [self._branches],
+            feed.to_all(lambda tick: tick.awards),
+            adopters.to_all(lambda news: news.branches),
+            verdicts.to_all(lambda found: found.totals),
+        )
+        graph.add(
+            "alerts",
+            [self._alerts],
+            feed.to_all(lambda tick: tick.orders.erase),
+            decode.to_all(lambda decoded: [decoded.receipt]),
+            links.to_all(lambda folded: folded.expired),
+            verdicts.to_all(whole),
+            evidence.to_all(whole),
+            branches.to_all(whole),
+        )
+        return graph.steps

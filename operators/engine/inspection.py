@@ -34,11 +34,8 @@ class Inspector:
 
     def scores(self, users: Sequence[str]) -> dict[str, dict[str, Any]]:
         """The rows of users.jsonl for those of these users who have links."""
-        wanted, parts = Texts.of(users), []
-        for shard in self._engine.user_shards:
-            numbers = shard.remapper.names.find(wanted)
-            numbers = numbers[numbers < len(shard.counts.links)]  # which leaves out MISSING too
-            parts.append(self._scores(shard, numbers[shard.counts.links[numbers] > 0]))
+        wanted = Texts.of(users)
+        parts = [self._scores(shard, shard.known(wanted)) for shard in self._engine.user_shards]
         return {row["user"]: row for row in self._rows(Scores.join(parts))}
 
     def top_users(self, limit: int) -> list[dict[str, Any]]:
@@ -61,9 +58,9 @@ class Inspector:
         """First to last. Empty for an item that has no links."""
         for shard in self._engine.item_shards:
             number = shard.items.number(item)
-            if number is not None and number < len(shard.adopters.early):
-                early = shard.adopters.early[number]
-                return sorted(shard.describe_early(early[early > 0]), key=lambda find: find.place)
+            if number is not None and number < len(shard.adopters.degree):
+                early = shard.adopters.first(np.array([number]), self._engine.scoring.early_count)
+                return shard.early_among(early[early > 0])
         return []
 
     def degrees(self) -> Degrees:
@@ -86,7 +83,7 @@ class Inspector:
         return everyone
 
     def _rows(self, scores: Scores) -> list[dict[str, Any]]:
-        engine, eras = self._engine, self._engine.rates.eras
+        engine, eras, alerting = self._engine, self._engine.rates.eras, self._engine.tracker.open("discoverer")
         is_discoverer = scores.surprisal > engine.totals.threshold
         adjusted = scores.surprisal
         if is_discoverer.any():
@@ -101,7 +98,7 @@ class Inspector:
                 "discoveries": discoveries,
                 "surprisal": surprisal,
                 "discoverer": discoverer,
-                "alerting": user in engine.verdicts.alerting,
+                "alerting": user in alerting,
                 "adjusted_surprisal": own if discoverer else None,
             }
             for user, links, early_links, discoveries, surprisal, discoverer, own in zip(
@@ -112,10 +109,7 @@ class Inspector:
 
 def _latest_links(shard: ItemShard, user: str, limit: int) -> list[UserLink]:
     # Only the head of the chain is walked, as one user may hold millions of links.
-    links = shard.chains.of_users(shard.known(Texts.of([user]))[1], most=limit)
-    rows, places = (
-        shard.log.rows(links),
-        {find.item: find.place for find in shard.describe_early(shard.early_among(links))},
-    )
+    entries = shard.store.links_of(shard.known(Texts.of([user]))[1], most=limit)
+    rows, places = shard.store.rows(entries), shard.adopters.early_places(entries).tolist()
     items, degrees = shard.items.texts(rows.item).to_list(), shard.adopters.degree[rows.item].tolist()
-    return list(map(UserLink, rows.time_ns.tolist(), items, degrees, map(places.get, items)))
+    return list(map(UserLink, rows.time_ns.tolist(), items, degrees, (place or None for place in places)))

@@ -1,9 +1,12 @@
-"""How steps talk: each tick, every step sends one message to each step that waits on it."""
+"""What the feed tells the steps of a tick."""
 
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Sequence
+from typing import NamedTuple
 
+from ...state.ids.texts import Texts
+from ...state.links.events import Awards, Subjects
 from ...state.native.arrays import Array
-from .ticks import Mode
+from .ticks import Mode, Share
 
 
 class TickHeader(NamedTuple):
@@ -15,23 +18,27 @@ class TickHeader(NamedTuple):
     save: bool
     settle: bool
     last: bool
-    cuts_ns: Array | None
-    coming_events: int
-    """For each shard."""
-    alerting_at_start: frozenset[str]
-    """Only in the first tick. Other processes have not seen the alerts of earlier runs."""
+    branches_done: int
+    """The side branches have finished every tick up to this one."""
     fingerprint: int
     """Of the settings, which all processes must share."""
 
 
-class Routed(tuple[Any, ...]):
-    """A message in parts, one for each shard of the receiver. Any other message goes whole to all of them."""
+class StoreOrders(NamedTuple):
+    """The fields of a `Tick` that are for the link store."""
+
+    cuts_ns: Array | None
+    coming_events: int
+    """For each shard."""
+    erase: Subjects | None
+    expired_hashes: Array | None
 
 
-StepOutputs: TypeAlias = dict[str, Any]
-"""Messages by the name of the receiving step. A step that is not named gets None."""
+class Admitted(NamedTuple):
+    """The output of the feed."""
 
-
-def message_for(outputs: StepOutputs, step: str, shard: int) -> Any:
-    message = outputs.get(step)
-    return message[shard] if isinstance(message, Routed) else message
+    shares: Sequence[Share]
+    orders: StoreOrders
+    awards: Awards | None
+    alerting: Texts
+    """The users whose discoverer alert is open as the tick begins."""

@@ -3,21 +3,33 @@
 from ...state.ids.interner import Interner
 from ...state.ids.texts import Texts
 from ...state.links.events import ALL_TIME, Events, Numbered, in_window
+from ...state.links.old_items import OldItems
+from ...state.native.arrays import Array
 from ..settings import ScoringSettings
 
 
 class Admission:
     def __init__(self, scoring: ScoringSettings, users: Interner, items: Interner) -> None:
-        """Takes empty `Interner`. Ignored ids get their lowest numbers, so that one comparison leaves them out."""
+        """Takes empty interners. Ignored ids get their lowest numbers, so that one comparison leaves them out."""
         self._users, self._items, self._window_ns = users, items, scoring.window_ns
-        users.intern(Texts.of(scoring.ignore_user))
-        items.intern(Texts.of(scoring.ignore_item))
-        self._ignored = len(users), len(items)
+        self.old_items = OldItems(items)
+        self._users.intern(Texts.of(scoring.ignore_user))
+        self._items.intern(Texts.of(scoring.ignore_item))
+        self.ignored_users, self.ignored_items = len(self._users), len(self._items)
+        self.new_users: list[Array] = [self._users.take_new()]
+        self.new_items: list[Array] = [self._items.take_new()]
+        """The numbers given out, for the caller to empty."""
+        self.old_items.meet(self.new_items[0])
 
     def admit(self, events: Events) -> Numbered:
         user, item = self._users.intern(events.user), self._items.intern(events.item)
-        batch = Numbered(user, item, events.time_ns, events.rating)
-        if self._ignored == (0, 0) and self._window_ns == ALL_TIME:
-            return batch
-        ignored_users, ignored_items = self._ignored
-        return batch.take(in_window(batch.time_ns, self._window_ns) & (user >= ignored_users) & (item >= ignored_items))
+        self.new_users.append(self._users.take_new())
+        self.new_items.append(self._items.take_new())
+        self.old_items.meet(self.new_items[-1])
+        batch = Numbered(user, item, events.time_ns, events.rating, events.removed)
+        if self.ignored_users or self.ignored_items:
+            batch = batch.take((user >= self.ignored_users) & (item >= self.ignored_items))
+        if self._window_ns != ALL_TIME:
+            self.old_items.mark(batch.item[batch.time_ns < self._window_ns[0]])
+            batch = batch.take(in_window(batch.time_ns, self._window_ns))
+        return batch

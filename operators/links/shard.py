@@ -7,14 +7,15 @@ import numpy as np
 from ...state.ids.interner import Interner
 from ...state.ids.texts import Texts
 from ...state.ids.tie_break import Ids
-from ...state.links.adopters import Adopters, Adoptions
-from ...state.links.chains import Chains
+from ...state.links.adopters import Adopters
 from ...state.links.events import Numbered
-from ...state.links.store import Added, LinkLog
+from ...state.links.store import LinkStore
 from ...state.native.arrays import Array
 from ...state.stats.discoveries import Discoveries
 from ...state.stats.era_tally import EraTally
 from ...state.stats.eras import Eras
+from ..settings import ScoringSettings
+from .admission import Admission
 
 
 class Find(NamedTuple):
@@ -27,25 +28,17 @@ class Find(NamedTuple):
     time_ns: int
 
 
-class Folded(NamedTuple):
-    """What the links step did this tick, for the later steps of the same shard."""
-
-    events: Numbered
-    added: Added
-    adoptions: Adoptions
-
-
 class ItemShard:
     """Shared by the steps keyed by item. They run on one worker and one tick is in flight, so they never overlap."""
 
-    folded: Folded
-
-    def __init__(self, early_count: int) -> None:
+    def __init__(self, scoring: ScoringSettings, max_rating: float | None) -> None:
         self.users, self.items = Interner(), Interner()
-        self.log, self.chains = LinkLog(), Chains()
-        self.adopters = Adopters(early_count)
-        self.discoveries = Discoveries(early_count)
-        self.era_tally = EraTally(self.log, self.chains)
+        self.store = LinkStore(scoring.min_rating, max_rating)
+        self.adopters = Adopters(self.store, scoring.early_count)
+        self.admission = Admission(scoring, self.users, self.items)
+        self.old_items = self.admission.old_items
+        self.discoveries = Discoveries(scoring.early_count)
+        self.era_tally = EraTally(self.store)
         self.cutoff = 0
 
     @property
@@ -55,7 +48,7 @@ class ItemShard:
     def known(self, users: Texts) -> tuple[Array, Array]:
         """Which of these users the shard has seen, and their numbers."""
         numbers = self.users.find(users)
-        seen = numbers < len(self.chains.latest)  # which leaves out MISSING too
+        seen = numbers < len(self.store.by_user.heads)  # which leaves out MISSING too
         return seen, numbers[seen]
 
     def links_by_era(self, users: Texts, wanted: Array, eras: Eras) -> Array:
@@ -68,15 +61,11 @@ class ItemShard:
     def discoveries_of(self, users: Array) -> list[Find]:
         return self._finds(*self.discoveries.of_users(users))
 
-    def early_among(self, links: Array) -> Array:
-        early: Array = links[(self.adopters.early[self.log.links.item[links]] == links[:, None]).any(axis=1)]
-        return early
+    def early_among(self, entries: Array) -> list[Find]:
+        places = self.adopters.early_places(entries)
+        return self._finds(self.store.rows(entries[places > 0]), places[places > 0])
 
-    def describe_early(self, early_links: Array) -> list[Find]:
-        rows = self.log.rows(early_links)
-        ranked = self.adopters.ranked(rows.item, self.log.links, self.ids)
-        return self._finds(rows.user, rows.item, np.argmax(ranked == early_links[:, None], axis=1) + 1, rows.time_ns)
-
-    def _finds(self, user: Array, item: Array, place: Array, time_ns: Array) -> list[Find]:
-        names = self.users.texts(user).to_list(), self.items.texts(item).to_list()
-        return list(map(Find, *names, place.tolist(), self.adopters.degree[item].tolist(), time_ns.tolist()))
+    def _finds(self, links: Numbered, places: Array) -> list[Find]:
+        names = self.users.texts(links.user).to_list(), self.items.texts(links.item).to_list()
+        degrees = self.adopters.degree[links.item]
+        return list(map(Find, *names, places.tolist(), degrees.tolist(), links.time_ns.tolist()))

@@ -1,88 +1,160 @@
-"""Keyed by item: numbers the ids, drops repeats, and keeps item degrees and early-adopter lists."""
+"""Keyed by item: takes a tick's events, erasures and expiries into the link store and the lists of adopters."""
 
-import copy
-from collections import deque
-from collections.abc import Generator
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
-from ...state.links.backlog import Backlog
-from ...state.links.events import Events, Numbered
-from ...state.links.store import Added
+from ...state.ids.recycler import Recycler
+from ...state.ids.texts import Texts
+from ...state.links.adopters import Adoptions
+from ...state.links.events import EARLIEST_NS, Changes, Events, Expired, Numbered, Subjects
+from ...state.links.expiry import Expiry
+from ...state.links.store import NO_ENTRIES, Update
 from ...state.native.arrays import Array
-from ..engine.messages import StepOutputs, TickHeader
+from ..engine.messages import StoreOrders, TickHeader
 from ..engine.ticks import Mode
 from ..settings import ScoringSettings
-from .admission import Admission
-from .shard import Folded, ItemShard
-
-_EVENTS_AHEAD = 200_000
+from .schedule import Due, Schedule
+from .shard import ItemShard
 
 
-class Growth(NamedTuple):
+class DegreeChanges(NamedTuple):
     events: int
-    degrees: Array
-    """For each new link, the degree it brought its item to."""
+    lost: Array
+    gained: Array
+    """As in `Adoptions`."""
+
+
+class Renumbering(NamedTuple):
+    released: Array
+    new: Array
+
+
+class Folded(NamedTuple):
+    """What a tick did to a shard."""
+
+    degrees: DegreeChanges
+    links: Changes
+    ratings: Changes
+    given_ratings: Array | None
+    early: Changes
+    """Of the early links. A link may both come and go."""
+    made_early: Array
+    """The entries of the tick's own links that were early as they came."""
+    unsettled: Array
+    users: Renumbering
+    items: Renumbering
+    expired: Expired | None
+
+
+class _Operation(NamedTuple):
+    update: Update
+    adoptions: Adoptions
+    early: Changes
 
 
 class LinksStep:
-    def __init__(self, shard: ItemShard, scoring: ScoringSettings, has_branches: bool) -> None:
-        self._shard, self._scoring, self._has_branches = shard, scoring, has_branches
-        self._admission = Admission(scoring, shard.users, shard.items)
-        self._backlog = Backlog()
-        self._due_ns: deque[int] = deque()
+    def __init__(self, shard: ItemShard, scoring: ScoringSettings, schedule: Schedule) -> None:
+        self._shard, self._schedule, self._admission = shard, schedule, shard.admission
+        self._expiry = None if scoring.retain_ns is None else Expiry(scoring.retain_ns)
+        self._users, self._items = Recycler(shard.users), Recycler(shard.items)
 
-    def __call__(self, header: TickHeader, decode: list[Events | None]) -> StepOutputs:
-        shard, batches = self._shard, [self._admission.admit(events) for events in decode if events]
+    def __call__(self, header: TickHeader, orders: list[StoreOrders], decoded: list[Events]) -> Folded | None:
+        shard, admission, (cuts_ns, coming_events, erase, expired_hashes) = self._shard, self._admission, orders[0]
+        if expired_hashes is not None:
+            shard.old_items.remember(expired_hashes)
         if header.mode is Mode.LOAD:
-            for batch in batches:
-                self._backlog.add(batch)
-            return {}
-        events = Numbered.join(batches)
-        if header.cuts_ns is not None:
-            self._backlog.deal(header.cuts_ns, shard.log.spare(len(self._backlog)))
-            self._replayed = self._replay(header.cuts_ns.tolist())
-            self._due_ns = deque(header.cuts_ns.tolist())
-        if self._due_ns:
-            assert not events and header.now_ns == self._due_ns[0], "a replay's ticks come at its cuts, and alone"
-            self._due_ns.popleft()
-            events, added = next(self._replayed)
-            if not self._due_ns:
-                self._replayed.close()  # left open, it would keep a finished engine's memory until a collection
-        else:
-            shard.log.reserve(header.coming_events)
-            added = shard.log.add(self._rated_enough(events))
+            for batch in decoded:
+                self._schedule.load(admission.admit(batch))
+            return None
 
-        links = shard.log.links
-        shard.chains.extend(links.user, added.new.stop, len(shard.users))
-        adoptions = shard.adopters.add(links, added, shard.ids, len(shard.items), shard.cutoff)
-        if len(added.moved):
-            shard.era_tally.forget(links.user[added.moved])
-        shard.folded = Folded(events, added, adoptions)
-        return {"cutoff": Growth(len(events), adoptions.degrees)}
+        # First, since an id that this tick brings back has no entry yet to show that it is in use.
+        released_users, released_items = self._release(header.branches_done)
+        admitted = Numbered.join([admission.admit(batch) for batch in decoded])
+        new_users, new_items = (_emptied(parts) for parts in (admission.new_users, admission.new_items))
+        if cuts_ns is not None:
+            self._schedule.deal(cuts_ns, expiring=self._expiry is not None)
+        due = self._schedule.take()
+        assert not (due and admitted), "a tick that takes loaded events brings none of its own"
+        events, update = due or Due(admitted)
+        count, given = len(events), events.ratings()[~events.removals()] if shard.store.keeps_ratings else None
 
-    def _replay(self, cuts_ns: list[int]) -> Generator[tuple[Numbered, Added], None, None]:
-        """Drops the coming ticks' repeats on another thread, while this one is scored.
+        users, items = self._erased(erase)
+        expired = None
+        if self._expiry:
+            self._expiry.make_room(len(shard.items))
+            self._expiry.forget(items)
+            # What a restore or a source that is catching up has given so far may have gaps that are none.
+            lapse = self._expiry.advance(events, header.now_ns if header.mode is Mode.SCORE else EARLIEST_NS)
+            shard.old_items.mark(lapse.items)
+            events, items = lapse.events, np.append(items, lapse.ended)
+            expired = Expired(shard.items.texts(lapse.items), lapse.through_ns) if len(lapse.items) else None
+        operations = []
+        if len(users) or len(items):
+            shard.store.list_entries(NO_ENTRIES, len(shard.users), len(shard.items))
+            operations.append(self._follow(shard.store.delete(users, items)))
+            users = np.append(users, operations[0].update.revised_users)
+        if coming_events:
+            shard.store.expect(coming_events)
+        operations.append(self._follow(update or shard.store.add(events)))
 
-        That only appends to the log, since a later tick has no earlier time, and so no step sees the future.
-        """
-        size = max(1, _EVENTS_AHEAD * len(cuts_ns) // max(len(self._backlog), 1))  # ticks that are worth a hand-over
-        groups = [map(self._release, cuts_ns[start : start + size]) for start in range(0, len(cuts_ns), size)]
-        with ThreadPoolExecutor(1, thread_name_prefix="links") as thread:
-            job = thread.submit(list, groups[0])
-            for group in groups[1:]:
-                released, job = job, thread.submit(list, group)
-                yield from released.result()
-        yield from job.result()
+        if self._expiry:  # the ids of events that make no entry must not pile up either
+            users, items = np.append(users, new_users), np.append(items, new_items)
+        self._users.retire(users, header.number, self._user_in_use)
+        self._items.retire(items, header.number, self._item_in_use)
 
-    def _release(self, cut_ns: int) -> tuple[Numbered, Added]:
-        events = self._backlog.take(cut_ns)
-        if self._has_branches:  # they read the events later, when links have been written over them
-            events = copy.deepcopy(events)
-        return events, self._shard.log.add(self._rated_enough(events))
+        updates, adoptions, early = zip(*operations, strict=True)
+        links = Changes.join([each.links for each in updates])
+        shared = updates[-1].ratings is links  # so that they are sorted once
+        return Folded(
+            DegreeChanges(
+                count, np.concatenate([each.lost_degrees for each in adoptions]), adoptions[-1].gained_degrees
+            ),
+            links,
+            links if shared else Changes.join([each.ratings for each in updates]),
+            given,
+            Changes.join(early),
+            adoptions[-1].made_early,
+            np.concatenate([each.unsettled for each in adoptions]),
+            Renumbering(released_users, new_users),
+            Renumbering(released_items, new_items),
+            expired,
+        )
 
-    def _rated_enough(self, batch: Numbered) -> Numbered:
-        least = self._scoring.min_rating
-        return batch if least is None else batch.take(batch.ratings() >= np.float32(least))
+    def _follow(self, update: Update) -> _Operation:
+        shard, store = self._shard, self._shard.store
+        store.list_entries(update.new_entries, len(shard.users), len(shard.items))
+        shard.era_tally.forget(update.revised_users)
+        adoptions = shard.adopters.follow(update, shard.ids, len(shard.items), shard.cutoff)
+        went = Numbered.join([adoptions.withdrawn, store.rows(adoptions.made_late)])
+        came = store.rows(np.append(adoptions.promoted, adoptions.made_early))
+        return _Operation(update, adoptions, Changes(went, came))
+
+    def _erased(self, subjects: Subjects | None) -> tuple[Array, Array]:
+        if subjects is None:
+            return NO_ENTRIES, NO_ENTRIES
+        shard = self._shard
+        users, items = shard.users.find(Texts.of(subjects.users)), shard.items.find(Texts.of(subjects.items))
+        return users[users < len(shard.users)], items[items < len(shard.items)]
+
+    def _release(self, through_tick: int) -> tuple[Array, Array]:
+        through_tick = through_tick if self._schedule.is_empty else 0  # waiting events hold numbers too
+        users = self._users.release(through_tick, self._user_in_use)
+        items = self._items.release(through_tick, self._item_in_use)
+        if self._expiry:
+            self._expiry.forget(items)
+        return users, items
+
+    def _user_in_use(self, users: Array) -> Array:
+        in_use: Array = (self._shard.store.by_user.lengths(users) > 0) | (users < self._admission.ignored_users)
+        return in_use
+
+    def _item_in_use(self, items: Array) -> Array:
+        in_use: Array = (self._shard.store.by_item.lengths(items) > 0) | (items < self._admission.ignored_items)
+        return in_use | self._expiry.is_alive(items) if self._expiry else in_use
+
+
+def _emptied(parts: list[Array]) -> Array:
+    joined = np.concatenate([NO_ENTRIES, *parts])
+    parts.clear()
+    return joined

@@ -1,14 +1,15 @@
-"""Id interning: each distinct text gets the next whole number."""
+"""Id interning: each distinct text gets a small whole number."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from ..errors import FirstlightError
-from ..native.arrays import Array, frozen, grown
+from ..native.arrays import Array, Numbering, frozen, grown
 from ..native.kernel import inline, leaf, prefetch
-from ..native.probing import empty_table, home, insert, search
+from ..native.probing import home, insert, search
 from ..native.simd_text import WINDOW_BYTES, are_alike, words_at
+from ..native.table import GrowingTable
 from .hashing import text_hash
 from .texts import Texts
 
@@ -19,30 +20,36 @@ MISSING = 0xFFFFFFFF
 _BLOCK = 256  # texts whose cache misses overlap
 _PLACE_MASK = np.uint64(2**36 - 1)
 _ALL_ENTRIES = frozen(np.empty(0), np.uint32)
+_FREE = np.uint64(1 << 63)  # in place of an entry's length and number, with the place of the next free entry
+_FREE_SIZES = 2048  # entries of more words than this are not used again
 _ONE, _HALF = np.uint64(1), np.uint64(32)
 
 
 class Store(NamedTuple):
     """The arrays of a `Interner`, for kernels."""
 
-    slots: Array  # a table of the places of entries in `words`
     words: Array  # entries: a word of length and number, then the text padded with zeros to whole words
-    places: Array  # by number, where the entry starts
+    places: Array  # by number, where the entry starts, or 0 if the number is free
 
 
 class Interner:
     """Numbers follow first sight, so nothing that users see may depend on their order.
 
-    Append-only: while one thread interns, others may read the texts of numbers they were given.
+    While one thread interns, others may find texts, and read those of the numbers that are not released.
     """
 
     def __init__(self) -> None:
-        self.store = Store(empty_table(1024, np.uint64), np.zeros(1024, np.uint64), np.zeros(256, np.int64))
-        self._count = 0
+        self.store = Store(np.zeros(1024, np.uint64), np.zeros(256, np.int64))
+        self._table = GrowingTable(np.uint64, 0.75)  # of the places of entries
+        self._numbering = Numbering(0)
         self._used_words = 1  # place 0 marks an empty slot
+        self._free_places = np.zeros(_FREE_SIZES, np.int64)  # by size in words, the first free entry
+        self._reported = 0
+        self._reused: list[Array] = []
 
     def __len__(self) -> int:
-        return self._count
+        """Every number is below this."""
+        return self._numbering.end
 
     def intern(self, texts: Texts) -> Array:
         """The uint32 number of each row, adding the texts not seen before."""
@@ -51,6 +58,17 @@ class Interner:
     def find(self, texts: Texts) -> Array:
         """The number of each row, or `MISSING`."""
         return self._look_up(texts, add=False)
+
+    def release(self, numbers: Array) -> None:
+        """Wipe the texts of these distinct numbers. Their numbers and their room go to later ones."""
+        _release(*self.store, frozen(numbers, np.uint32), self._free_places)
+        self._numbering.free(numbers)
+
+    def take_new(self) -> Array:
+        """The numbers given out since this was last called."""
+        new = np.concatenate([*self._reused, np.arange(self._reported, len(self), dtype=np.uint32)])
+        self._reported, self._reused = len(self), []
+        return new
 
     def number(self, text: str) -> int | None:
         number = int(self.find(Texts.of([text]))[0])
@@ -78,23 +96,34 @@ class Interner:
         if add:
             self._make_room(entries, int(offsets[-1] - offsets[0]))
         numbers = np.empty(entries, np.uint32)
-        room = np.empty((2, _BLOCK), np.int64), np.empty((2, _BLOCK), np.uint64), numbers
-        used = _look_up(*self.store, offsets, texts.data, chosen, add, self._count, self._used_words, *room)
-        if add:
-            self._count, self._used_words = used
+        room = _Room(self._numbering.peek(entries if add else 0), self._used_words, self._free_places)
+        scratch = np.empty((2, _BLOCK), np.int64), np.empty((2, _BLOCK), np.uint64)
+        slots = self._table.slots
+        added, used_words = _look_up(slots, *self.store, offsets, texts.data, chosen, add, room, *scratch, numbers)
+        if added:
+            reused, self._used_words = room.numbers[: self._numbering.take(added)].copy(), used_words
+            self._table.inserted(added, reused, self._index)
+            self._reused += [reused] if len(reused) and self._reported else []
         return numbers if codes is None else numbers.take(codes)
 
     def _make_room(self, entries: int, size_bytes: int) -> None:
-        slots, words, places = self.store
-        most = self._count + entries
-        if most > MOST_IDS:
+        words, places = self.store
+        if len(self) + entries > MOST_IDS:
             raise FirstlightError(f"a worker holds at most {MOST_IDS:,} users, and as many items; raise --workers")
-        if 4 * most > 3 * len(slots):
-            larger = empty_table(min(1 << (2 * most).bit_length(), 2**31), np.uint64)
-            _rehash(slots, larger)
-            slots = larger
+        self._table.make_room(entries, len(self), self._index)
         most_words = self._used_words + 2 * entries + (size_bytes + WINDOW_BYTES) // 8
-        self.store = Store(slots, grown(words, most_words), grown(places, most))
+        self.store = Store(grown(words, most_words), grown(places, len(self) + entries))
+
+    def _index(self, slots: Array, numbers: Array) -> None:
+        _index(slots, *self.store, numbers, np.empty(_BLOCK, np.uint64))
+
+
+class _Room(NamedTuple):
+    """Where new texts go."""
+
+    numbers: Array
+    next_place: int
+    free_places: Array
 
 
 @inline
@@ -109,10 +138,17 @@ def _same_text(words: Array, place: np.uint64, data: Array, start: int, length: 
 
 @inline
 def _store_text(words: Array, place: int, data: Array, start: int, length: int) -> None:
-    """Writes whole windows, and so some zeros past the entry's end."""
     while length > 0:
-        words[place], words[place + 1], words[place + 2], words[place + 3] = words_at(data, start, length)
-        place, start, length = place + 4, start + WINDOW_BYTES, length - WINDOW_BYTES
+        for word in words_at(data, start, length):
+            if length > 0:
+                words[place] = word
+            place, start, length = place + 1, start + 8, length - 8
+
+
+@inline
+def _size(length: int) -> int:
+    """Of an entry, in words."""
+    return 1 + (length + 7 >> 3)
 
 
 @leaf
@@ -124,13 +160,16 @@ def _look_up(
     data: Array,
     chosen: Array,
     add: bool,
-    count: int,
-    used_words: int,
+    room: _Room,
     spans: Array,
     scratch: Array,
     numbers: Array,
 ) -> tuple[int, int]:
-    """Three passes over each block: two that fetch slots and entries, and one that finds them in the cache."""
+    """Three passes over each block: two that fetch slots and entries, and one that finds them in the cache.
+
+    Returns how many texts were added, and the words then in use.
+    """
+    added, used_words = 0, room.next_place
     starts, lengths, hashes, nearest = spans[0], spans[1], scratch[0], scratch[1]
     for first in range(0, len(numbers), _BLOCK):
         block_numbers = numbers[first : first + _BLOCK]
@@ -152,20 +191,43 @@ def _look_up(
             if slots[slot]:
                 block_numbers[i] = words[slots[slot] & _PLACE_MASK]  # the low half
             elif add:
-                slots[slot] = hashes[i] & ~_PLACE_MASK | np.uint64(used_words)
-                block_numbers[i], places[count], words[used_words] = count, used_words, length << 32 | count
-                _store_text(words, used_words + 1, data, start, length)
-                count, used_words = count + 1, used_words + 1 + (length + 7 >> 3)
+                number, size = np.int64(room.numbers[added]), _size(length)
+                new = room.free_places[size] if size < len(room.free_places) else 0
+                if new:
+                    room.free_places[size] = words[new] & _PLACE_MASK
+                else:
+                    new, used_words = used_words, used_words + size
+                block_numbers[i], places[number], words[new] = number, new, length << 32 | number
+                _store_text(words, new + 1, data, start, length)
+                slots[slot] = hashes[i] & ~_PLACE_MASK | np.uint64(new)
+                added += 1
             else:
                 block_numbers[i] = MISSING
-    return count, used_words
+    return added, used_words
 
 
 @leaf
-def _rehash(slots: Array, larger: Array) -> None:
-    for entry in slots:
-        if entry:  # its 28 bits of hash are enough to choose among the groups
-            insert(larger, entry, _PLACE_MASK, entry & _PLACE_MASK)
+def _index(slots: Array, words: Array, places: Array, numbers: Array, hashes: Array) -> None:
+    for first in range(0, len(numbers), _BLOCK):
+        block = numbers[first : first + _BLOCK]
+        for i, number in enumerate(block):
+            word, length = text_span(Store(words, places), number)
+            hashes[i] = text_hash(words, 8 * word, length)  # type: ignore[arg-type]
+            prefetch(slots, home(slots, hashes[i]))
+        for i, number in enumerate(block):
+            if places[number]:
+                insert(slots, hashes[i], _PLACE_MASK, np.uint64(places[number]))
+
+
+@leaf
+def _release(words: Array, places: Array, numbers: Array, free_places: Array) -> None:
+    for number in numbers:
+        place, places[number] = places[number], 0
+        size = _size(np.int64(words[place] >> _HALF))  # type: ignore[arg-type]
+        words[place : place + size] = 0
+        words[place] = _FREE
+        if size < len(free_places):
+            words[place], free_places[size] = _FREE | np.uint64(free_places[size]), place
 
 
 @leaf

@@ -30,6 +30,11 @@ def id_hashes(names: Interner, numbers: Array) -> Array:
     return tie_hashes(names, numbers, names, numbers)
 
 
+def in_order(links: Numbered, users: Interner, items: Interner) -> Numbered:
+    """By time, and by tie-break hash where times are equal."""
+    return ties_by_hash(links.by_time(), users, items)
+
+
 def ties_by_hash(links: Numbered, users: Interner, items: Interner) -> Numbered:
     """Takes links in time order, and puts those that share a time in the order of their tie-break hashes."""
     repeats = links.time_ns[:-1] == links.time_ns[1:]
@@ -39,7 +44,7 @@ def ties_by_hash(links: Numbered, users: Interner, items: Interner) -> Numbered:
     order, rows = np.arange(len(links)), tied.copy()
     _sort_each_time(links.time_ns[tied], tie_hashes(users, links.user[tied], items, links.item[tied]), rows)
     order[tied] = rows
-    return Numbered(links.user[order], links.item[order], links.time_ns)
+    return links.take(order)
 
 
 @inline

@@ -15,7 +15,8 @@ _BLOCK = 1024
 class Backlog:
     """Add all events, deal them once, then take them tick by tick."""
 
-    def __init__(self) -> None:
+    def __init__(self, rated: bool) -> None:
+        self._rated, self._has_removals = rated, False
         self._slabs: deque[Numbered] = deque()
         self._room = 0  # in the last slab
         self._in_order = True
@@ -26,26 +27,30 @@ class Backlog:
         return sum(map(len, self._slabs)) - self._room + len(self._dealt)
 
     def add(self, batch: Numbered) -> None:
+        self._has_removals |= batch.removed is not None
         if self._in_order and len(batch):
             times_ns = batch.time_ns
             self._in_order = bool(times_ns[0] >= self._latest_ns and is_rising(times_ns))
             self._latest_ns = times_ns[-1]
         while len(batch):
             if not self._room:
-                self._slabs.append(_slab(rated=batch.rating is not None))
+                self._slabs.append(_slab(self._rated))
                 self._room = _SLAB_EVENTS
             fits = min(self._room, len(batch))
             _copy(batch.take(slice(fits)), self._slabs[-1], _SLAB_EVENTS - self._room)
             batch, self._room = batch.take(slice(fits, None)), self._room - fits
 
-    def deal(self, cuts_ns: Array, room: Numbered) -> None:
-        """Move the events into `room`, grouped by the first of these rising times that is not before theirs."""
+    def deal(self, cuts_ns: Array, room: Numbered | None) -> None:
+        """Move the events into `room`, if any, grouped by the first of these rising times that is not before theirs."""
         slabs, cuts_ns = self._slabs, frozen(cuts_ns, np.int64)
         if not slabs:
             return
         slabs[-1], self._room = slabs[-1].take(slice(_SLAB_EVENTS - self._room)), 0
-        rating = None if slabs[0].rating is None else np.empty(len(room), np.float32)
-        self._dealt = dealt = Numbered(room.user, room.item, room.time_ns, rating)
+        events = len(self)
+        room = room or Numbered(np.empty(events, np.uint32), np.empty(events, np.uint32), np.empty(events, np.int64))
+        rating = np.empty(events, np.float32) if self._rated else None
+        removed = np.zeros(events, np.bool_) if self._has_removals else None
+        self._dealt = dealt = Numbered(room.user, room.item, room.time_ns, rating, removed)
         if self._in_order:
             for start in range(0, len(dealt), _SLAB_EVENTS):
                 _copy(slabs.popleft(), dealt, start)
@@ -68,7 +73,8 @@ class Backlog:
 
 def _slab(rated: bool) -> Numbered:
     user, item, rating, times = np.split(np.empty(5 * _SLAB_EVENTS, np.uint32), np.arange(1, 4) * _SLAB_EVENTS)
-    return Numbered(user, item, times.view(np.int64), rating.view(np.float32) if rated else None)
+    removed = np.zeros(_SLAB_EVENTS, np.bool_)  # takes no memory until a removal is written
+    return Numbered(user, item, times.view(np.int64), rating.view(np.float32) if rated else None, removed)
 
 
 def _copy(source: Numbered, target: Numbered, start: int) -> None:
@@ -76,10 +82,14 @@ def _copy(source: Numbered, target: Numbered, start: int) -> None:
     target.user[rows], target.item[rows], target.time_ns[rows] = source.user, source.item, source.time_ns
     if target.rating is not None:
         target.rating[rows] = source.ratings()
+    if source.removed is not None and target.removed is not None:
+        target.removed[rows] = source.removed
 
 
-def _columns(events: Numbered) -> tuple[Array, Array, Array, Array]:
-    return events.user, events.item, events.time_ns, np.empty(0, np.float32) if events.rating is None else events.rating
+def _columns(events: Numbered) -> tuple[Array, ...]:
+    rating = np.empty(0, np.float32) if events.rating is None else events.rating
+    removed = np.empty(0, np.bool_) if events.removed is None else events.removed
+    return events.user, events.item, events.time_ns, rating, removed
 
 
 @leaf
@@ -109,7 +119,7 @@ def _count(times_ns: Array, cuts_ns: Array, ticks: Array, sizes: Array) -> None:
 def _scatter(
     source: tuple[Array, ...], cuts_ns: Array, ticks: Array, next_row: Array, target: tuple[Array, ...]
 ) -> None:
-    (user, item, time_ns, rating), (to_user, to_item, to_time_ns, to_rating) = source, target
+    (user, item, time_ns, rating, removed), (to_user, to_item, to_time_ns, to_rating, to_removed) = source, target
     for first in range(0, len(time_ns), _BLOCK):
         _find_ticks(time_ns[first : first + _BLOCK], cuts_ns, ticks)
         for i in range(min(_BLOCK, len(time_ns) - first)):
@@ -118,3 +128,5 @@ def _scatter(
             to_user[to], to_item[to], to_time_ns[to] = user[row], item[row], time_ns[row]
             if len(rating):
                 to_rating[to] = rating[row]
+            if len(to_removed):
+                to_removed[to] = removed[row]

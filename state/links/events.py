@@ -74,7 +74,7 @@ class Numbered:
 
     @classmethod
     def join(cls, parts: Sequence[Numbered]) -> Numbered:
-        if not parts:
+        if not (parts := [part for part in parts if len(part)] or parts[:1]):
             return cls(np.empty(0, np.uint32), np.empty(0, np.uint32), np.empty(0, np.int64))
         if len(parts) == 1:
             return parts[0]
@@ -100,6 +100,13 @@ class Changes:
     """At the times, and with the ratings, that they had."""
     added: Numbered
 
+    @classmethod
+    def join(cls, parts: Sequence[Changes]) -> Changes:
+        """Of records that share no pair, or whose additions all came after their removals."""
+        if len(parts) == 1:
+            return parts[0]
+        return cls(Numbered.join([part.removed for part in parts]), Numbered.join([part.added for part in parts]))
+
 
 NO_CHANGES = Changes(Numbered.join([]), Numbered.join([]))
 
@@ -118,6 +125,12 @@ class Expired:
 
     item: Texts
     through_ns: Array
+
+    @classmethod
+    def join(cls, parts: Sequence[Expired]) -> Expired | None:
+        if len(parts) < 2:
+            return parts[0] if parts else None
+        return cls(Texts.join(part.item for part in parts), np.concatenate([part.through_ns for part in parts]))
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..ids.interner import MISSING, Interner
-from ..ids.tie_break import ties_by_hash
+from ..ids.tie_break import in_order
 from ..native.arrays import Array, frozen
 from ..native.kernel import leaf
 from .events import Numbered
@@ -17,7 +17,7 @@ class LinkIndex:
 
     def __init__(self, links: Numbered, users: Interner, items: Interner) -> None:
         """From distinct (user, item) pairs in any order."""
-        links = ties_by_hash(links.by_time(), users, items)
+        links = in_order(links, users, items)
         self.time_ns = links.time_ns
         self.user, self.users = _renumbered(links.user, users)
         self.item, self.items = _renumbered(links.item, items)

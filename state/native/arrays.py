@@ -67,19 +67,27 @@ def distinct(values: Array) -> Array:
     return kept
 
 
-class Stack:
-    """Numbers that are free to be used again. The next is `numbers[count - 1]`."""
+class Numbering:
+    """Gives out small whole numbers: those that were freed, the last one first, and then new ones from `end` on."""
 
-    def __init__(self) -> None:
-        self.numbers = np.zeros(0, np.uint32)
-        self.count = 0
+    def __init__(self, first: int) -> None:
+        self.end = first
+        self._free = np.zeros(0, np.uint32)
+        self._free_count = 0
 
-    def push(self, numbers: Array) -> None:
-        self.numbers = grown(self.numbers, self.count + len(numbers))
-        self.numbers[self.count : self.count + len(numbers)] = numbers
-        self.count += len(numbers)
+    def peek(self, count: int) -> Array:
+        """The next numbers."""
+        freed = self._free[max(self._free_count - count, 0) : self._free_count][::-1]
+        new = np.arange(self.end, self.end + count - len(freed), dtype=np.uint32)
+        return np.append(freed, new) if len(freed) else new
 
-    def pop(self, most: int) -> Array:
-        """Up to `most` of them, in the order of use."""
-        end, self.count = self.count, max(self.count - most, 0)
-        return self.numbers[self.count : end][::-1].copy()
+    def take(self, count: int) -> int:
+        """Marks the next numbers as used, and returns how many of them had been freed."""
+        reused = min(count, self._free_count)
+        self._free_count, self.end = self._free_count - reused, self.end + count - reused
+        return reused
+
+    def free(self, numbers: Array) -> None:
+        self._free = grown(self._free, self._free_count + len(numbers))
+        self._free[self._free_count : self._free_count + len(numbers)] = numbers
+        self._free_count += len(numbers)

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from ..native.arrays import Array, grown
+from ..links.holdings import count_up
+from ..native.arrays import Array, frozen, grown
 from ..native.kernel import leaf
 
 
@@ -17,19 +18,18 @@ class ItemDegrees:
     def __init__(self, popular_fraction: float) -> None:
         self._popular_fraction = popular_fraction
         # Cumulative: the number of items with this degree or more. A new link then adds to one entry.
-        self._reaching = np.zeros(3, np.uint32)
+        self._reaching = np.zeros(3, np.int32)
         self.cutoff = 0
 
-    def add(self, degrees: Array) -> None:
-        """Count new links, each by the degree it brought its item to."""
+    def change(self, degrees: Array, sign: int) -> None:
+        """Count links that came, each by the degree it brought its item to, or that went, by the one it left."""
         if len(degrees):
             self._reaching = grown(self._reaching, int(degrees.max()) + 2)
-            _count(degrees, self._reaching)
+            count_up(self._reaching, frozen(degrees, np.uint32), sign)
 
     def move_cutoff(self) -> None:
-        if self.items:
-            position = cutoff_position(self._popular_fraction, self.items)
-            self.cutoff = _degree_at(self._reaching, position, max(self.cutoff, 1))
+        position = cutoff_position(self._popular_fraction, self.items)
+        self.cutoff = _degree_at(self._reaching, position, max(self.cutoff, 1)) if self.items else 0
 
     @property
     def items(self) -> int:
@@ -41,12 +41,6 @@ class ItemDegrees:
 
     def early_links(self, early_count: int) -> int:
         return int(self._reaching[1 : early_count + 1].sum())
-
-
-@leaf
-def _count(degrees: Array, reaching: Array) -> None:
-    for degree in degrees:
-        reaching[degree] += 1
 
 
 @leaf

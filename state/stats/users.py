@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..links.holdings import count_up
 from ..native.arrays import Array, frozen, grown
 from ..native.kernel import leaf
 from .surprisal import surprisal
@@ -20,14 +21,14 @@ class UserCounts:
         self._columns = [grown(column, users) for column in self._columns]
         self.links, self.early_links, self.discoveries = (column[:users] for column in self._columns)
 
-    def add_links(self, users: Array) -> None:
-        self.users += _add(self.links, frozen(users, np.uint32), 1)
+    def add_links(self, users: Array, change: int) -> None:
+        self.users += count_up(self.links, frozen(users, np.uint32), change)
 
     def add_early_links(self, users: Array, change: int) -> None:
-        _add(self.early_links, frozen(users, np.uint32), change)
+        count_up(self.early_links, frozen(users, np.uint32), change)
 
     def add_discoveries(self, users: Array, change: int) -> None:
-        _add(self.discoveries, frozen(users, np.uint32), change)
+        count_up(self.discoveries, frozen(users, np.uint32), change)
 
 
 class Sieve:
@@ -46,16 +47,6 @@ class Sieve:
         kept = np.empty(len(links), np.int64)
         kept = kept[: _sift(links, found, self._most_links, self._threshold, self._p, kept)]
         return kept if users is None else users[kept]
-
-
-@leaf
-def _add(counts: Array, users: Array, change: int) -> int:
-    """Returns how many counts left zero."""
-    started = 0
-    for user in users:
-        started += counts[user] == 0
-        counts[user] += change
-    return started
 
 
 @leaf

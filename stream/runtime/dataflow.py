@@ -15,8 +15,10 @@ from bytewax.errors import BytewaxRuntimeError
 from bytewax.inputs import DynamicSource, StatelessSourcePartition
 from bytewax.run import cli_main
 
-from ...operators.engine.graph import SENDERS, Engine
-from ...operators.engine.messages import StepOutputs, TickHeader, message_for
+from ...operators.engine.graph import Engine
+from ...operators.engine.messages import TickHeader
+from ...operators.engine.ticks import Outcome
+from ...operators.engine.wiring import Step
 from ...state.errors import FirstlightError
 from .feed import Feed
 from .placement import CallSink, worker_keys
@@ -24,27 +26,28 @@ from .settings import WorkerSettings
 
 
 class _Sent(NamedTuple):
-    """An error takes the place of the outputs, and is passed along to the end. One that reached Bytewax on a worker
-    thread or in another process would come out as a panic, with its message lost."""
+    """An error takes the place of a step's output, and is passed along to the end. One that reached Bytewax on a
+    worker thread or in another process would come out as a panic, with its message lost."""
 
     header: TickHeader
     shard: int
-    outputs: StepOutputs | BaseException
+    output: Any
 
 
 class _Envelope(NamedTuple):
+    """All that one shard of a step sends to one shard of another, by the number of the receiver's edge."""
+
     header: TickHeader
-    sender: str
     sender_shard: int
     shard: int
-    message: Any
+    messages: dict[int, Any] | BaseException
 
 
 _Keyed = tuple[str, _Sent]
 
 
 def run_dataflow(engine: Engine, feed: Feed | None, cluster: WorkerSettings | None = None) -> None:
-    """Run until the feed ends, with a worker for each of the engine's shards.
+    """Run until the feed ends, with a worker for each of the engine's shards, and then close the engine.
 
     In a cluster the workers are spread evenly over its processes, and only process 0 has a feed.
     """
@@ -61,37 +64,47 @@ def run_dataflow(engine: Engine, feed: Feed | None, cluster: WorkerSettings | No
         if "addresses" in placing and not isinstance(cause, KeyboardInterrupt):
             cause = FirstlightError("lost the other processes, or could not listen on this one's address")
         gate.failure = gate.failure or cause
+    engine.close()
     if gate.failure:
         raise gate.failure
 
 
 def _flow(engine: Engine, gate: "_Gate") -> Dataflow:
     flow, keys = Dataflow("firstlight"), worker_keys(engine.shards)
-    streams: dict[str, Stream[_Keyed]] = {"feed": op.input("feed", flow, _Source(gate))}
-    for step, senders in SENDERS.items():
-        address = partial(_address, step, keys[: engine.width(step)])
-        envelopes = [op.flat_map_batch(f"{each}_to_{step}", streams[each], partial(address, each)) for each in senders]
-        inbox = op.merge(f"{step}_inbox", *envelopes) if len(envelopes) > 1 else envelopes[0]
-        streams[step] = op.stateful_batch(step, inbox, partial(_Barrier, engine, step, gate))
-    op.output("outcome", streams["alerts"], CallSink(lambda _worker, keyed: gate.finish(keyed[1].outputs)))
+    streams: dict[Step[Any], Stream[_Keyed]] = {engine.feed: op.input("feed", flow, _Source(gate))}
+    for step in engine.steps:
+        sent = [
+            op.flat_map_batch(f"{sender.name}_to_{step.name}", streams[sender], partial(_address, sender, step, keys))
+            for sender in dict.fromkeys(edge.sender for edge in step.edges)
+        ]
+        inbox = op.merge(f"{step.name}_inbox", *sent) if len(sent) > 1 else sent[0]
+        streams[step] = op.stateful_batch(step.name, inbox, partial(_Barrier, engine, step, gate))
+    op.output("outcome", streams[engine.steps[-1]], CallSink(lambda _worker, keyed: gate.finish(keyed[1].output)))
     return flow
 
 
-def _address(step: str, keys: list[str], sender: str, items: list[_Keyed]) -> list[tuple[str, _Envelope]]:
+def _address(sender: Step[Any], step: Step[Any], keys: list[str], items: list[_Keyed]) -> list[tuple[str, _Envelope]]:
     envelopes = []
-    for _, (header, sender_shard, outputs) in items:
-        for shard, key in enumerate(keys):
-            message = outputs if isinstance(outputs, BaseException) else message_for(outputs, step, shard)
-            envelopes.append((key, _Envelope(header, sender, sender_shard, shard, message)))
+    for _, (header, sender_shard, output) in items:
+        for shard in range(step.width):
+            edges = {
+                number: edge
+                for number, edge in enumerate(step.edges)
+                if edge.sender is sender and sender_shard in edge.senders_of(shard)
+            }
+            if edges:
+                failed = isinstance(output, BaseException)
+                messages = output if failed else {number: edge.message(output, shard) for number, edge in edges.items()}
+                envelopes.append((keys[shard], _Envelope(header, sender_shard, shard, messages)))
     return envelopes
 
 
 class _Barrier(op.StatefulBatchLogic[_Envelope, _Sent, None]):
-    """Runs one shard of a step once it has the tick's envelope from every shard of every sender."""
+    """Runs one shard of a step once it has the tick's envelope from every shard that it waits on."""
 
-    def __init__(self, engine: Engine, step: str, gate: "_Gate", _resume_state: None) -> None:
+    def __init__(self, engine: Engine, step: Step[Any], gate: "_Gate", _resume_state: None) -> None:
         self._engine, self._step, self._gate = engine, step, gate
-        self._expected = sum(map(engine.width, SENDERS[step]))
+        self._expected = len({(edge.sender, sender) for edge in step.edges for sender in edge.senders_of(0)})
         self._envelopes: list[_Envelope] = []
 
     def on_batch(self, values: list[_Envelope]) -> tuple[Iterable[_Sent], bool]:
@@ -101,15 +114,16 @@ class _Barrier(op.StatefulBatchLogic[_Envelope, _Sent, None]):
         envelopes, self._envelopes = sorted(self._envelopes, key=lambda envelope: envelope.sender_shard), []
         return [_Sent(envelopes[0].header, envelopes[0].shard, self._run(envelopes))], self.RETAIN
 
-    def _run(self, envelopes: list[_Envelope]) -> StepOutputs | BaseException:
+    def _run(self, envelopes: list[_Envelope]) -> Any:
         header, shard = envelopes[0].header, envelopes[0].shard
-        inbox: dict[str, list[Any]] = {sender: [] for sender in SENDERS[self._step]}
+        inbox: list[list[Any]] = [[] for _ in self._step.edges]
         try:
             for envelope in envelopes:
                 assert envelope.header.number == header.number, "two ticks are in flight"
-                if isinstance(envelope.message, BaseException):
-                    raise envelope.message
-                inbox[envelope.sender].append(envelope.message)
+                if isinstance(envelope.messages, BaseException):
+                    raise envelope.messages
+                for edge, message in envelope.messages.items():
+                    inbox[edge].append(message)
             return self._engine.run_step(self._step, shard, header, inbox)
         except BaseException as error:
             self._gate.failure = self._gate.failure or error
@@ -133,18 +147,18 @@ class _Gate(StatelessSourcePartition[_Keyed]):
         try:
             if self._in_flight or (tick := self._feed.next_tick()) is None:
                 return []
-            header, outputs = self.engine.admit(tick)
+            header, admitted = self.engine.admit(tick)
         except BaseException as error:
             self.failure = None if isinstance(error, StopIteration) else error
             raise StopIteration from None
         self._in_flight = True
-        return [("feed", _Sent(header, 0, outputs))]
+        return [("feed", _Sent(header, 0, admitted))]
 
-    def finish(self, outputs: StepOutputs | BaseException) -> None:
+    def finish(self, outcome: Outcome | BaseException) -> None:
         self._in_flight = False
         try:
-            if self._feed and not isinstance(outputs, BaseException):
-                self._feed.finished(outputs["outcome"])
+            if self._feed and not isinstance(outcome, BaseException):
+                self._feed.finished(outcome)
         except BaseException as error:
             self.failure = error
 

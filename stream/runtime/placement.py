@@ -6,7 +6,9 @@ from typing import Any
 
 import bytewax.operators as op
 from bytewax.dataflow import Dataflow
+from bytewax.inputs import DynamicSource, StatelessSourcePartition
 from bytewax.outputs import DynamicSink, StatelessSinkPartition
+from bytewax.run import cli_main
 
 
 @functools.cache
@@ -14,16 +16,27 @@ def worker_keys(workers: int) -> list[str]:
     """Bytewax places a key by a hash it does not document, so a tiny flow asks it where some keys go."""
     if workers == 1:
         return ["0"]
-    from bytewax.testing import TestingSource, cluster_main
-
     placed: dict[int, list[str]] = {worker: [] for worker in range(workers)}
     keys = [(str(number), None) for number in range(32 * workers)]
     flow = Dataflow("placement")
-    keyed = op.input("keys", flow, TestingSource(keys, batch_size=len(keys)))
+    keyed = op.input("keys", flow, _Once(keys))
     routed = op.stateful_map("route", keyed, lambda _state, _value: (None, None))
     op.output("note", routed, CallSink(lambda worker, item: placed[worker].append(item[0])))
-    cluster_main(flow, [], 0, worker_count_per_proc=workers)
+    cli_main(flow, workers_per_process=workers)
     return [min(placed[worker]) for worker in range(workers)]
+
+
+class _Once(DynamicSource[Any], StatelessSourcePartition[Any]):
+    """Gives these items on worker 0, and ends."""
+
+    def __init__(self, items: list[Any]) -> None:
+        self._batches = iter([items])
+
+    def build(self, step_id: str, worker_index: int, worker_count: int) -> "_Once":
+        return _Once([]) if worker_index else self
+
+    def next_batch(self) -> list[Any]:
+        return next(self._batches)
 
 
 class CallSink(DynamicSink[Any]):

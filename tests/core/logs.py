@@ -12,9 +12,10 @@ HOUR_S = 3600
 
 
 def events_of(rows):
-    """From (user, item, seconds)."""
-    users, items, seconds = zip(*rows, strict=True) if rows else ((), (), ())
-    return Events(Texts.of(users), Texts.of(items), np.array(seconds, np.int64) * SECOND_NS)
+    """From (user, item, seconds), and perhaps whether each is a removal."""
+    users, items, seconds, *removed = zip(*rows, strict=True) if rows else ((), (), ())
+    removed = np.array(removed[0]) if removed and any(removed[0]) else None
+    return Events(Texts.of(users), Texts.of(items), np.array(seconds, np.int64) * SECOND_NS, None, removed)
 
 
 def tick_of(rows, **fields):

@@ -86,7 +86,8 @@ def test_no_user_above_the_threshold_is_missed_between_refreshes():
             scored = naive.score(rows[: start + 12], popular_fraction=0.05)
             scores = {user: naive.surprisal(scored.links[user], d, scored.p) for user, d in scored.discoveries.items()}
             above = {user for user, score in scores.items() if score > totals.threshold}
-            assert above <= engine.verdicts.alerting <= {u for u in scores if scores[u] > totals.threshold - 1}
+            alerting = engine.tracker.open("discoverer").keys()
+            assert above <= alerting <= {u for u in scores if scores[u] > totals.threshold - 1}
             fired |= above
     assert fired
 

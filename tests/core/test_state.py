@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 from firstlight.state.ids.interner import MISSING, Interner
 from firstlight.state.ids.texts import Texts
 from firstlight.state.links import backlog
-from firstlight.state.links.chains import Chains
 from firstlight.state.links.events import DAY_NS, SECOND_NS, Numbered
-from firstlight.state.links.store import LinkLog
+from firstlight.state.links.store import LinkStore
 from firstlight.state.stats.eras import Timeline
 
 
@@ -47,36 +46,19 @@ def test_names_survive_growth_and_take_dictionary_codes():
     assert len(set(names.texts(np.arange(len(names))).to_list())) == len(names)
 
 
-def test_link_log_survives_growth():
-    rng, log, chains, twin = np.random.default_rng(0), LinkLog(), Chains(), {}
-    for size in (5, 900, 4000, 100, 60_000):
-        columns = (
-            rng.integers(0, 300, size, np.uint32),
-            rng.integers(0, 200, size, np.uint32),
-            rng.integers(-99, 99, size),
-        )
-        before = dict(twin)
-        for user, item, time in zip(*(column.tolist() for column in columns), strict=True):
-            twin[user, item] = min(time, twin.get((user, item), time))
-        added = log.add(Numbered(*columns))
-        chains.extend(log.links.user, log.end, 300)
-        rows, moved = log.rows(slice(1, log.end)), log.rows(added.moved)
-        assert len(rows) == len(twin)
-        assert dict(zip(zip(rows.user, rows.item, strict=True), rows.time_ns, strict=True)) == twin
-        were = dict(zip(zip(moved.user, moved.item, strict=True), added.moved_from_ns, strict=True))
-        assert were == {pair: time for pair, time in before.items() if twin[pair] < time}
-    assert sorted(log.links.item[chains.of_users(np.array([7]))]) == sorted(item for user, item in twin if user == 7)
-
-
 @pytest.mark.parametrize("arrange", [np.sort, np.array])
 def test_backlog_gives_each_tick_its_own_events(arrange, monkeypatch):
     monkeypatch.setattr(backlog, "_SLAB_EVENTS", 1500)
     times = arrange(np.random.default_rng(0).integers(0, 100, 5000))
     rows = np.arange(5000, dtype=np.uint32)
-    held, events, cuts = backlog.Backlog(), Numbered(rows, rows + 1, times, rows.astype(np.float32)), [3, 4, 50, 99]
+    held, events, cuts = (
+        backlog.Backlog(rated=True),
+        Numbered(rows, rows + 1, times, rows.astype(np.float32)),
+        [3, 4, 50, 99],
+    )
     for start in range(0, 5000, 700):
         held.add(events.take(slice(start, start + 700)))
-    held.deal(np.array(cuts), LinkLog().spare(len(held)))
+    held.deal(np.array(cuts), LinkStore().spare(len(held)))
     for after, cut in zip([-1, *cuts], cuts, strict=False):
         tick = held.take(cut)
         assert tick.user.tolist() == np.flatnonzero((after < times) & (times <= cut)).tolist()
