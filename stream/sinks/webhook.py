@@ -43,9 +43,10 @@ class _Held:
     numbers: deque[int]
     backoff: _Backoff = field(default_factory=_Backoff)
     strikes: int = 0
-    """Possible refusals of the first that followed the delivery of another alert."""
+    """Possible refusals of the first at times when most new alerts were being taken."""
     delivered_before: float = math.inf
     """How many the sink had delivered when the first last failed."""
+    balance_before: float = math.inf
 
     def __lt__(self, other: "_Held") -> bool:
         return (self.backoff.until, self.numbers[0]) < (other.backoff.until, other.numbers[0])
@@ -68,6 +69,7 @@ class WebhookSink(Sink):
         self._paused_until = 0.0
         self._failing: set[Hashable] = set()  # the subjects whose first alert has failed
         self._delivered = 0
+        self._balance = 0  # first attempts that were taken, less those that were not
         self._failure: str | None = None
 
     @property
@@ -81,7 +83,8 @@ class WebhookSink(Sink):
             first_at = self._first_attempts.until if backlog.has_untaken else math.inf
             if (next_at := max(min(retry_at, first_at), self._paused_until)) > now:
                 return next_at - now
-            if retry_at <= now:
+            # Retries go first, but while they fail they take turns with new alerts.
+            if retry_at <= (min(now, first_at) if self._retries.pause_s else now):
                 self._attempt(heapq.heappop(self._due), backlog, is_retry=True)
             else:
                 self._begin_next(backlog)
@@ -103,14 +106,17 @@ class WebhookSink(Sink):
         if (alert := backlog.get(number)) is None:  # it was erased
             return self._move_on(held)
         reply = self._endpoint.post(alert)
-        if reply.status in range(200, 300):
+        is_taken = reply.status in range(200, 300)
+        if not is_retry:
+            self._balance += 1 if is_taken else -1
+        if is_taken:
             self._delivered += 1
             self._first_attempts, self._retries = _Backoff(), _Backoff()
             backlog.settle(number)
             return self._move_on(held)
         least_pause_s = _FIRST_PAUSE_S if reply.status in _OVERLOADS else 0
         self._paused_until = time.monotonic() + max(reply.retry_after_s, least_pause_s)
-        held.strikes += reply.status in _POSSIBLE_REFUSALS and self._delivered > held.delivered_before
+        held.strikes += reply.status in _POSSIBLE_REFUSALS and self._balance > held.balance_before
         if reply.status in _REFUSALS or held.strikes >= max(self._most_retries, 1):
             backlog.settle(number, reply.reason)
             return self._move_on(held)
@@ -126,7 +132,7 @@ class WebhookSink(Sink):
             held.backoff.extend()
         else:  # it may be an outage, after which this alert should not have to wait
             held.backoff.until = time.monotonic()
-        held.delivered_before = self._delivered
+        held.delivered_before, held.balance_before = self._delivered, self._balance
         heapq.heappush(self._due, held)
 
     def _move_on(self, held: _Held) -> None:

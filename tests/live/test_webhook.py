@@ -1,4 +1,5 @@
 import base64
+import random
 import ssl
 import subprocess
 import threading
@@ -209,3 +210,10 @@ def test_stop_at_end_fails_while_a_sink_is_stuck_or_refusing_and_nothing_is_lost
     with pytest.raises(FirstlightError, match=r"webhook sink refused 1 alert.*firstlight resend"):
         site.run(webhook=hook.url)
     assert [each["user"] for each in hook.taken] == ["ann"]
+
+
+def test_a_webhook_that_mostly_fails_is_an_outage_and_no_alert_is_blamed(hook, tmp_path):
+    chance = random.Random(0)
+    hook.answer = lambda _: 200 if chance.random() < 0.1 else 500
+    deliver(tmp_path, [alert(f"u{n}") for n in range(40)], webhook=hook.url, webhook_retries=5)
+    assert len(hook.taken) == 40
