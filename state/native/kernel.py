@@ -11,6 +11,7 @@ from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 
 from .arrays import Array
+from .kernel_cache import private_cache_folder
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -18,7 +19,8 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 class _LeafCache(FunctionCache):  # type: ignore[misc]
     """numba readies its whole compiler, and imports SciPy, before it loads a cached function.
 
-    That is a third of a small replay, and code that allocates nothing needs none of it.
+    That is a third of a small replay, and code that allocates nothing needs none of it. numba has no public way
+    to skip it, hence this subclass and the narrow range of versions in pyproject.toml.
     """
 
     def load_overload(self, signature: Any, context: Any) -> Any:
@@ -26,9 +28,31 @@ class _LeafCache(FunctionCache):  # type: ignore[misc]
             return self._load_overload(signature, context)
 
 
+_CACHEABLE: dict[str, bool] = {}  # by source file
+
+
+def _can_cache(function: Callable[..., Any]) -> bool:
+    """With nowhere to keep them, kernels are compiled at each start."""
+    file = function.__code__.co_filename
+    if file not in _CACHEABLE:
+        _CACHEABLE[file] = _has_cache_folder(function)
+        if not _CACHEABLE[file] and (folder := private_cache_folder()):
+            numba.config.CACHE_DIR = str(folder)
+            _CACHEABLE[file] = _has_cache_folder(function)
+    return _CACHEABLE[file]
+
+
+def _has_cache_folder(function: Callable[..., Any]) -> bool:
+    try:
+        numba.njit(cache=True)(function)
+    except RuntimeError:
+        return False
+    return True
+
+
 def kernel(function: _Function) -> _Function:
     """Compile on first use, keep the result on disk, and run without the GIL."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast(_Function, numba.njit(cache=_can_cache(function), nogil=True, error_model="numpy")(function))
 
 
 def leaf(function: _Function) -> _Function:
@@ -37,7 +61,7 @@ def leaf(function: _Function) -> _Function:
     Counting is atomic, and in a loop that hands arrays to helpers it costs more than the work.
     """
     compiled = numba.njit(nogil=True, error_model="numpy", _nrt=False)(function)
-    if not numba.config.DISABLE_JIT:
+    if not numba.config.DISABLE_JIT and _can_cache(function):
         compiled._cache = _LeafCache(function)
     return cast(_Function, compiled)
 
