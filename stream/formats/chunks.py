@@ -11,8 +11,10 @@ import polars as pl
 import pyarrow as pa
 
 from ...operators.engine.ticks import EncodedBlock
+from ...state.ids.texts import Texts
 from ...state.links.events import NO_EVENTS, Events
 from ...state.native.arrays import Array
+from . import limits
 from .batch import Batch
 from .conversion import convert
 from .dispatch import Part, naming
@@ -44,6 +46,13 @@ class Chunk:
     def rejected(self) -> int:
         return (0 if self.rejects is None else self.rejects.height) + sum(self.left_out.values())
 
+    @property
+    def nbytes(self) -> int:
+        """About how much memory it holds."""
+        ids = sum(each.data.nbytes + each.offsets.nbytes for each in (self.events.user, self.events.item))
+        rejects = 0 if self.rejects is None else int(self.rejects.estimated_size())
+        return ids + self.events.time_ns.nbytes + rejects + (limits.RECORD_BYTES if self.encoded else 0)
+
 
 class BlockReceipt(NamedTuple):
     """What process 0 needs to know of a block that another process decoded."""
@@ -64,6 +73,8 @@ class ChunkMaker(NamedTuple):
             batch.columns, batch.faults, self.settings, times, self.ratings, self.now_ns, types
         )
         rejects, left_out = rejects_of(source, batch, rejected)
+        if 2 * len(events) < batch.faults.size:
+            events = replace(events, user=_compact(events.user), item=_compact(events.item))
         return Chunk(events, rejects, filtered, read_bytes, left_out=left_out, types=types.listed)
 
     def out_of_turn(self, source: str, batch: Batch, known: Convention, read_bytes: int = 0) -> Chunk | None:
@@ -86,6 +97,11 @@ class ChunkMaker(NamedTuple):
         if chunk is None:
             return empty_block()
         return chunk.events, BlockReceipt(chunk.events.time_ns, replace(chunk, events=NO_EVENTS))
+
+
+def _compact(ids: Texts) -> Texts:
+    """Without the text of the rows that were dropped, which would stay in memory as long as the events do."""
+    return Texts.from_series(ids.to_series()) if len(ids) else NO_EVENTS.user
 
 
 def empty_block() -> tuple[Events, None]:

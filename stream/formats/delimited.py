@@ -7,6 +7,7 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
+from ...state.errors import FirstlightError
 from ...state.native.arrays import Array
 from . import limits
 from .batch import LOOSE_TYPES, Batch, Column, Faults, Role, Unparsed
@@ -28,7 +29,7 @@ def read_delimited(
 
 
 def _batches(blocks: Iterator[Block], layout: Layout) -> Iterator[Unparsed]:
-    line, unfinished = layout.header_lines + 1, b""
+    line, unfinished, broken = layout.header_lines + 1, b"", 0
     for block in chain(blocks, [None]):
         last = block is None or block.cut
         block = block or Block(b"")
@@ -39,9 +40,11 @@ def _batches(blocks: Iterator[Block], layout: Layout) -> Iterator[Unparsed]:
         else:
             mended = Mended(block.data, [], [], b"")
         unfinished = mended.unfinished
-        if mended.data:
+        if mended.data and not block.data.isspace():
             yield Unparsed(partial(_batch, block, mended, layout, line), has_own_threads=True)
-            line += count_lines(block.data) - count_lines(unfinished)
+        line += block.line_count - count_lines(unfinished)
+        if (broken := broken + len(mended.broken)) > max(limits.BROKEN_QUOTES, line // 10):
+            raise FirstlightError(f"over {limits.BROKEN_QUOTES:,} of its first {line - 1:,} lines have unclosed quotes")
 
 
 def _batch(block: Block, mended: Mended, layout: Layout, first_line: int) -> Batch:

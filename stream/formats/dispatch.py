@@ -1,6 +1,7 @@
 """Tells a file's format from its first bytes, never from its name, and starts the right reader."""
 
 import io
+import mmap
 import re
 import shutil
 import tempfile
@@ -24,6 +25,7 @@ from .mapping import Mapping, Wanted
 from .nesting import is_too_deep
 from .objects import find_fields, sample_objects
 from .settings import ReadSettings
+from .sizes import check_arrow_messages
 from .tables import read_arrow, read_parquet
 
 _UNSUPPORTED = {
@@ -33,6 +35,7 @@ _UNSUPPORTED = {
     b"Obj\x01": "an Avro file; convert it to Parquet",
     b"SQLite format": "a SQLite database; export the events as CSV",
 }
+_ARROW_MESSAGE = b"\xff\xff\xff\xff"
 _JSON_DOCUMENT = re.compile(rb'\s*(?:(\[\s*[{\]])|\{\s*\n\s*")')
 _JSON_LINE = re.compile(rb'(?:\A|\n)[ \t]*\{\s*"')
 
@@ -58,11 +61,14 @@ def read_file(name: str, wanted: Wanted, settings: ReadSettings) -> Iterator[Par
         if file.head.startswith(b"PAR1"):
             mapping, rows, batches = read_parquet(_seekable(file, stack), wanted)
         elif file.head.startswith(b"ARROW1"):
-            reader = pa.ipc.open_file(_seekable(file, stack))
+            content = _mapped(file, stack)
+            check_arrow_messages(content[file.head.find(_ARROW_MESSAGE) :])
+            reader = pa.ipc.open_file(_seekable(file, stack) if file.path else content)
             mapping, batches = read_arrow(reader, wanted)
             rows = reader.count_rows()
-        elif file.head.startswith(b"\xff\xff\xff\xff"):
-            mapping, batches = read_arrow(pa.ipc.open_stream(file.stream), wanted)
+        elif file.head.startswith(_ARROW_MESSAGE):
+            check_arrow_messages(content := _mapped(file, stack))
+            mapping, batches = read_arrow(pa.ipc.open_stream(file.stream if file.path else content), wanted)
         else:
             mapping, batches = _read_text(file, wanted, settings)
         for batch in batches:
@@ -100,6 +106,8 @@ def _read_text(file: OpenFile, wanted: Wanted, settings: ReadSettings) -> tuple[
     blocks = read_blocks(stream)
     first = next(blocks, None)
     if first is None or first.data.isspace():
+        if not all(block.data.isspace() for block in blocks):
+            raise FirstlightError("it starts with too many blank lines")
         return {}, iter(())
     if first.cut and len(first.starts) == 2:
         raise FirstlightError(f"line 1: {limits.TOO_LONG}; a log has one record a line")
@@ -120,3 +128,10 @@ def _seekable(file: OpenFile, stack: ExitStack) -> Any:
     copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     shutil.copyfileobj(file.stream, copy)
     return copy
+
+
+def _mapped(file: OpenFile, stack: ExitStack) -> pa.Buffer:
+    source = _seekable(file, stack)
+    if not file.path:
+        source.flush()
+    return pa.py_buffer(mmap.mmap(source.fileno(), 0, access=mmap.ACCESS_READ))

@@ -12,6 +12,7 @@ from typing import IO, Any, cast
 import pyarrow as pa
 
 from ...state.errors import FirstlightError
+from .sizes import refuse_expansion
 
 STANDARD_INPUT = "-"
 
@@ -60,8 +61,9 @@ def _is_log(path: Path) -> bool:
 class Tap(io.RawIOBase):
     """Counts the bytes read from a stream, and shows how it starts, even if it is a pipe."""
 
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._stream = stream
+    def __init__(self, stream: IO[bytes], packed: "Tap | None" = None) -> None:
+        """`packed` is what the stream decompresses, if it does."""
+        self._stream, self._packed = stream, packed
         self.head = self._unread = stream.read(2**16)
         self.position = 0
 
@@ -75,6 +77,8 @@ class Tap(io.RawIOBase):
         else:
             count = cast(io.BufferedIOBase, self._stream).readinto(buffer)
         self.position += count
+        if self._packed:
+            refuse_expansion(self.position, self._packed.position)
         return count
 
 
@@ -85,7 +89,7 @@ class OpenFile:
         self._stored = content = Tap(source)
         compression = next((kind for magic, kind in _COMPRESSIONS.items() if content.head.startswith(magic)), None)
         if compression:
-            content = Tap(pa.CompressedInputStream(io.BufferedReader(content), compression))
+            content = Tap(pa.CompressedInputStream(io.BufferedReader(content), compression), packed=content)
         self.head = content.head
         self.stream = io.BufferedReader(content)
         self.path = None if compression or size_of(name) is None else name

@@ -17,6 +17,7 @@ from arro3.io import read_json
 from ...state.native.arrays import Array
 from .batch import LOOSE_TYPES, Column, Faults, Role, series
 from .ids import as_text
+from .json_screening import read_screened
 from .lines import Block, as_ascii
 from .mapping import Mapping
 from .numbers import as_integers
@@ -75,10 +76,12 @@ class ColumnReader:
             always_odd |= block.matching(self._unplaced)
         for find_odd in guesses:
             odd = np.flatnonzero(find_odd(block) | always_odd)
-            if 4 * len(odd) < faults.size and (columns := self._read(block.replacing(odd, b"{}\n"), faults.size)):
+            if 4 * len(odd) >= faults.size:
+                break
+            if columns := self._read(block.replacing(odd, b"{}\n"), faults.size):
                 return self._with_odd(columns, odd, block, faults) if len(odd) else columns
         self.is_outdated = True
-        return self._fields.columns(list(block.each_line()), faults)
+        return read_screened(self._fields, block, faults)
 
     def _wrongly_typed(self, block: Block) -> Array:
         odd: Array = _not_in_braces(block) | block.matching(self._wrong_start)
@@ -86,12 +89,14 @@ class ColumnReader:
 
     def _misfits(self, block: Block) -> Array:
         fits: list[bool] = []
-        lines = block.each_line()
+        lines, failures = block.each_line(), 0
         while len(fits) < len(block.starts) - 1:
             try:
                 fits.extend(map(bool, map(self._check_fit, lines)))
             except UNREADABLE:
                 fits.append(False)
+                if (failures := failures + 1) > 1000 and 2 * failures > len(fits):
+                    return np.ones(len(block.starts) - 1, np.bool_)  # too many to be worth telling apart
         return ~np.frombuffer(bytes(fits), np.bool_)
 
     def _read(self, data: bytes, rows: int) -> dict[Role, Column] | None:
@@ -111,7 +116,7 @@ class ColumnReader:
 
     def _with_odd(self, columns: dict[Role, Column], odd: Array, block: Block, faults: Faults) -> dict[Role, Column]:
         own = Faults(len(odd))
-        for role, values in self._fields.columns(block.lines(odd), own).items():
+        for role, values in read_screened(self._fields, Block.of(block.lines(odd)), own).items():
             column, more = series(columns[role]), series(values)
             if more.count():
                 if more.dtype != column.dtype:

@@ -23,8 +23,9 @@ def read_json_lines(
     """`types` is that of `Wanted`."""
     reader, line = ColumnReader(mapping, sample), 1
     for block in blocks:
-        first_line, line = line, line + len(block.starts) - 1
-        yield Unparsed(partial(_batch, block, reader, first_line, types))
+        first_line, line = line, line + block.line_count
+        if not block.data.isspace():
+            yield Unparsed(partial(_batch, block, reader, first_line, types))
 
 
 def _batch(block: Block, reader: ColumnReader, first_line: int, types: ReadSettings | None) -> Batch:

@@ -2,6 +2,12 @@
 
 RECORD_BYTES = 8 * 2**20
 DOCUMENT_BYTES = 256 * 2**20  # of JSON that is not one record a line
+DOCUMENT_VALUES = 5_000_000  # objects in it, or entries of its lists
+BATCH_BYTES = 32 * 2**20  # of the values that are decoded at a time
+EXPANSION = 300  # logs compress by 5 to 50 times
+FREELY_UNPACKED_BYTES = 256 * 2**20  # below this, any expansion will do
+UNUSABLE_RECORDS = 12_000_000  # blank or rejected, in a file where they are also over 99%
+BROKEN_QUOTES = 200_000  # lines, in a file where they are also over 10%
 ID_BYTES = 8192
 NESTING = 256
 HEADER_LINES = 50  # a header is looked for this far down
@@ -14,4 +20,5 @@ TYPE_CHARACTERS = 100  # a longer event type is neither listed nor taken for a r
 LISTED_TYPES = 100
 
 TOO_LONG = f"the record is longer than {RECORD_BYTES >> 20} MiB"
+TOO_DENSE = f"it unpacks to over {FREELY_UNPACKED_BYTES >> 20} MiB and over {EXPANSION} times its size, as no log does"
 TOO_DEEP = f"the record is nested more than {NESTING} levels deep"

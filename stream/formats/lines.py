@@ -3,6 +3,7 @@
 import codecs
 import io
 from collections.abc import Iterator
+from functools import cached_property
 from typing import IO, Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from . import limits
 from .files import OpenFile, Tap
 
 BLOCK_BYTES = limits.RECORD_BYTES  # no more, so that only a block's last line can be too long
+BLOCK_LINES = 2**20  # since a line costs memory even if it is empty
 
 _TO_ASCII = bytes(range(128)) + b"?" * 128
 _MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
@@ -33,16 +35,20 @@ class Block:
         """Each value counts as one line, even if it has line feeds of its own."""
         block = cls(b"\n".join([*values, b""]))
         block._values = values
-        if len(block.starts) - 1 != len(values):
-            block._starts = np.append(0, np.cumsum(np.fromiter(map(len, values), np.int64) + 1))
         return block
 
     @property
     def starts(self) -> Array:
         """Where each line starts, and then where the last one ends."""
-        if self._starts is None:
+        if self._starts is None and self._values and self.line_count != len(self._values):
+            self._starts = np.append(0, np.cumsum(np.fromiter(map(len, self._values), np.int64) + 1))
+        elif self._starts is None:
             self._starts = np.append(0, np.flatnonzero(np.frombuffer(self.data, np.uint8) == ord("\n")) + 1)
         return self._starts
+
+    @cached_property
+    def line_count(self) -> int:
+        return count_lines(self.data)
 
     def each_line(self) -> Iterator[bytes]:
         return iter(self._values or io.BytesIO(self.data))
@@ -57,8 +63,9 @@ class Block:
         return lines.to_series().str.contains(pattern).to_numpy()
 
     def holds(self, pattern: str) -> bool:
-        """Whether any line is `matching`, in one pass."""
-        text = Texts(np.array([0, len(self.data)]), np.frombuffer(as_ascii(self.data), np.uint8))
+        """Whether any line is `matching`. Polars would copy a column of one value, so it gets two."""
+        middle = self.data.find(b"\n", len(self.data) // 2) + 1
+        text = Texts(np.array([0, middle, len(self.data)]), np.frombuffer(as_ascii(self.data), np.uint8))
         return text.to_series().str.contains(pattern).any()
 
     def replacing(self, rows: Array, line: bytes) -> bytes:
@@ -95,6 +102,18 @@ def as_ascii(data: bytes) -> bytes:
 
 
 def read_blocks(stream: "io.BufferedReader[Tap]") -> Iterator[Block]:
+    for block in _blocks_by_size(stream):
+        if block.line_count <= BLOCK_LINES:
+            yield block
+            continue
+        start, data = 0, block.data
+        while start < len(data):  # a line has a byte at least
+            end = data.index(b"\n", min(start + BLOCK_LINES, len(data)) - 1) + 1
+            yield Block(data[start:end], block.cut and end == len(data))
+            start = end
+
+
+def _blocks_by_size(stream: "io.BufferedReader[Tap]") -> Iterator[Block]:
     while data := stream.read(BLOCK_BYTES):
         last_start = data.rfind(b"\n") + 1
         if last_start < len(data):  # `join`, unlike `+`, lets go of the GIL

@@ -11,6 +11,7 @@ import polars as pl
 from ...state.errors import FirstlightError
 from ...state.links.events import NO_EVENTS
 from ..runtime.settings import WorkerSettings
+from . import limits
 from .batch import Batch, Unparsed
 from .chunks import Chunk, ChunkMaker, empty_block
 from .dispatch import Part, naming, read_file, shown_name
@@ -72,15 +73,20 @@ class Log:
         conventions: dict[str, Convention] = {}
         turns = count()
         for file in files:
-            name, reported = shown_name(file), 0
+            name, reported, records, usable = shown_name(file), 0, 0, 0
             with naming(name):
                 for part in parsed_ahead(read_file(file, self._wanted, self._settings), self._cluster, turns):
                     known = conventions.setdefault(part.mapping["time"], Convention())
                     read_bytes, reported = part.read_bytes - reported, part.read_bytes
                     if self._cluster.processes > 1 and self._mappings and known.is_found:
-                        yield self._out_of_turn(name, part, known, read_bytes)
+                        chunk = self._out_of_turn(name, part, known, read_bytes)
                     else:
-                        yield self._in_turn(name, part, known, read_bytes)
+                        chunk = self._in_turn(name, part, known, read_bytes)
+                    if isinstance(part.batch, Batch) and not chunk.encoded:
+                        records, usable = records + part.batch.faults.size, usable + len(chunk.events) + chunk.filtered
+                    if records - usable > max(limits.UNUSABLE_RECORDS, 99 * usable):
+                        raise FirstlightError(f"only {usable:,} of {records:,} records so far are usable; see `check`")
+                    yield chunk
 
     def _in_turn(self, name: str, part: Part, known: Convention, read_bytes: int = 0) -> Chunk:
         return self._chunk(name, part.mapping, part.parse(), TimeReader(self._settings, known), read_bytes)

@@ -14,7 +14,13 @@ _STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1
 
 
 def is_too_deep(json: bytes) -> bool:
-    if json.count(b"[") + json.count(b"{") <= limits.NESTING:
+    if _count_openings(json) <= limits.NESTING:
         return False
     structure = np.frombuffer(JSON_STRING.sub(b"", json), np.uint8)
     return bool(_STEPS[structure].cumsum(dtype=np.int32).max(initial=0) > limits.NESTING)
+
+
+def _count_openings(json: bytes) -> int:
+    if len(json) < 4096:  # where NumPy's call costs more than it saves
+        return json.count(b"[") + json.count(b"{")
+    return int(np.count_nonzero(np.frombuffer(json, np.uint8) | 32 == ord("{")))  # `[` differs by that one bit

@@ -22,6 +22,8 @@ from .settings import ReadSettings
 _UNNAMEABLE = re.compile(r'["\\\x00-\x1f]')  # msgspec takes no key with one of these
 _STRING_OR_NAN = re.compile(b"(%s)|NaN" % JSON_STRING.pattern, re.DOTALL)
 _EXACT_OBJECT = msgspec.json.Decoder(dict[str, Any], float_hook=Decimal)
+NOT_JSON, NOT_AN_OBJECT = "not valid JSON", "not a JSON object"
+OTHER_VALUE = r'^\s*(?:\[|(?:".*"|-?[0-9][0-9.eE+-]*|true|false|null)\s*$)'
 UNREADABLE = (msgspec.MsgspecError, RecursionError, ValueError, ArithmeticError)
 
 
@@ -126,6 +128,8 @@ def _first_keys(path: str) -> list[str]:
 
 
 def _object(value: Any) -> dict[str, Any] | None:
+    if not isinstance(value, dict) and b":" not in bytes(value):  # spares an exception for each blank line
+        return None
     try:
         return value if isinstance(value, dict) else msgspec.json.decode(value, type=dict)
     except UNREADABLE:
@@ -159,4 +163,4 @@ def _reason(error: Exception, value: bytes) -> str:
         return limits.TOO_DEEP
     if isinstance(error, UnicodeDecodeError):
         return "the record is not UTF-8 text"
-    return "not a JSON object" if str(error).startswith("Expected `object`") else "not valid JSON"
+    return NOT_AN_OBJECT if re.match(OTHER_VALUE.encode(), value) else NOT_JSON

@@ -13,6 +13,7 @@ from . import limits
 from .batch import LOOSE_TYPES, Batch, Column, Faults, Role, series
 from .ids import as_text, column_of
 from .mapping import Mapping, Wanted
+from .sizes import spans, value_bytes, with_short_entries
 
 BATCH_ROWS = 2**18
 
@@ -21,16 +22,11 @@ _AS_BYTES = {pa.string(): pa.binary(), pa.large_string(): pa.large_binary()}
 
 def read_parquet(source: Any, wanted: Wanted) -> tuple[Mapping, int, Iterator[Batch]]:
     """Also gives the number of rows."""
-    from pyarrow import parquet
+    from .parquet import ParquetReader  # slow to import
 
-    file = parquet.ParquetFile(source)
-    mapping = _find_columns(file.schema_arrow, wanted)
-    repetitive = _repetitive_columns(file.metadata, [mapping[role] for role in ("user", "item") if role in mapping])
-    file = parquet.ParquetFile(
-        source, metadata=file.metadata, read_dictionary=repetitive, pre_buffer=False, coerce_int96_timestamp_unit="us"
-    )
-    parts = file.iter_batches(BATCH_ROWS, columns=list(set(mapping.values())), use_threads=False)
-    return mapping, file.metadata.num_rows, _batches(parts, mapping)
+    reader = ParquetReader(source)
+    mapping = _find_columns(reader.schema, wanted)
+    return mapping, reader.rows, _batches(reader.batches(list(set(mapping.values())), BATCH_ROWS), mapping)
 
 
 def read_arrow(reader: Any, wanted: Wanted) -> tuple[Mapping, Iterator[Batch]]:
@@ -69,20 +65,6 @@ def _may_name_a_type(kind: pa.DataType) -> bool:
     return kind in (*_AS_BYTES, *_AS_BYTES.values(), pa.string_view()) or pa.types.is_integer(kind)
 
 
-def _repetitive_columns(metadata: Any, names: list[str]) -> list[str]:
-    """Those stored with a small dictionary. Kept that way, each distinct id is looked up once a batch."""
-    if not metadata.num_row_groups:
-        return []
-    group = metadata.row_group(metadata.num_row_groups // 2)
-    return [
-        column.path_in_schema
-        for column in map(group.column, range(group.num_columns))
-        if column.path_in_schema in names
-        and column.has_dictionary_page
-        and 4 * (column.data_page_offset - column.dictionary_page_offset) < min(column.total_compressed_size, 2**19)
-    ]
-
-
 def _read_pandas(frame: Any, wanted: Wanted) -> tuple[Mapping, Iterator[Batch]]:
     """Column by column, since one of Python objects may mix types, which Arrow refuses."""
     if any(name is not None and name not in frame.columns for name in frame.index.names):
@@ -116,10 +98,22 @@ def _batches(parts: Iterable[pa.RecordBatch], mapping: Mapping) -> Iterator[Batc
             part = whole.slice(start, BATCH_ROWS)
             found = dict(leaves(part.schema.names, part.columns))
             columns = {role: found[name] for role, name in mapping.items()}
-            for column in columns.values():
-                _validate(column)
-            yield _batch(columns, Faults(part.num_rows), mapping, row)
-            row += part.num_rows
+            for piece in _pieces(columns, part.num_rows):
+                yield _batch(piece, Faults(rows := len(piece["item"])), mapping, row)
+                row += rows
+
+
+def _pieces(columns: dict[Role, pa.Array], rows: int) -> Iterator[dict[Role, Column]]:
+    """The columns, validated, in as many pieces as their size calls for."""
+    for column in columns.values():
+        _validate(column)
+    columns = {role: with_short_entries(column) for role, column in columns.items()}
+    sizes = list(map(value_bytes, columns.values()))
+    if sum(int(each.max()) for each in sizes) * rows <= limits.BATCH_BYTES:
+        yield dict(columns)
+        return
+    for start, end in spans(sum(sizes, np.zeros(rows, np.int64))):
+        yield {role: column.slice(start, end - start) for role, column in columns.items()}
 
 
 def _validate(column: pa.Array) -> None:
@@ -146,7 +140,9 @@ def _batch(columns: dict[Role, Column], faults: Faults, mapping: Mapping, first_
 def _shown(column: pl.Series, role: Role) -> pl.Series:
     if column.dtype.is_temporal():
         return column.to_physical()
-    return column if column.dtype.is_numeric() else as_text(column, role, Faults(len(column)))
+    if column.dtype.is_numeric():
+        return column
+    return as_text(column, role, Faults(len(column))).str.head(limits.SHOWN_CHARACTERS)
 
 
 def _paths(fields: Iterable[pa.Field], depth: int = limits.FIELD_DEPTH) -> Iterator[tuple[str, pa.DataType]]:

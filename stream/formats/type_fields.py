@@ -34,10 +34,10 @@ class TypeFields:
         self._settings = settings
         self._found: Mapping = {}
 
-    def added_to(self, mapping: Mapping, records: Sequence[Any]) -> Mapping:
+    def added_to(self, mapping: Mapping, records: list[Any]) -> Mapping:
         mapping = with_type_fields(mapping, list(self._found.values()), self._settings)
         try:
-            block = Block.of(list(records))
+            block = Block.of(records)
         except TypeError:  # some were decoded by a schema, and one record of each shape shows their fields
             shapes = {tuple(record): record for record in records if isinstance(record, dict)}
             mapping = with_type_fields(mapping, field_paths([*shapes.values()]), self._settings)
