@@ -11,14 +11,17 @@ from typing import Any, TypeAlias, cast
 
 import polars as pl
 
+from ..operators.alerts.erasure import redacted
 from ..operators.engine.ticks import Outcome
 from ..operators.perceptive.settings import PerceptiveSettings
 from ..queries.answers import Alert, Item, Score, Status, User
 from ..queries.views import Views
 from ..state.errors import FirstlightError
+from ..state.links.events import Subjects
 from ..stream.formats.awards import read_awards
 from ..stream.formats.batch import Faults
 from ..stream.formats.settings import ReadSettings
+from .erasures import Erasures, without_mentions
 from .intake import Reject, ValueReader, ValuesRead, as_json, column_from
 from .scorer import Scorer, embedded_settings
 
@@ -42,6 +45,7 @@ class Detector:
         self._settings = embedded_settings(settings)
         self._intake, self._scorer = ValueReader(self._settings), Scorer(self._settings)
         self._views = Views(self._scorer.engine)
+        self._erasures = Erasures()
         self._tuples: list[tuple[Any, Any, Any, Any]] = []
         self._removals: list[int] = []  # places in `_tuples`
         self._records: list[bytes] = []
@@ -75,7 +79,8 @@ class Detector:
         with self._settled():
             events, rejects = self._intake.of_table(table)
             self.rejected += rejects
-            self._note(self._scorer.advance(events))
+            self._note(self._scorer.advance(self._erasures.admit(events, is_history=True)))
+            self._intake.fit.report_unmatched()
             return self._hand_over()
 
     def add_awards(self, path: str | os.PathLike[str]) -> list[Alert]:
@@ -86,9 +91,28 @@ class Detector:
             self._note(self._scorer.advance(awards=read_awards(path, self._settings[ReadSettings])))
             return self._hand_over()
 
+    def forget(self, *, users: Id | Iterable[Id] = (), items: Id | Iterable[Id] = ()) -> list[Alert]:
+        """Erase users and items with their links and alerts. Their events so far stay out if they are given again."""
+        subjects = Subjects(_subject_ids(users), _subject_ids(items))
+        with self._settled():
+            self._erasures.add(subjects)
+            self._alerts = [cast(Alert, kept) for each in self._alerts if (kept := redacted(dict(each), subjects))]
+            self.rejected[:] = without_mentions(self.rejected, subjects)
+            self._note(outcome := self._scorer.advance(erase=subjects))
+            while outcome.erasing:
+                self._note(outcome := self._scorer.advance())
+            self._views.history.erase(subjects)
+            return self._hand_over()
+
+    def event_types(self) -> dict[str, dict[str, Any]]:
+        """The types that records and tables have had, each with its count and how it was taken."""
+        with self._settled():
+            return self._intake.decoder.types.summary()
+
     def flush(self) -> list[Alert]:
         """Score what is waiting, and return every alert not yet returned. Call it when your source goes quiet."""
         with self._settled():
+            self._intake.fit.report_unmatched()
             return self._hand_over()
 
     def status(self) -> Status:
@@ -161,12 +185,19 @@ class Detector:
             self.rejected += [Reject(value, str(error)) for value in values]
             raise
         self.rejected += rejects
-        self._note(self._scorer.advance(events))
+        self._note(self._scorer.advance(self._erasures.admit(events, is_history=False)))
 
     def _note(self, outcome: Outcome) -> None:
         self._views.record(outcome)
         self._alerts += cast(list[Alert], outcome.alerts)
         self._due_at = monotonic() + self._max_wait
+
+
+def _subject_ids(ids: Id | Iterable[Id]) -> frozenset[str]:
+    texts = frozenset(_as_text(ids if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]))
+    if "" in texts:
+        raise FirstlightError("an id to forget is empty, or is neither text nor a number")
+    return texts
 
 
 def _as_text(ids: Iterable[Id]) -> list[str]:

@@ -17,6 +17,7 @@ import polars as pl
 
 from ..config.settings import Settings
 from ..jobs.assembly import needs_ratings
+from ..jobs.settings_fit import SettingsFit
 from ..state.links.events import Events
 from ..stream.formats.batch import Column, Faults, Role
 from ..stream.formats.conversion import convert
@@ -25,7 +26,7 @@ from ..stream.formats.log import Log
 from ..stream.formats.records import RecordDecoder
 from ..stream.formats.settings import ReadSettings, RecordSettings
 from ..stream.formats.times import TimeReader
-from .columns import from_arrow, to_arrow
+from ..stream.storage.encoding import from_batch, to_batch
 
 _log = logging.getLogger(__name__)
 
@@ -53,6 +54,8 @@ class ValueReader:
         self._reading, self._ratings = settings[ReadSettings], needs_ratings(settings)
         self._times = TimeReader(self._reading)
         self.decoder = RecordDecoder(self._reading, RecordSettings(), ratings=self._ratings, remembered=remembered)
+        self.fit = SettingsFit(settings)
+        self.fit.note_minutes()
         self._reasons_logged: set[str] = set()
 
     def of_tuples(self, rows: list[tuple[Any, Any, Any, Any]], removals: Sequence[int] = ()) -> ValuesRead:
@@ -78,11 +81,14 @@ class ValueReader:
         chunks = list(Log(table, self._reading, ratings=self._ratings, now_ns=time.time_ns()))
         if left_out := sum(sum(chunk.left_out.values()) for chunk in chunks):
             _log.warning("Rejected rows that are not listed, as there are too many with the same reason: %d", left_out)
+        for chunk in chunks:
+            self.decoder.types.update(chunk.types)
         frames = (chunk.rejects.select("record", "reason") for chunk in chunks if chunk.rejects is not None)
-        events = from_arrow(to_arrow(chunk.events for chunk in chunks)) if chunks[1:] else chunks[0].events
+        events = from_batch(to_batch([chunk.events for chunk in chunks])) if chunks[1:] else chunks[0].events
         return self._taken(events, (Reject(*row) for each in frames for row in each.rows()))
 
     def _taken(self, events: Events, rejects: Iterable[Reject]) -> ValuesRead:
+        self.fit.see(events)
         taken = ValuesRead(events, list(rejects))
         for reason in {reject.reason for reject in taken.rejects} - self._reasons_logged:
             self._reasons_logged.add(reason)

@@ -22,6 +22,7 @@ from ..stream.kafka.peek import peek
 from ..stream.kafka.settings import KafkaSettings
 from ..stream.live.settings import LiveSettings
 from .assembly import needs_ratings
+from .settings_fit import SettingsFit, review_types
 
 _SHOWN_EVENTS = 10
 _PEEKED_RECORDS = 1000
@@ -33,7 +34,7 @@ def check(logs: tuple[str, ...], whole: bool, settings: Settings) -> None:
         print(f"Awards in {plain(path)}: {len(read_awards(path, settings[ReadSettings]).item):,}.")
     kafka = settings[KafkaSettings]
     if logs := logs or settings[LiveSettings].backfill:
-        _check_log(logs, whole, settings[ReadSettings], needs_ratings(settings))
+        _check_log(logs, whole, settings, needs_ratings(settings))
     if kafka.brokers or kafka.topic:
         _check_topic(settings, needs_ratings(settings))
     elif not logs:
@@ -74,19 +75,24 @@ class _Findings:
             print(plain(line))
 
 
-def _check_log(logs: tuple[str, ...], whole: bool, settings: ReadSettings, ratings: bool) -> None:
-    log = Log(logs, settings, ratings=ratings, keep_ratings=True, now_ns=time.time_ns())
-    findings, source = _Findings(TypeCounts(settings)), "The log"
+def _check_log(logs: tuple[str, ...], whole: bool, settings: Settings, ratings: bool) -> None:
+    fit = SettingsFit(settings)
+    log = Log(logs, settings[ReadSettings], ratings=ratings, keep_ratings=True, now_ns=time.time_ns())
+    findings, source = _Findings(TypeCounts(settings[ReadSettings])), "The log"
     for chunk in log:
         if findings.events >= _SHOWN_EVENTS and not whole:
             source = "The start of the log"
             break
+        fit.see(chunk.events)
         findings.add_events(chunk.events, chunk.filtered)
         for file, line, reason, _ in () if chunk.rejects is None else chunk.rejects.iter_rows():
             findings.add_reject(reason, f"{file}:{line}")
         findings.reasons.update(chunk.left_out)
         findings.types.update(chunk.types)
     findings.show(source, log.mapping)
+    if source == "The log":
+        fit.report_unmatched(whole_log=True)
+        review_types(findings.types, settings[ReadSettings])
 
 
 def _check_topic(settings: Settings, ratings: bool) -> None:
@@ -96,7 +102,8 @@ def _check_topic(settings: Settings, ratings: bool) -> None:
         print("\nThe topic was reached, and has no records yet.")
         return
     decoded = decoder.decode(values, time.time_ns(), times_ms)
-    findings = _Findings(TypeCounts(settings[ReadSettings]))
+    SettingsFit(settings).see(decoded.events)
+    findings = _Findings(decoder.types)
     findings.add_events(decoded.events, decoded.filtered)
     for row, reason in decoded.rejects:
         findings.add_reject(reason, f"record {row + 1}")

@@ -22,6 +22,7 @@ from ..stream.formats.settings import ReadSettings
 from ..stream.replay.feed import ReplayFeed
 from ..stream.runtime.settings import TickSettings, WorkerSettings
 from .assembly import awards_of, build_engine, engine_settings
+from .settings_fit import review_types
 from .sources import Reading
 
 if TYPE_CHECKING:
@@ -65,7 +66,8 @@ def run_replay(
         reading = Reading(source, settings, progress, keeper.add if keeper else None, lend=keeper is None)
         stack.enter_context(closing(reading))
         engine = build_engine(settings)
-        feed = play(reading.batches(), engine, settings, progress, reading.take_receipt, save_models=keeper is not None)
+        record = keeper.record if keeper else lambda outcome: None
+        feed = play(reading.batches(), engine, settings, progress, reading.take_receipt, keeper is not None, record)
         result = result_of(feed, reading, settings)
         if keeper:
             keeper.finish(feed.last.now_ns, feed.alerts, feed.last.models or {}, result.summary["settings"])
@@ -79,11 +81,13 @@ def play(
     progress: Progress = no_progress,
     on_receipt: Callable[[BlockReceipt | None], Events] = lambda receipt: NO_EVENTS,
     save_models: bool = False,
+    on_outcome: Callable[[Outcome], None] = lambda outcome: None,
 ) -> ReplayFeed:
     """Run events through the dataflow, and return the finished feed."""
     from ..stream.runtime.dataflow import run_dataflow
 
     def on_scored(outcome: Outcome, ticks: int) -> None:
+        on_outcome(outcome)
         progress("Scoring", outcome.tick, ticks)
 
     with awards_of(settings) as awards:
@@ -98,6 +102,8 @@ def play(
 def result_of(feed: ReplayFeed, reading: Reading, settings: Settings) -> Result:
     used = engine_settings(settings) | settings.of(TickSettings, ReadSettings)
     facts = {"filtered": reading.filtered, "ticks": feed.last.tick, "mapping": reading.mapping}
+    review_types(reading.types, settings[ReadSettings])
     reasons = reading.rejects.reasons
     facts |= {"rejected": reasons.total(), "rejected_by_reason": reasons, "event_types": reading.types.summary()}
+    facts |= {"unmatched": reading.unmatched} if reading.unmatched else {}
     return Result.of(feed.last, feed.alerts, reading.rejects.kept, used, **facts)

@@ -21,6 +21,7 @@ from ..stream.kafka.settings import KafkaSettings, RangeSettings
 from ..stream.runtime.read_ahead import ReadAhead
 from ..stream.runtime.settings import WorkerSettings
 from .assembly import needs_ratings
+from .settings_fit import SettingsFit
 
 
 class Reading:
@@ -41,12 +42,15 @@ class Reading:
     ) -> None:
         self._source, self._settings, self._progress, self._keep = source, settings, progress, keep
         cluster = settings[WorkerSettings]
-        self._cluster = cluster if lend else WorkerSettings(workers=cluster.workers)
+        self._fit = SettingsFit(settings)
+        self._cluster = cluster if lend and not self._fit.needs_ids else WorkerSettings(workers=cluster.workers)
         self._uncounted: deque[Chunk] = deque()  # from the oldest block that is still out, to keep rejects in order
         self.rejects = RejectLog()
         self.types = TypeCounts(settings[ReadSettings])
         self.filtered = 0
-        self._chunks = ReadAhead[Chunk](self._read)
+        self.unmatched: dict[str, list[str]] = {}
+        """By setting, the ignored ids that no event has. Known once the log is read."""
+        self._chunks = ReadAhead[Chunk](self._read, size_of=lambda chunk: chunk.nbytes)
 
     @property
     def mapping(self) -> str:
@@ -64,6 +68,7 @@ class Reading:
         in_turn = self._uncounted[0].in_turn
         assert in_turn is not None
         chunk = self._uncounted[0] = receipt.rest if receipt else in_turn()
+        self._fit.see_times((receipt or chunk.events).time_ns)
         self._count()
         return chunk.events
 
@@ -89,9 +94,11 @@ class Reading:
     def _read(self) -> Iterator[Chunk]:
         self._log = self._open()
         for chunk in self._log:
+            self._fit.see(chunk.events)
             if self._keep:
                 self._keep(chunk.events)
             yield chunk
+        self.unmatched = self._fit.report_unmatched(whole_log=True)
 
     def _open(self) -> Any:
         source, settings, now_ns = self._source, self._settings, time.time_ns()
@@ -112,4 +119,5 @@ class Reading:
         from ..stream.kafka.topic_log import TopicLog
 
         decoder = RecordDecoder(settings[ReadSettings], settings[RecordSettings], ratings=ratings, remembered=None)
+        self.types = decoder.types
         return TopicLog(settings[KafkaSettings], settings[RangeSettings], decoder, now_ns)
