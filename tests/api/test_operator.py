@@ -2,11 +2,13 @@ from datetime import timedelta
 
 import bytewax.operators as op
 import bytewax.testing as testing
+import pyarrow as pa
 import pytest
 from bytewax.dataflow import Dataflow
 from bytewax.recovery import RecoveryConfig, init_db_dir
 
 import firstlight
+from firstlight.embedding.journal import Journal
 from tests.api.rig import AWKWARD, MARKUP
 
 NEW = {"user": MARKUP, "item": "new", "timestamp": 1_300_000_000, "rating": 5}
@@ -55,3 +57,15 @@ def test_recovery_brings_back_the_events_and_the_open_alerts(log, features, tmp_
 
     (pick,) = (alert for alert in alerts if alert["kind"] == "pick" and alert["item"] == "new")
     assert pick["evidence"]["cutoff"] == firstlight.replay(log).summary["cutoff"]
+
+
+def test_a_journal_of_format_1_opens():
+    text = pa.large_string()
+    columns = {"user": pa.array(["u", "v"], text), "item": pa.array(["a", "a"], text), "time_ns": [7, 5]}
+    batch, page = pa.record_batch(columns | {"rating": pa.array([4, 5], pa.float32())}), pa.BufferOutputStream()
+    with pa.ipc.new_stream(page, batch.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
+        writer.write_batch(batch)
+    journal = Journal({"format": 1, "pages": (page.getvalue().to_pybytes(),), "alerts": ('{"id":"1"}',)})
+    _, tick = journal.stored().ticks(None)
+    assert (tick.events.user.to_list(), tick.events.rating.tolist(), tick.now_ns) == (["u", "v"], [4, 5], 7)
+    assert journal.alerts() == [{"id": "1"}]

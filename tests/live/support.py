@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from unittest import mock
 
+import numpy as np
 import orjson
 import polars as pl
 from click.testing import CliRunner
@@ -14,6 +15,8 @@ from firstlight.cli.main import cli
 from firstlight.config.settings import Settings
 from firstlight.jobs import live as run
 from firstlight.jobs.replay import replay
+from firstlight.state.ids.texts import Texts
+from firstlight.state.links.events import Events
 from firstlight.stream.live.stopping import Stop
 from firstlight.stream.storage.snapshot import Snapshot
 
@@ -131,9 +134,25 @@ class Site:
 
 def stored(state):
     """Sorted (user, item, time in nanoseconds)."""
-    parts = Snapshot(state).events()
+    return rows_of(Snapshot(state).events())
+
+
+def rows_of(parts):
     return sorted(
         row
         for part in parts
         for row in zip(part.user.to_list(), part.item.to_list(), part.time_ns.tolist(), strict=True)
     )
+
+
+def batch(*events, **columns):
+    """`Events` from (user, item, time in nanoseconds)."""
+    users, items, times_ns = zip(*events, strict=True)
+    arrays = {name: np.array(column) for name, column in columns.items()}
+    return Events(Texts.of(users), Texts.of(items), np.array(times_ns, np.int64), **arrays)
+
+
+def traces(folder, text):
+    """The names of the files that hold this text."""
+    files = (file for file in sorted(folder.rglob("*")) if file.is_file())
+    return [file.name for file in files if text.encode() in file.read_bytes()]

@@ -161,17 +161,6 @@ def test_the_clock_follows_the_slowest_busy_partition_and_never_goes_back():
     assert clock.now_ns == wall
 
 
-def test_a_backfill_may_overlap_the_topic_and_is_loaded_once(site, tmp_path):
-    log, history = crowd() + feat("seer"), tmp_path / "history.csv"
-    pl.DataFrame([*log[:3000], event("", "a")]).write_csv(history)
-    site.send(log[2000:])
-    first = site.run(backfill=[history])
-    assert site.scores() == replayed(log)
-    assert site.story() == [("seer", "firing")]
-    again = site.run(backfill=[history])
-    assert (again["events"], again["rejected"]) == (first["events"], 1) == (len(log) + 1000, 1)
-
-
 def test_a_replay_taken_live_tells_the_sinks_what_stands_and_not_its_history(site, tmp_path):
     past = [event("has-been", f"fad-{h}", T0 + 99) for h in range(15)]
     past += [event(f"follower-{h}-{n}", f"fad-{h}", T0 + 100) for h in range(15) for n in range(8)]

@@ -1,19 +1,25 @@
 import math
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from firstlight.state.errors import FirstlightError
+from firstlight.state.ids.interner import Interner
 from firstlight.state.ids.texts import Texts
-from firstlight.state.links.events import Events
-from firstlight.stream.storage import outbox, segments
+from firstlight.state.ids.tie_break import id_hashes
+from firstlight.state.links.events import Events, Expired, Subjects
+from firstlight.stream.live import checkpoints
+from firstlight.stream.storage import outbox, rejects, segments
+from firstlight.stream.storage.erasure import forget
 from firstlight.stream.storage.folder import StateFolder
 from firstlight.stream.storage.manifest import Segment
 from firstlight.stream.storage.progress import Progress
 from firstlight.stream.storage.snapshot import Snapshot
-from tests.live.support import rows, stored
+from tests.live.support import batch, rows, rows_of, stored
 
 
 def events(*users, rating=None):
@@ -23,6 +29,11 @@ def events(*users, rating=None):
 
 def alert(user, status="firing", kind="discoverer"):
     return {"id": f"{user}-{status}", "kind": kind, "status": status, "user": user}
+
+
+def hash_of(text):
+    names = Interner()
+    return id_hashes(names, names.intern(Texts.of([text])))[0]
 
 
 def dated(*alerts):
@@ -43,7 +54,7 @@ def test_a_state_folder_gives_back_what_was_put_in(tmp_path, source):
     state = tmp_path / "state"
     if source == "written now":
         fill(state)
-    else:  # written by the first release, and never to be made again
+    else:  # written by an earlier release, and never to be made again
         shutil.copytree(Path(__file__).with_name("stored") / source, state)
     with StateFolder(state) as folder:
         assert folder.outbox.join("file") == [(2, alert("7"))]
@@ -53,6 +64,85 @@ def test_a_state_folder_gives_back_what_was_put_in(tmp_path, source):
     assert (snapshot.settings, snapshot.models()) == ({"early_count": 3}, {"rising": b"weights"})
     assert (snapshot.alerts(), snapshot.manifest.progress.now_ns) == ([alert("007"), alert("7")], 5)
     assert rows(state / "rejected.jsonl") == [{"reason": "no user"}]
+
+
+def fill_with_removals(state):
+    with StateFolder(state) as folder:
+        folder.stage([batch(("erased", "a", 1), ("u", "old", 2))])
+        folder.stage([batch(("u", "a", 3)), batch(("u", "a", 4), ("v", "a", 5), removed=[True, False])])
+        folder.stage([], expired=[Expired(Texts.of(["old"]), np.array([2]))])
+        folder.commit(Progress(now_ns=5))
+    forget(state, Subjects(users=frozenset({"erased"})))
+
+
+@pytest.mark.parametrize("source", ["written now", "format-2"])
+def test_a_state_folder_gives_back_removals_and_tombstones(tmp_path, source):
+    state = tmp_path / "state"
+    if source == "written now":
+        fill_with_removals(state)
+    else:
+        shutil.copytree(Path(__file__).with_name("stored") / source, state)
+    with StateFolder(state) as folder:
+        again = batch(("erased", "b", 5), ("w", "old", 2), ("w", "old", 3))
+        assert folder.tombstones.covers(again).tolist() == [True, True, False]
+    first, only = Snapshot(state).stored().ticks(None)
+    assert first.expired_hashes.tolist() == [hash_of("old")]
+    assert rows_of([only.events]) == [("u", "a", 3), ("u", "a", 4), ("v", "a", 5)]
+    assert only.events.removed.tolist() == [False, True, False]
+
+
+def test_a_folder_of_format_1_can_be_added_to_and_erased_from(tmp_path):
+    state = shutil.copytree(Path(__file__).with_name("stored") / "format-1", tmp_path / "state")
+    with StateFolder(state) as folder:
+        folder.stage([batch(("7", "item", 9), removed=[True])])
+        folder.commit()
+    assert forget(state, Subjects(users=frozenset({'é\n"/'}))).events == 1
+    assert stored(state) == [("007", "item", 0), ("7", "item", 0), ("7", "item", 9)]
+    np.testing.assert_array_equal(next(Snapshot(state).events()).rating, [np.nan, 4.5])
+
+
+def test_rejects_are_bounded_and_the_file_counts_what_it_leaves_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(rejects, "MOST_BYTES", 10_000)
+    with StateFolder(tmp_path) as folder:
+        for start in range(0, 3000, 100):
+            folder.stage([], [{"line": line, "record": "x" * 20} for line in range(start, start + 100)], left_out=1)
+            if start % 700:
+                folder.commit()
+                assert (tmp_path / "rejected.jsonl").stat().st_size <= 10_000
+        kept = folder.rejects.rows()
+    assert [row["line"] for row in kept] == list(range(3000 - len(kept), 3000)) != []
+    assert sum(row.get("left_out", 1) for row in rows(tmp_path / "rejected.jsonl")) == 3030
+
+
+def test_checkpoints_and_segments_are_bounded_by_bytes(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoints, "_FULL_BYTES", 25_000)
+    monkeypatch.setattr(segments, "MOST_BYTES", 25_000)
+    with StateFolder(tmp_path) as folder, closing(checkpoints.Checkpoints(folder, 1, None, print)) as held:
+        for number in range(3):
+            assert not held.is_full
+            held.add(events(str(number) * 10_000))
+        assert held.is_full
+        folder.stage([events(f"{number:02}" * 5000) for number in range(20)])
+        folder.commit()
+        assert not folder.merge_segments()
+    assert [segment.events for segment in folder.manifest.segments] == [2] * 10
+
+
+def test_old_segments_that_have_shrunk_are_merged_too():
+    small, large = [Segment(str(n), 0, 10, 0) for n in range(8)], Segment("large", 0, segments.MOST_EVENTS, 0)
+    assert segments.due_for_merging([large, *small, large]) == small
+
+
+def test_alerts_are_added_and_synced_while_the_outbox_is_being_rewritten(tmp_path):
+    with StateFolder(tmp_path) as folder, ThreadPoolExecutor(1) as other:
+
+        def meanwhile():
+            folder.outbox.add([alert("new")])
+            folder.outbox.sync()
+
+        folder.outbox.add([alert("old"), alert("kept")])
+        folder.outbox.revise(lambda entries: other.submit(meanwhile).result(30) or entries[1:])
+    assert Snapshot(tmp_path).alerts() == [alert("kept"), alert("new")]
 
 
 def test_what_was_staged_but_not_committed_is_dropped(tmp_path):
@@ -81,26 +171,27 @@ def test_checkpoints_are_incremental_and_merged_under_a_reader(tmp_path):
 
 @pytest.mark.parametrize("size", [1, 1000, 250_000])
 def test_merging_bounds_both_the_files_and_the_rewriting(size):
-    held, rewritten, checkpoints = [], 0, 1000
-    for number in range(checkpoints):
+    held, rewritten, commits = [], 0, 1000
+    for number in range(commits):
         held.append(Segment(str(number), 0, size, 0))
         if due := segments.due_for_merging(held):
             start, merged = held.index(due[0]), Segment(due[0].name, 0, sum(each.events for each in due), 0)
             held[start : start + len(due)] = [merged]
             rewritten += merged.events
     assert max(each.events for each in held) <= segments.MOST_EVENTS
-    assert len(held) <= 30 + 3 * size * checkpoints / segments.MOST_EVENTS
-    assert rewritten <= size * checkpoints * math.log2(checkpoints)
+    assert len(held) <= 30 + 3 * size * commits / segments.MOST_EVENTS
+    assert rewritten <= size * commits * math.log2(commits)
 
 
 def test_no_changed_byte_and_no_missing_file_goes_unnoticed(tmp_path):
     fill(tmp_path)
+    fill_with_removals(tmp_path)
 
     def everything():
         snapshot = Snapshot(tmp_path)
         return snapshot.manifest, snapshot.alerts(), stored(tmp_path)
 
-    for file in [tmp_path / "manifest.json", tmp_path / "outbox.log", *(tmp_path / "segments").iterdir()]:
+    for file in [tmp_path / "manifest.json", tmp_path / "outbox.log", *tmp_path.glob("[st]*/*")]:
         whole = file.read_bytes()
         for place in range(
             0, len(whole) - 1, 1 if len(whole) < 1000 else 13
