@@ -10,6 +10,7 @@ from ..operators.alerts.tracker import NONE_DROPPED, REMEMBERED, AlertTracker, D
 from ..operators.engine.ticks import Alert, Outcome
 from ..state.errors import FirstlightError
 from ..state.links.events import EARLIEST_NS, Events
+from ..stream.live.watermark import Watermark
 from ..stream.storage.encoding import from_batch, to_batch, without
 from ..stream.storage.restore import StoredEvents
 from ..stream.storage.tombstones import Tombstones, expiry_rows, sweep_is_due
@@ -38,8 +39,12 @@ class Journal:
         self._count: int = saved.get("count", 0)
         self._now_ns: int = saved.get("now_ns", EARLIEST_NS)
         if saved["format"] == 1:  # which kept neither
+            watermark = Watermark()
             for events in map(_decoded, self._pages):
-                self._count, self._now_ns = self._count + len(events), int(events.time_ns.max(initial=self._now_ns))
+                watermark.observe(events.time_ns)
+                self._count += len(events)
+            watermark.finish()
+            self._now_ns = watermark.now_ns
 
     def add(self, events: Events | None, outcome: Outcome) -> None:
         self._now_ns = outcome.now_ns

@@ -10,7 +10,6 @@ import bytewax.operators as op
 from bytewax.dataflow import Stream, operator
 
 from ..config.settings import Settings
-from ..operators.engine.ticks import Mode
 from ..operators.settings import ScoringSettings
 from ..queries.answers import Alert
 from .intake import Reject, ValueReader, as_json
@@ -55,8 +54,7 @@ class _Logic(op.StatefulBatchLogic[list[bytes], _Result, dict[str, Any]]):
         self._journal = Journal(saved.get("journal"), settings[ScoringSettings].retain_ns)
         self._intake = ValueReader(settings, saved.get("fields"))
         self._scorer = Scorer(settings, self._journal.alerts(), saved.get("models"))
-        for events in self._journal.stored().parts:
-            self._scorer.advance(events, mode=Mode.RESTORE)
+        self._scorer.restore(self._journal.stored().ticks)
         self._waiting: list[bytes] = saved.get("waiting", [])
         self._due_at = datetime.now(UTC) if saved else None
 

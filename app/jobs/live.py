@@ -75,7 +75,8 @@ def run_live(settings: Settings, state: Path, out: Path | None, stop: Stop) -> N
         if settings[HttpSettings].enabled:
             from ..http.server import serving  # slow to import
 
-            feed = stack.enter_context(serving(settings, engine, feed, status, alerts, whole=not workers.peers))
+            feed = served = stack.enter_context(serving(settings, engine, feed, status, alerts, not workers.peers))
+            upkeep.on_erased = served.erase
         del alerts  # or those that are erased would stay in memory
         run_dataflow(engine, feed, workers)
 
@@ -93,6 +94,7 @@ def _result(last: Outcome, folder: StateFolder, status: RunStatus, used: dict[st
         [entry.alert for entry in folder.outbox.entries],
         [pl.DataFrame(rejects, infer_schema_length=None)] if rejects else [],
         used,
+        event_types=status.intake.types.summary(),
         **{name: skipped[name] for name in ("rejected", "filtered", "tombstones")},
     )
 
@@ -114,7 +116,8 @@ def _connect(settings: Settings, clients: Clients, folder: StateFolder, stop: St
     checkpoints = Checkpoints(folder, live.checkpoint_every_s, delivery.dead_letters, after_commit)
     stack.callback(checkpoints.close)
     stack.callback(stop.request)  # after an error, so that a checkpoint does not wait for ever on its dead letters
-    return RunStatus(Intake(source, decoder, saved, live.max_reject_share), delivery, checkpoints)
+    intake = Intake(source, decoder, saved, live.max_reject_share, lambda: folder.snapshot().events())
+    return RunStatus(intake, delivery, checkpoints)
 
 
 def _refuse_loops(settings: Settings, state: Path, out: Path | None) -> None:

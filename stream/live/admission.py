@@ -25,7 +25,10 @@ class Admission:
     def of_topic(self, taken: Taken) -> Events | None:
         if not (events := taken.events):
             return None
-        return without(events, self._gone(events))
+        unwanted = self._gone(events, taken.written_ms)
+        if taken.repeats is not None and taken.repeats.any():
+            unwanted |= taken.repeats & self._repeats.among(events)
+        return without(events, unwanted)
 
     def end_history(self) -> None:
         """Frees what it took to recognise repeats."""

@@ -81,7 +81,7 @@ class Checkpoints:
             unstaged.event_count += len(events)
             unstaged.size_bytes += size_bytes(events)
         unstaged.rejects += rejects
-        unstaged.size_bytes += sum(len(each.message) for each in rejects)
+        unstaged.size_bytes += sum(each.size for each in rejects)
 
     def add_file_rejects(self, rows: Sequence[dict[str, Any]], left_out: int) -> None:
         self._unstaged.rows += rows

@@ -8,7 +8,7 @@ from contextlib import closing
 from typing import TypeAlias
 
 from ...operators.engine.ticks import Mode, Outcome, Tick
-from ...state.links.events import EARLIEST_NS, Awards, Events
+from ...state.links.events import Awards, Events
 from ..kafka.reader import BATCH_RECORDS
 from ..runtime.read_ahead import ReadAhead
 from ..storage.restore import StoredEvents
@@ -86,6 +86,8 @@ class LiveFeed:
                     yield tick
         yield from self._follow()
         yield from self._finish()
+        if self._intake.failure:  # what came before it is now in a checkpoint
+            raise self._intake.failure
 
     def _restore(self, stored: StoredEvents) -> _Ticks:
         began_at = time.monotonic()
@@ -101,7 +103,8 @@ class LiveFeed:
             with closing(ReadAhead(backfill.chunks, depth=4)) as chunks:
                 for chunk in chunks:
                     self._intake.skipped.update(rejected=chunk.rejected, filtered=chunk.filtered)
-                    self._intake.watermark.reach(int(chunk.events.time_ns.max(initial=EARLIEST_NS)), time.time_ns())
+                    self._intake.types.update(chunk.types)
+                    self._intake.watermark.observe(chunk.events.time_ns)
                     events = self._admission.of_history(chunk.events)
                     self._intake.held += len(events)
                     self._checkpoints.add(events)
@@ -110,6 +113,7 @@ class LiveFeed:
                     if self._checkpoints.is_full:
                         self._checkpoints.stage()
                     yield self._tick(events)
+            self._intake.watermark.advance()  # only now, since a log may be in any order
         if backfill.files or backfill.fingerprints:
             # One commit for all of it: a crash part of the way through leaves nothing to load twice.
             self._intake.backfilled += backfill.fingerprints
@@ -122,7 +126,7 @@ class LiveFeed:
         if behind := sum(self._intake.source.lags.values()):
             _log.info("Holding alerts until the %s records already in Kafka have been read", f"{behind:,}")
             yield Tick(None, self._intake.watermark.now_ns, Mode.HOLD, coming_events=min(behind, _MOST_EXPECTED))
-        while not self._stop.requested:
+        while not (self._stop.requested or self._intake.failure):
             if self._may_go_live():
                 yield from self._go_live()
                 if self._settings.stop_at_end:
@@ -162,10 +166,7 @@ class LiveFeed:
         return self._mode is Mode.HOLD and self._intake.caught_up
 
     def _go_live(self) -> _Ticks:
-        self._intake.guard.at_end(for_good=self._settings.stop_at_end)
-        if self._settings.stop_at_end:
-            # Kafka says that a partition is idle only after its last record, and this run will not wait to hear it.
-            self._intake.watermark.advance((), time.time_ns())
+        self._intake.at_end(for_good=self._settings.stop_at_end)
         self._mode = Mode.SCORE
         yield self._tick(awards=self._awards())
         self._status.phase, self._intake.held = "live", 0

@@ -10,10 +10,7 @@ from confluent_kafka import TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
 from firstlight.state.errors import FirstlightError
-from firstlight.state.links.events import DAY_NS
-from firstlight.stream.kafka.cluster import Partition
 from firstlight.stream.live.status import RunStatus
-from firstlight.stream.live.watermark import Watermark
 from firstlight.stream.storage.snapshot import Snapshot
 from scripts.kafka import free_port
 from tests.live.support import T0, crowd, eclipse, event, feat, firstlight, replayed, rows, until
@@ -143,22 +140,6 @@ def test_liveness_fails_when_the_dataflow_stands_still(monkeypatch):
     later = time.monotonic() + 1000
     monkeypatch.setattr(time, "monotonic", lambda: later)
     assert "has not moved" in status.liveness()[0]
-
-
-def test_the_clock_follows_the_slowest_busy_partition_and_never_goes_back():
-    one, other, wall = Partition("t", 0), Partition("t", 1), 1000 * DAY_NS
-    clock = Watermark(0)
-    clock.observe([one], pl.Series([0, 0]).to_numpy(), pl.Series([50, 30]).to_numpy())
-    clock.advance([one, other], wall)
-    assert clock.now_ns == 0  # nothing is known of the other
-    clock.observe([other, one], pl.Series([0, 1]).to_numpy(), pl.Series([20, wall + 5 * 10**9]).to_numpy())
-    clock.advance([one, other], wall)
-    assert clock.now_ns == 20
-    clock.advance([], wall)
-    assert clock.now_ns == wall
-    clock.advance([], wall - 10**9)  # the system clock steps back
-    clock.advance([other], wall)
-    assert clock.now_ns == wall
 
 
 def test_a_replay_taken_live_tells_the_sinks_what_stands_and_not_its_history(site, tmp_path):

@@ -90,7 +90,7 @@ def test_a_run_erases_many_ids_from_memory_disk_and_the_api(site, tmp_path, chec
 
 def test_a_cluster_erases_too(site):
     site.send(crowd() + feat("seer-1") + feat("other", T0 + 98))
-    cluster = ["--peers", ",".join(f"127.0.0.1:{free_port()}" for _ in range(2)), "--alerts-file", site.alerts_file]
+    cluster = ["--addresses", ",".join(f"127.0.0.1:{free_port()}" for _ in range(2)), "--alerts-file", site.alerts_file]
     where = site.kafka.address, site.topic, site.state
     with Run(*where, *cluster, "--process-id", 1), Run(*where, *cluster, "--out", site.out) as first:
         first.wait_for(LIVE)

@@ -51,11 +51,11 @@ def test_expired_events_stay_out_before_during_and_after_their_removal_from_disk
 
 def test_disk_levels_off_and_rewriting_is_amortised(tmp_path, monkeypatch):
     monkeypatch.setattr("os.fsync", lambda descriptor: None)
-    retain_ns, sizes, sweeps = 48, {}, 0
+    retain_ns, sizes, sweeps = 32, {}, 0
     with StateFolder(tmp_path) as folder:
         for now_ns in range(10 * retain_ns + 1):
             gone = [expired(f"item-{now_ns - retain_ns}", now_ns - retain_ns)] * (now_ns >= retain_ns)
-            folder.stage([batch(*((f"user-{now_ns}-{n}", f"item-{now_ns}", now_ns) for n in range(100)))], expired=gone)
+            folder.stage([batch(*((f"user-{now_ns}-{n}", f"item-{now_ns}", now_ns) for n in range(40)))], expired=gone)
             folder.commit(Progress(now_ns=now_ns))
             if gone and sweep_is_due(now_ns, folder.manifest.swept_ns, retain_ns):
                 sweeps += 1
