@@ -1,5 +1,6 @@
 """The engine as one operator in a Bytewax dataflow of your own."""
 
+import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -53,7 +54,8 @@ class _Logic(op.StatefulBatchLogic[list[bytes], _Result, dict[str, Any]]):
         saved = saved or {}
         self._journal = Journal(saved.get("journal"), settings[ScoringSettings].retain_ns)
         self._intake = ValueReader(settings, saved.get("fields"))
-        self._scorer = Scorer(settings, self._journal.alerts(), saved.get("models"))
+        self._scorer = Scorer(settings, self._journal.alerts(), saved.get("models"), self._journal.dropped)
+        weakref.finalize(self, self._scorer.engine.close)  # Bytewax has no call for the end of a logic
         self._scorer.restore(self._journal.stored().ticks)
         self._waiting: list[bytes] = saved.get("waiting", [])
         self._due_at = datetime.now(UTC) if saved else None

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..config.settings import Settings
 from ..jobs.assembly import awards_of, build_engine
+from ..operators.alerts.tracker import NONE_DROPPED, Dropped
 from ..operators.engine.ticks import Alert, Mode, Outcome, Tick
 from ..operators.perceptive.settings import PerceptiveSettings
 from ..operators.rising.settings import RisingSettings
@@ -26,9 +27,13 @@ class Scorer:
     """Its clock is that of a live run. Each tick waits for the side branches, so nothing is left running."""
 
     def __init__(
-        self, settings: Settings, sent: Iterable[Alert] = (), models: Mapping[str, bytes] | None = None
+        self,
+        settings: Settings,
+        sent: Iterable[Alert] = (),
+        models: Mapping[str, bytes] | None = None,
+        dropped: Dropped = NONE_DROPPED,
     ) -> None:
-        self.engine = build_engine(settings, alerts=sent, models=models, live=True)
+        self.engine = build_engine(settings, alerts=sent, models=models, live=True, dropped=dropped)
         self._until_ns = settings[ScoringSettings].window_ns[1]
         self._watermark = Watermark()
         with awards_of(settings) as awards:

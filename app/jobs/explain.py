@@ -2,7 +2,8 @@
 
 import logging
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from ..config.settings import Settings
@@ -24,13 +25,12 @@ _PATIENCE_S = 12  # two checkpoints, at the usual pace
 def view_of(user: str, state: Path, awards: str | None, links: int, progress: Progress = no_progress) -> User:
     """Scores are those of the last checkpoint. Alerts are those sent up to this moment."""
     user = user.encode(errors="replace").decode()  # arguments need not be UTF-8, though ids are
-    views = _restored(_checkpoint_for(user, state), awards, progress)
-    view = views.user(user, links)
-    if view is None:
+    with _restored(_checkpoint_for(user, state), awards, progress) as views:
+        if view := views.user(user, links):
+            return view
         similar = [repr(match["user"]) for match in views.search(user, 3)["users"]] if user else []
-        hint = f"; did you mean {' or '.join(similar)}?" if similar else ""
-        raise FirstlightError(f"the user {user!r} has no links as of the last checkpoint in {state}{hint}")
-    return view
+    hint = f"; did you mean {' or '.join(similar)}?" if similar else ""
+    raise FirstlightError(f"the user {user!r} has no links as of the last checkpoint in {state}{hint}")
 
 
 def _checkpoint_for(user: str, state: Path) -> Snapshot:
@@ -46,17 +46,18 @@ def _checkpoint_for(user: str, state: Path) -> Snapshot:
     return snapshot
 
 
-def _restored(snapshot: Snapshot, awards: str | None, progress: Progress) -> Views:
+@contextmanager
+def _restored(snapshot: Snapshot, awards: str | None, progress: Progress) -> Iterator[Views]:
     settings, sent, stored = _settings_of(snapshot, awards), snapshot.alerts(), snapshot.stored()
-    engine = build_engine(settings, alerts=sent, models=snapshot.models(), live=True)
-    with awards_of(settings) as poll, closing(stored.ticks(poll())) as ticks:
-        done = 0
-        for tick in ticks:
-            engine.advance(tick)
-            progress("Reading", done := done + len(tick.events or ()), stored.count)
-    views = Views(engine, sent)
-    views.record(engine.advance(Tick(None, stored.now_ns, Mode.RESTORE, last=True)))
-    return views
+    with closing(build_engine(settings, alerts=sent, models=snapshot.models(), live=True)) as engine:
+        with awards_of(settings) as poll, closing(stored.ticks(poll())) as ticks:
+            done = 0
+            for tick in ticks:
+                engine.advance(tick)
+                progress("Reading", done := done + len(tick.events or ()), stored.count)
+        views = Views(engine, sent)
+        views.record(engine.advance(Tick(None, stored.now_ns, Mode.RESTORE, last=True)))
+        yield views
 
 
 def _settings_of(snapshot: Snapshot, awards: str | None) -> Settings:

@@ -65,7 +65,10 @@ def run_live(settings: Settings, state: Path, out: Path | None, stop: Stop) -> N
         snapshot = folder.snapshot()
         awards = stack.enter_context(awards_of(settings, follow=True))
         alerts = [entry.alert for entry in folder.outbox.entries]
-        engine = build_engine(settings, alerts=alerts, models=snapshot.models(), live=True)
+        engine = build_engine(
+            settings, alerts=alerts, models=snapshot.models(), live=True, dropped=folder.outbox.dropped
+        )
+        stack.callback(engine.close)
         upkeep = Upkeep(folder, status.checkpoints, status.delivery, settings[ScoringSettings].retain_ns)
         admission = Admission(folder, upkeep, status.intake.skipped)
         live_feed = LiveFeed(
