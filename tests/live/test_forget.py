@@ -72,7 +72,7 @@ def test_a_run_erases_many_ids_from_memory_disk_and_the_api(site, tmp_path, chec
         until(lambda: b"novelty" in get("alerts").data)
         assert b'"hit-7"' in get("alerts").data
         result = firstlight("forget", "--users-file", tmp_path / "ids", "--item", "hit-7", "--state", site.state)
-        assert result.output.endswith("Alerts erased: 2.\nAlerts resolved: 1.\n")
+        assert result.stdout.endswith("Alerts erased: 2.\nAlerts resolved: 1.\n")
         assert site.alerts()[-1]["reason"] == "forgotten"
         for text in ("seer-1", "idler-149", "hit-7"):
             assert traces(site.state, text) == []
