@@ -29,8 +29,8 @@ SASL_USER, SASL_PASSWORD = "tester", "only-for-loopback"
 _PROPERTIES = """
 process.roles=broker,controller
 node.id=1
-listeners=PLAINTEXT://127.0.0.1:{port},SASL://127.0.0.1:{sasl_port},CONTROLLER://127.0.0.1:{controller_port}
-listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT
+listeners=PLAINTEXT://127.0.0.1:{port},SASL://127.0.0.1:{sasl_port},CONTROLLER://127.0.0.1:{controller_port}{more}
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT,TLS:SSL
 inter.broker.listener.name=PLAINTEXT
 controller.listener.names=CONTROLLER
 controller.quorum.voters=1@127.0.0.1:{controller_port}
@@ -39,6 +39,7 @@ listener.name.sasl.plain.sasl.jaas.config=org.apache.kafka.common.security.plain
 user_{user}="{password}";
 log.dirs={data}
 log.retention.ms=-1
+log.cleaner.backoff.ms=200
 log.cleaner.dedupe.buffer.size=4194304
 offsets.topic.replication.factor=1
 offsets.topic.num.partitions=1
@@ -46,6 +47,13 @@ transaction.state.log.replication.factor=1
 transaction.state.log.min.isr=1
 transaction.state.log.num.partitions=1
 group.initial.rebalance.delay.ms=0
+"""
+_MUTUAL_TLS = """
+listener.name.tls.ssl.client.auth=required
+listener.name.tls.ssl.keystore.type=PEM
+listener.name.tls.ssl.keystore.location={folder}/broker.pem
+listener.name.tls.ssl.truststore.type=PEM
+listener.name.tls.ssl.truststore.location={folder}/client.crt
 """
 
 
@@ -71,11 +79,24 @@ def free_port() -> int:
         return listener.getsockname()[1]
 
 
-class Broker:
-    """Keeps its data and its log in `folder`, and may be stopped and started again."""
+def make_certificate(folder: Path, name: str) -> None:
+    """A self-signed NAME.crt for loopback, its NAME.key, and both in NAME.pem. Needs openssl."""
+    key, certificate = folder / f"{name}.key", folder / f"{name}.crt"
+    request = ["openssl", "req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1"]
+    subject = ["-subj", f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run([*request, *subject, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    (folder / f"{name}.pem").write_text(key.read_text() + certificate.read_text())
 
-    def __init__(self, folder: Path, port: int | None = None) -> None:
+
+class Broker:
+    """Keeps its data and its log in `folder`, and may be stopped and started again.
+
+    With `tls`, it also listens at `tls_address` with the folder's broker.crt, for clients that have its client.crt.
+    """
+
+    def __init__(self, folder: Path, port: int | None = None, tls: bool = False) -> None:
         self.folder = folder
+        self.tls_address = f"127.0.0.1:{free_port()}" if tls else None
         self._ports = {"port": port or free_port(), "sasl_port": free_port(), "controller_port": free_port()}
         self.address = f"127.0.0.1:{self._ports['port']}"
         self.sasl_address = f"127.0.0.1:{self._ports['sasl_port']}"
@@ -91,9 +112,7 @@ class Broker:
         fetch_jars()
         self.folder.mkdir(parents=True, exist_ok=True)
         properties, data, log = self.folder / "server.properties", self.folder / "data", self.folder / "broker.log"
-        properties.write_text(
-            _PROPERTIES.format(**self._ports, data=data.as_posix(), user=SASL_USER, password=SASL_PASSWORD)
-        )
+        properties.write_text(self._properties(data))
         # The quick compiler and the simple collector leave a small machine's cores to what is being tested.
         java = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", f"{JARS}/*"]
         with log.open("ab") as output:
@@ -115,6 +134,16 @@ class Broker:
     def stop(self, how: signal.Signals = signal.SIGTERM) -> None:
         self.process.send_signal(how)
         self.process.wait()
+
+    def _properties(self, data: Path) -> str:
+        values = {**self._ports, "data": data.as_posix(), "user": SASL_USER, "password": SASL_PASSWORD}
+        if not self.tls_address:
+            return _PROPERTIES.format(**values, more="")
+        for name in ("broker", "client"):
+            if not (self.folder / f"{name}.pem").exists():
+                make_certificate(self.folder, name)
+        tls = _MUTUAL_TLS.format(folder=self.folder.as_posix())
+        return _PROPERTIES.format(**values, more=f",TLS://{self.tls_address}") + tls
 
     def admin(self) -> AdminClient:
         return AdminClient({"bootstrap.servers": self.address, "log_level": 0})

@@ -1,5 +1,6 @@
 """A bounded range of topics, read like a log."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 
@@ -51,7 +52,7 @@ class TopicLog:
         return self._chunks
 
     def _read(self, starts: Offsets, ends: Offsets) -> Iterator[Chunk]:
-        events, example = 0, ""
+        events, example, counted = 0, "", Counter[str]()
         for batch in read_range(self._clients, starts, ends):
             self._compaction.check(batch.sparse_runs)
             records = len(batch.values)
@@ -64,6 +65,8 @@ class TopicLog:
                 events += len(decoded.events)
                 if rows and not example:
                     example = "; {source} at offset {offset}: {reason}".format(**rows[0])
-                yield Chunk(decoded.events, pl.DataFrame(rows) if rows else None, decoded.filtered, records)
+                types, counted = self._decoder.types.listed - counted, self._decoder.types.listed.copy()
+                table = pl.DataFrame(rows) if rows else None
+                yield Chunk(decoded.events, table, decoded.filtered, records, types=types)
         if not events:
             raise FirstlightError(f"{self._name} has no usable events in that range{example}")

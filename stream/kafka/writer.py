@@ -10,14 +10,12 @@ from .clients import Clients
 from .cluster import Cluster
 
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
-# A broker refuses a batch whole, so batches are kept small: a record that is too large then travels alone.
-_PROMPT = {"linger.ms": 0, "batch.size": 16_384}
 
 
 class Writer:
     """Never blocks for longer than it is told to. An outage is waited out; a refusal of the topic raises."""
 
-    def __init__(self, clients: Clients, topic: str, defaults: Mapping[str, Any] = _PROMPT) -> None:
+    def __init__(self, clients: Clients, topic: str, defaults: Mapping[str, Any]) -> None:
         Cluster(clients, may_create_topics=True).partitions([topic])
         self.topic = topic
         self._clients = clients

@@ -136,3 +136,32 @@ def test_a_large_batch_gives_what_small_ones_do(odd):
     assert triples(whole.events) == [event for part in parts for event in triples(part.events)]
     assert whole.rejects == [(row + 1000, reason) for row, reason in parts[1].rejects]
     assert whole.events.rating[-1] == 4.5
+
+
+@pytest.mark.parametrize(
+    ("changed", "setting"),
+    [
+        ({"ts": T * 1000}, {"time_unit": "ms"}),
+        ({"ts": "29.01.2021 7h"}, {"time_format": "%d.%m.%Y %Hh"}),
+        ({"user": ..., "who": "a"}, {"user": "who"}),
+        ({"ts": ..., "at": T * 1000}, {"time": "at"}),
+        ({"rating": ..., "grade": 5}, {"rating": "grade"}),
+    ],
+)
+def test_an_outdated_reading_still_serves_the_values_that_only_it_fits(changed, setting):
+    first = decoder(ratings=True)
+    old, new = value(item="old", rating=5), value(**{"item": "new", "rating": 5} | changed)
+    first.decode([old], NOW_NS)
+    mended = decoder(first.remembered(outdated=True), ratings=True, **setting)
+    assert triples(mended.decode([old] * 50, NOW_NS).events) == [("a", "old", T * SECOND)] * 50
+    restarted = decoder(json.loads(json.dumps(mended.remembered())), ratings=True, **setting)
+    restarted.decode([new] * 3, NOW_NS)
+    decoded = restarted.decode([new, old, b"junk", new], NOW_NS)
+    assert (decoded.events.item.to_list(), decoded.rows.tolist()) == (["new", "old", "new"], [0, 1, 3])
+    assert (decoded.events.rating.tolist(), decoded.filtered, len(decoded.rejects)) == ([5, 5, 5], 0, 1)
+
+
+def test_a_reading_that_was_replaced_by_choice_is_gone():
+    first = decoder()
+    first.decode([value()], NOW_NS)
+    assert len(decoder(first.remembered(), user="who").decode([value(who="b"), value()], NOW_NS).rejects) == 1

@@ -76,7 +76,7 @@ def _cluster():
         if os.environ.get("CI", "").lower() == "true":
             pytest.fail(f"CI must test against a real Kafka broker, and {tool} is not installed")
         return Cluster()
-    broker = Broker(Path(tempfile.mkdtemp(prefix="firstlight-kafka-")))
+    broker = Broker(Path(tempfile.mkdtemp(prefix="firstlight-kafka-")), tls=bool(shutil.which("openssl")))
     atexit.register(shutil.rmtree, broker.folder)
     broker.start()
     atexit.register(broker.__exit__)

@@ -3,6 +3,7 @@
 import os
 import random
 import time
+from contextlib import closing
 
 import orjson
 import polars as pl
@@ -15,7 +16,7 @@ from benchmarks.logs import Shape, generate
 from firstlight.state.errors import FirstlightError
 from firstlight.stream.kafka.clients import Clients
 from firstlight.stream.kafka.settings import KafkaSettings
-from scripts.kafka import SASL_PASSWORD, SASL_USER, free_port
+from scripts.kafka import SASL_PASSWORD, SASL_USER, free_port, make_certificate
 from tests.live.support import T0, Site, event, firstlight, replayed, until
 
 
@@ -76,7 +77,7 @@ def test_new_partitions_are_read_from_their_beginning(real_site):
     assert users(real_site) == ["in2", "in3"]
 
 
-def test_only_committed_transactions_count_and_an_open_one_holds_nothing_up(real_site):
+def test_only_committed_transactions_count_and_an_open_one_shows_as_lag(real_site, caplog):
     producer = real_site.kafka.producer(**{"transactional.id": real_site.topic})
     producer.init_transactions(60)
     for user, end in (("kept", producer.commit_transaction), ("aborted", producer.abort_transaction), ("open", None)):
@@ -85,7 +86,9 @@ def test_only_committed_transactions_count_and_an_open_one_holds_nothing_up(real
         producer.flush(30)
         if end:
             end(30)
-    real_site.run()
+    with real_site.running(stall_after=0.1) as status:
+        until(lambda: "wait behind a transaction open at offset 4" in caplog.text)
+        assert status.summary()["lag"] == 1
     assert users(real_site) == ["kept"]
     producer.commit_transaction(30)
     with real_site.running() as status:
@@ -168,7 +171,9 @@ def test_a_secret_that_librdkafka_would_echo_is_masked(monkeypatch):
         ({"kafka_option": ["auto.offset.reset=latest"]}, "sets the Kafka setting auto.offset.reset itself"),
         ({"kafka_option": ["no.such.thing=1"]}, "No such configuration property"),
         ({"kafka_option": ["bare"]}, "NAME=VALUE"),
+        ({"kafka_option": ["security.protocol=SASL_SSL", "sasl.mechanism=OAUTHBEARER"]}, "needs a source of tokens"),
         ({"start": "yesterday"}, "--start"),
+        ({"reread_from": "7d"}, "--reread-from"),
         ({"topic": []}, "--topic"),
         ({"topic": ["same"], "alerts_topic": "same"}, "would be read as events"),
     ],
@@ -176,6 +181,55 @@ def test_a_secret_that_librdkafka_would_echo_is_masked(monkeypatch):
 def test_settings_that_cannot_work_are_refused(site, settings, message):
     with pytest.raises(FirstlightError, match=message):
         site.run(**settings)
+
+
+def test_mutual_tls(real_site, tmp_path):
+    broker = real_site.kafka.broker
+    if not broker.tls_address:
+        pytest.skip("the certificates need openssl")
+    real_site.send(numbered(3))
+    make_certificate(tmp_path, "stranger")
+
+    def run(client, authority=broker.folder / "broker.crt", **settings):
+        files = {"ca": authority} | ({"certificate": f"{client}.crt", "key": f"{client}.key"} if client else {})
+        options = {"security.protocol": "SSL"} | {f"ssl.{name}.location": str(path) for name, path in files.items()}
+        return real_site.run(brokers=broker.tls_address, kafka=options, **settings)
+
+    with pytest.raises(FirstlightError, match="no answer from Kafka"):
+        run(None, broker_timeout=1)
+    with pytest.raises(FirstlightError, match="certificate verify failed"):
+        run(broker.folder / "client", tmp_path / "stranger.crt", broker_timeout=2)
+    assert run(broker.folder / "client")["events"] == 3
+
+
+def test_variables_that_kubernetes_sets_are_not_settings_and_a_misspelt_one_is_named(site, monkeypatch):
+    links = "SERVICE_HOST SERVICE_PORT SERVICE_PORT_TCP_CLIENTS PORT PORT_9092_TCP PORT_9092_TCP_ADDR"
+    for name in links.split():
+        monkeypatch.setenv(f"FIRSTLIGHT_KAFKA_{name}", "9092")
+        monkeypatch.setenv(f"FIRSTLIGHT_KAFKA_BOOTSTRAP_{name}", "9092")
+    site.send(numbered(3))
+    assert site.run()["events"] == 3
+    monkeypatch.setenv("FIRSTLIGHT_KAFKA_SASL_USERNAM", "me")
+    with pytest.raises(FirstlightError, match="from FIRSTLIGHT_KAFKA_SASL_USERNAM"):
+        site.run()
+
+
+def test_a_consumer_group_that_is_in_use_is_named(real_site, caplog):
+    other = Consumer({"bootstrap.servers": real_site.kafka.address, "group.id": real_site.topic})
+    with closing(other):
+        with real_site.running():
+            other.subscribe([real_site.topic])
+            until(lambda: other.poll(0.05) or other.assignment())
+            real_site.send(numbered(3))
+            until(lambda: "is in use by another program" in caplog.text)
+        with pytest.raises(FirstlightError, match="is in use by another program.*--group"):
+            real_site.run()
+
+
+def test_a_run_leaves_no_thread_watching_the_brokers(site):
+    with site.running() as status:
+        assert status.intake.source.watch._thread.is_alive()
+    assert not status.intake.source.watch._thread.is_alive()
 
 
 def test_a_broker_that_is_not_there_is_named(site):
@@ -199,6 +253,38 @@ def test_replay_takes_a_range_of_a_topic(real_site, tmp_path):
     assert [user for user, *_ in real_site.scores()] == ["day1", "day2"]
     assert pl.read_ndjson(real_site.out / "rejected.jsonl").height == 2
     assert "no usable events in that range" in firstlight("replay", *topic, "--topic-from", "2025-01-01").output
+
+
+def test_a_range_goes_by_each_records_time_and_not_by_offset(real_site):
+    for day in (0, 60, 1, 2, 3):
+        real_site.send([event(f"day{day}", "a")], timestamp=(1_704_067_200 + day * 86_400) * 1000)
+    topic = ["--brokers", real_site.kafka.address, "--topic", real_site.topic, "--out", real_site.out]
+    for cut, expected in (("--topic-to", ["day0", "day1", "day2", "day3"]), ("--topic-from", ["day60"])):
+        assert firstlight("replay", *topic, cut, "2024-02-01").exit_code == 0
+        assert [user for user, *_ in real_site.scores()] == expected
+
+
+def test_publish_carries_removals_and_a_run_says_how_it_took_each_type(site, tmp_path, caplog):
+    log = [event("u", "a", type="star"), event("v", "a", type="star"), event("u", "a", T0 + 1, type="regret")]
+    pl.DataFrame(log).write_csv(tmp_path / "log.csv")
+    topic = ["--brokers", site.kafka.address, "--topic", site.topic]
+    assert "regret" in firstlight("publish", tmp_path / "log.csv", *topic, "--remove-type", "regret").output
+    site.run()
+    assert [user for user, links, *_ in site.scores() if links] == ["v"]
+    assert "Event types that withdraw links: unlike (1)" in caplog.text
+
+
+def test_a_removal_type_may_be_named_later_but_not_taken_back(site, caplog):
+    site.send([event("u", "a", type="like"), event("v", "a", type="like")])
+    site.run()
+    site.send([event("u", "a", T0 + 1, type="delete")])
+    with pytest.raises(FirstlightError, match="--remove-type 'delete'"):
+        site.run()
+    site.run(remove_type="delete")
+    assert [user for user, links, *_ in site.scores() if links] == ["v"]
+    assert "--remove-type has changed for delete" in caplog.text
+    with pytest.raises(FirstlightError, match=r"^--remove-type had delete"):
+        site.run()
 
 
 def test_publish_sends_a_log_in_time_order_at_a_rate(site, tmp_path):
