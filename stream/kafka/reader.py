@@ -56,6 +56,7 @@ class Reader:
         """Of the partitions in the last batch."""
         self._topics: dict[str, int] = {}
         self._unread: list[Any] = []  # taken from librdkafka, but too much for one batch
+        self._most_records = BATCH_RECORDS
         self._recent_records = self._recent_bytes = 0
         self._last_problem = ""
 
@@ -101,12 +102,14 @@ class Reader:
 
     def _take(self, wait_s: float) -> tuple[list[Any], list[Any]]:
         """Messages and their values, up to the first that makes them `BATCH_BYTES`."""
-        messages: list[Any] = self._unread or self.consumer.consume(BATCH_RECORDS, wait_s)
+        messages: list[Any] = self._unread or self.consumer.consume(self._most_records, wait_s)
         values, self._unread = list(map(Message.value, messages)), []
         if (size := sum(map(len, messages))) > BATCH_BYTES:
             sizes = np.cumsum(list(map(len, messages)))
             count = int(np.searchsorted(sizes, BATCH_BYTES)) + 1
             messages, values, self._unread, size = messages[:count], values[:count], messages[count:], sizes[count - 1]
+        if size:  # large values are left in librdkafka's queue, which then holds off the next fetch
+            self._most_records = min(BATCH_RECORDS, int(len(messages) * BATCH_BYTES // size) + 1)
         self._recent_records += len(messages)
         self._recent_bytes += size
         return messages, values

@@ -114,7 +114,7 @@ class RejectGuard:
         rows, unrated = decoded.rows[links], np.isnan(decoded.events.ratings()[links])
         ever_rated = not unrated.all() or any(tally.records > tally.faults for tally in self._unrated.values())
 
-        def allowed(tally: Tally) -> float:
+        def allowed(tally: Tally, _all_faulty: bool) -> float:
             # Where many events never had a rating, their share drifts, and only a near absence is a sign.
             share = _allowed_share(tally, kept_if_common=0.1)
             return 1 if self._most_share == 1 else share if ever_rated else min(share, 0.9)
@@ -130,8 +130,12 @@ class RejectGuard:
         self._unrated = tallies
         return None
 
-    def _allowed_rejects(self, tally: Tally) -> float:
-        return 1 if self._most_share == 1 else min(_allowed_share(tally, kept_if_common=0.75), self._most_share)
+    def _allowed_rejects(self, tally: Tally, all_rejected: bool) -> float:
+        if self._most_share == 1:
+            return 1
+        # With no history any share may be the usual one, short of all.
+        share = 0.1 if all_rejected and tally.records < _FEWEST else _allowed_share(tally, kept_if_common=0.75)
+        return min(share, self._most_share)
 
 
 def _allowed_share(tally: Tally, kept_if_common: float) -> float:
@@ -146,7 +150,7 @@ def _counted(
     rows: Array,
     faulty: Array,
     read_before: Array | None,
-    allowed: Callable[[Tally], float],
+    allowed: Callable[[Tally, bool], float],
 ) -> dict[str, Tally]:
     """The tallies after these rows of a batch. `faulty` has an entry for each of the rows."""
     tallies = dict(tallies)
@@ -160,8 +164,8 @@ def _counted(
         calm = not tally.excess and not faulty[run].any()
         while at < run.stop and tally.excess < _ALARM + _NOISE:
             end = run.stop if calm else min(at + min(max(int(tally.records), 10), 100), run.stop)
-            offset = batch.messages[rows[at]].offset()
-            tally, at = _after(tally, end - at, int(np.count_nonzero(faulty[at:end])), offset, allowed(tally)), end
+            faults, offset = int(np.count_nonzero(faulty[at:end])), batch.messages[rows[at]].offset()
+            tally, at = _after(tally, end - at, faults, offset, allowed(tally, faults == end - at >= _FEWEST)), end
         tallies[name] = tally
     return tallies
 

@@ -142,7 +142,7 @@ def test_a_large_batch_gives_what_small_ones_do(odd):
     ("changed", "setting"),
     [
         ({"ts": T * 1000}, {"time_unit": "ms"}),
-        ({"ts": "29.01.2021 7h"}, {"time_format": "%d.%m.%Y %Hh"}),
+        ({"ts": "29_01_2021"}, {"time_format": "%d_%m_%Y"}),
         ({"user": ..., "who": "a"}, {"user": "who"}),
         ({"ts": ..., "at": T * 1000}, {"time": "at"}),
         ({"rating": ..., "grade": 5}, {"rating": "grade"}),

@@ -30,6 +30,13 @@ def test_a_renamed_rating_stops_the_run_short_of_its_records(site):
     assert site.run(min_rating=4, rating="stars")["links"] == 850
 
 
+def test_a_rating_that_was_renamed_before_the_first_run(site):
+    site.send(liked("old", 200, rating=5) + liked("new", 400, stars=5))
+    with pytest.raises(FirstlightError, match="with --rating"):
+        site.run(min_rating=4)
+    assert site.run(min_rating=4, rating="stars")["links"] == 600
+
+
 @pytest.mark.parametrize(("old", "new"), [(900, 300), (300, 900)])
 def test_a_change_of_unit_in_a_topic_that_was_never_read(site, old, new):
     site.send(liked("old", old) + liked("new", new, T0 * 1000))
@@ -75,7 +82,7 @@ def test_ratings_that_were_always_sparse_and_removals_do_not_stop_a_run(site):
 def test_rereading_brings_back_what_was_passed_over_once_and_records_nothing_twice(real_site, caplog):
     site, settings = real_site, {"min_rating": 4, "max_reject_share": 1}
     site.send(liked("early", 30, rating=5), timestamp=JANUARY_MS)
-    site.send([*liked("old", 30, stars=5, rating=5), b"junk", None], timestamp=JANUARY_MS + DAY_MS, key=b"k")
+    site.send([*liked("old", 30, rating=5, stars=5), b"junk", None], timestamp=JANUARY_MS + DAY_MS, key=b"k")
     site.send(liked("new", 200, stars=5), timestamp=JANUARY_MS + 2 * DAY_MS)
     assert site.run(**settings)["links"] == 60
     for _ in range(2):
