@@ -65,7 +65,7 @@ class CompactionCheck:
     def _has_lost_records(self, run: SparseRun) -> bool:
         if not self._is_compacted(run.partition.topic):
             return False
-        if all(message.key() == message.value() for message in run.messages):
+        if {each.key() == each.value() for each in run.messages if each.value() is not None} == {True}:
             return False  # keyed as `publish` does, so only exact repeats were removed
         if not self._is_transactional(run.partition.topic):
             return True

@@ -64,7 +64,9 @@ def test_a_trickle_of_changed_records_is_counted_across_restarts_and_read_again(
 
 def test_one_producer_of_three_that_changes_stops_a_live_run(site):
     site.send(liked("old", 600))
-    changed = [{"who": f"w{n}", "item": "a", "timestamp": T0} if n % 3 == 0 else event(f"u{n}", "a") for n in range(900)]
+    changed = [
+        {"who": f"w{n}", "item": "a", "timestamp": T0} if n % 3 == 0 else event(f"u{n}", "a") for n in range(900)
+    ]
     with pytest.raises(FirstlightError, match="with --user"), site.running(checkpoint_every="1h") as status:
         site.send(changed)
         until(status.ended.done)

@@ -3,12 +3,15 @@
 import itertools
 import os
 import signal
+import time
+from unittest import mock
 
 import orjson
 import polars as pl
 import pytest
 
 from firstlight.state.errors import FirstlightError
+from firstlight.stream.live.intake import Taken
 from scripts.kafka import Broker
 from tests.live.broker import Cluster
 from tests.live.support import T0, Site, event, firstlight, until
@@ -27,11 +30,15 @@ def test_a_partition_that_was_truncated_and_has_grown_back(real_kafka, tmp_path)
         size = log.stat().st_size
         send("cut", 10)
         site.run()
-        broker.stop(signal.SIGKILL)
-        os.truncate(log, size)
-        broker.start()
-        send("new", 15)
-        with pytest.raises(FirstlightError, match=r"offset 15, but was since truncated.*--accept-gaps"):
+        stop = r"offset 15, but was since truncated.*--accept-gaps"
+        with pytest.raises(FirstlightError, match=stop), site.running() as status:
+            with mock.patch.object(status.intake, "take", lambda: time.sleep(0.01) or Taken()):  # as if it were busy
+                broker.stop(signal.SIGKILL)
+                os.truncate(log, size)
+                broker.start()
+                send("new", 15)
+            until(status.ended.done)
+        with pytest.raises(FirstlightError, match=stop):
             site.run()
         assert site.run(accept_gaps=True)["links"] == 30
 
