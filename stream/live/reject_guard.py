@@ -141,7 +141,8 @@ class RejectGuard:
 def _allowed_share(tally: Tally, kept_if_common: float) -> float:
     """The share of faults that is no rise: it leaves most of the good records that the history promises."""
     highest_usual = min((tally.faults + 3 * math.sqrt(tally.faults) + 4) / (tally.records + 4), 1)
-    return 1 - (1 - highest_usual) * (0.9 if tally.faults < _RARE * tally.records else kept_if_common)
+    are_rare = tally.records >= 1 / _RARE and tally.faults < _RARE * tally.records
+    return 1 - (1 - highest_usual) * (0.9 if are_rare else kept_if_common)
 
 
 def _counted(
