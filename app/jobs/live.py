@@ -40,6 +40,7 @@ from ..stream.storage.folder import StateFolder
 from ..stream.storage.progress import Progress
 from ..stream.storage.settings_changes import review_settings
 from .assembly import awards_of, build_engine, engine_settings, needs_ratings
+from .settings_fit import FitFeed
 
 _log = logging.getLogger(__name__)
 
@@ -74,7 +75,7 @@ def run_live(settings: Settings, state: Path, out: Path | None, stop: Stop) -> N
         live_feed = LiveFeed(
             status, snapshot.stored(), backfill, upkeep, admission, live, stop, awards, bool(engine.branches), bool(out)
         )
-        feed: Feed = stack.enter_context(closing(live_feed))
+        feed: Feed = FitFeed(stack.enter_context(closing(live_feed)), settings)
         if settings[HttpSettings].enabled:
             from ..http.server import serving  # slow to import
 

@@ -121,6 +121,14 @@ def test_earlier_events_stay_out_whatever_their_source_and_later_ones_alert_unde
     assert len({alert["id"] for alert in site.alerts()}) == 3
 
 
+def test_reading_the_topic_again_brings_nobody_back_and_stores_nothing_twice(real_site):
+    real_site.send([event("seer-1", "a"), event("u", "a"), event("u", "b")])
+    real_site.run()
+    firstlight("forget", "--user", "seer-1", "--state", real_site.state)
+    assert real_site.run(reread_from="2020-01-01")["users"] == 1
+    assert [user for user, *_ in real_site.stored()] == ["u", "u"]
+
+
 def test_on_a_feed_of_the_present_all_that_is_dated_before_the_erasure_stays_out(tmp_path):
     now_ns, hour_ns = time.time_ns(), 3600 * 10**9
     with StateFolder(tmp_path) as folder:
