@@ -15,6 +15,8 @@ from ..output.console import Progress, no_progress
 from ..state.errors import FirstlightError
 from ..state.ids.interner import Interner
 from ..state.links.events import Awards, Numbered
+from ..state.links.netting import ordered
+from ..state.links.store import LinkStore
 from . import comparisons
 from .trials import Look, Trial
 
@@ -45,12 +47,10 @@ def evaluate(
     board.perceptibility.schedule.add(awards, board.ratings, items)
     shares, sample, seed = sorted({*SHARES, settings.perceptive_share}), settings.perceptive_sample, scoring.seed
     split = {share: Trial(share, sample, seed) for share in shares}
-    over_time = [
-        Trial(share, sample // 4, seed) for share in shares
-    ]  # many short training rounds for the split's long one
+    over_time = [Trial(share, sample // 4, seed) for share in shares]  # many short rounds for the split's long one
     later_degree = comparisons.LaterDegree(board, int(events.time_ns.min()), int(events.time_ns.max()))
 
-    looks = _looks(board, events, Scale(settings.max_rating, live=False), later_degree, seed)
+    looks = _looks(board, events, settings.max_rating, later_degree, seed)
     look = next(looks)
     for done, next_look in enumerate(looks, start=1):
         for trial in over_time:
@@ -77,16 +77,20 @@ def evaluate(
 
 
 def _looks(
-    board: Scoreboard, events: Numbered, scale: Scale, later_degree: comparisons.LaterDegree, seed: int
+    board: Scoreboard, events: Numbered, max_rating: float, later_degree: comparisons.LaterDegree, seed: int
 ) -> Iterator[Look]:
     """Feed the board in time order, with a look after each tenth of the events."""
+    scale, store = Scale(max_rating, live=False), LinkStore(max_rating=max_rating)
     order = np.argsort(events.time_ns, kind="stable")
     looks_ns = events.time_ns[order[(np.arange(1, _LOOKS + 1) * len(order) - 1) // _LOOKS]].tolist()
     stops_ns = sorted({*looks_ns, *later_degree.times_ns})
     ends = np.searchsorted(events.time_ns, stops_ns, side="right", sorter=order)
     for now_ns, stretch in zip(stops_ns, np.split(order, ends[:-1]), strict=True):
         for rows in np.array_split(stretch, len(stretch) // _BATCH_EVENTS + 1):
-            board.fold(scale.admit(events.take(rows)), None, now_ns, board.users, board.items)
+            batch = events.take(rows)
+            scale.check(batch.ratings()[~batch.removals()])
+            changes = ordered(store.add(batch).ratings, board.users, board.items)
+            board.fold(changes, None, now_ns, board.users, board.items)
         if now_ns in later_degree.times_ns:
             later_degree.note(now_ns)
         if now_ns in looks_ns:

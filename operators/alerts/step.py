@@ -1,4 +1,4 @@
-"""One key: puts verdicts, evidence and the side branches' findings together as the tick's outcome."""
+"""One key: puts verdicts, evidence and the side branches' alerts together as the tick's outcome."""
 
 import functools
 from collections import defaultdict, deque
@@ -16,6 +16,7 @@ from ..engine.ticks import Alert, Mode, Outcome, Totals
 from ..links.shard import Find
 from ..settings import ScoringSettings
 from ..units import rfc3339
+from .erasure import FORGOTTEN, redacted
 from .tracker import AlertTracker
 
 MOST_EVIDENCE_ITEMS = 100
@@ -43,7 +44,7 @@ class AlertsStep:
         self.totals, tables, side = verdicts[0].totals, verdicts[0].tables, branches[0]
         alerts: list[Alert | None] = [*self._erase(header, erase)]
         alerts += [tracker.announce(finding, tick) for finding in self._findings(now_ns, verdicts[0], evidence)]
-        alerts += [tracker.announce(finding, own_tick) for own_tick, finding in side.findings]
+        alerts += [self._without_erased(alert) for alert in side.alerts]
         if tables:
             tables = functools.reduce(with_branch, side.tables, tables)
         news = [alert for alert in alerts if alert]
@@ -56,6 +57,14 @@ class AlertsStep:
             due.append(self._erasing.popleft()[1])
         self._erasing += [(header.number, subjects) for subjects in new]
         return [notice for subjects in due for notice in self._tracker.erase(subjects, header.now_ns, header.number)]
+
+    def _without_erased(self, alert: Alert) -> Alert | None:
+        """A side branch that trails does not know yet who is being erased."""
+        for _, subjects in self._erasing:
+            if (rest := redacted(alert, subjects)) is None:
+                return _as_notice(alert) if alert["status"] == "resolved" else None
+            alert = rest
+        return alert
 
     def _findings(self, now_ns: int, changes: Verdicts, evidence: list[ShardEvidence]) -> Iterator[Finding]:
         """In an order that no shard count changes. Lazy, as each one announced bears on the next."""
@@ -86,6 +95,11 @@ class AlertsStep:
             "evidence": evidence_of(standing.links, standing.early_links, finds, self.totals, MOST_EVIDENCE_ITEMS),
         }
         return Finding("discoverer", status, {"user": user}, now_ns, details)
+
+
+def _as_notice(resolved: Alert) -> Alert:
+    kept = "id", "kind", "status", "user", "item", "timestamp", "episode", "tick"
+    return {name: resolved[name] for name in kept if name in resolved} | FORGOTTEN
 
 
 def evidence_of(links: int, early_links: int, finds: list[Find], totals: Totals, most: int | None) -> dict[str, Any]:

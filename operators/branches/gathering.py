@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from ...state.ids.remapper import IdRemapper
-from ...state.ids.tie_break import in_order
-from ...state.links.events import Awards, Changes, Numbered, pair_keys
+from ...state.links.events import Awards, Changes, Numbered
 from ...state.links.holdings import Holdings
+from ...state.links.netting import ordered
 from ...state.native.arrays import distinct
 from ..discoverers.adopters import BranchNews
 from ..engine.messages import TickHeader
@@ -29,9 +29,9 @@ class Gathering:
             self._users.learn(sender, news.users)
             self._items.learn(sender, news.items)
         users, items = self._users.names, self._items.names
-        links = ratings = self._in_order(self._joined([news.links for news in shards]))
+        links = ratings = ordered(self._joined([news.links for news in shards]), users, items)
         if any(news.ratings is not news.links for news in shards):
-            ratings = self._in_order(self._joined([news.ratings for news in shards]))
+            ratings = ordered(self._joined([news.ratings for news in shards]), users, items)
         found = self._joined([news.discoveries for news in shards])
         given = [news.given_ratings for news in shards if news.given_ratings is not None]
         old_items = [self._items.translate(sender, news.old_items) for sender, news in enumerate(shards)]
@@ -43,13 +43,7 @@ class Gathering:
             np.repeat(np.array([0, 0, 1, -1], np.int32), list(map(len, halves))),
         )
         went, came = (links.removed, ratings.removed), (links.added, ratings.added)
-        fresh = ~np.isin(
-            pair_keys(links.added.user, links.added.item), pair_keys(links.removed.user, links.removed.item)
-        )
         return BranchTick(
-            events=ratings.added,
-            links=links.added.take(fresh),
-            moved=links.added.take(~fresh),
             number=header.number,
             now_ns=header.now_ns,
             mode=header.mode,
@@ -74,7 +68,3 @@ class Gathering:
 
         parts = [Changes(translated(n, each.removed), translated(n, each.added)) for n, each in enumerate(by_sender)]
         return Changes.join(parts)
-
-    def _in_order(self, changes: Changes) -> Changes:
-        ids = self._users.names, self._items.names
-        return Changes(in_order(changes.removed, *ids), in_order(changes.added, *ids))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from ...state.links.events import NO_CHANGES, Awards, Changes, Numbered
+from ...state.links.events import Awards, Changes
 from ...state.native.arrays import Array
 from ..engine.ticks import Alert, Mode, Totals
 
@@ -14,11 +14,12 @@ if TYPE_CHECKING:
     import polars as pl
 
     from ...state.ids.interner import Interner
+    from ..alerts.tracker import AlertTracker
 
 
 @dataclass(frozen=True, slots=True)
 class UserChanges:
-    """What one tick added to users' counts. A user may stand in several rows, and discoveries may be negative."""
+    """What one tick added to users' counts. A user may stand in several rows, and counts may be negative."""
 
     user: Array
     links: Array
@@ -29,40 +30,34 @@ class UserChanges:
 class BranchTick:
     """One tick, gathered from all shards. Its arrays are shared, so they must not be changed."""
 
+    number: int
     now_ns: int
     mode: Mode
     """Never `LOAD`."""
     last: bool
-    events: Numbered
-    """Every event of the tick in no set order, repeats and low ratings included."""
-    links: Numbered
-    """The pairs first linked in this tick, each at its earliest time so far. No ratings."""
-    moved: Numbered
-    """Links of earlier ticks for which this one brought an earlier time, at that time. No ratings."""
-    changes: UserChanges
-    totals: Totals
-    awards: Awards | None
-    users: Interner
-    items: Interner
-    """These two grow on another thread, and in a replay already hold the ids of later ticks.
-
-    Use their length only to size arrays, never let a result depend on the order of numbers, and never intern.
-    """
-    number: int = 0
-    link_changes: Changes = NO_CHANGES
+    link_changes: Changes
     """Each half is by time and then by tie-break hash."""
-    rating_changes: Changes = NO_CHANGES
+    rating_changes: Changes
     """The same for the ratings that count, one a pair. Empty unless the engine keeps ratings."""
-    given_ratings: Array | None = None
+    given_ratings: Array | None
     """Those of all the tick's events but removals, with NaN for none. None unless the engine keeps ratings."""
-    retired_users: Array | None = None
-    retired_items: Array | None = None
+    changes: UserChanges
+    retired_users: Array
+    retired_items: Array
     """These two have no link or rating left after this tick. Drop all that is kept of them.
 
     Their texts can be read until this tick is done. After that their numbers may come to stand for other ids.
     """
-    returned_items: Array | None = None
+    returned_items: Array
     """Items that had expired and are back, given no later than their first link. They are not young."""
+    totals: Totals
+    awards: Awards | None
+    users: Interner
+    items: Interner
+    """These two change on another thread, and in a replay already hold the ids of later ticks.
+
+    Use their length only to size arrays, never let a result depend on the order of numbers, and never intern.
+    """
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,14 +92,20 @@ class Branch(Protocol):
     max_rating: float | None
     """The top of the rating scale, or None if the branch needs no ratings."""
 
-    def restore(self, model: bytes | None, alerts: list[Alert]) -> None:
-        """Called once before any tick, with the last `save` (which may be unreadable) and all alerts sent so far."""
+    def restore(self, model: bytes | None, tracker: AlertTracker) -> None:
+        """Called once before any tick, with the last `save`, which may be unreadable.
 
-    def advance(self, tick: BranchTick) -> list[Finding]:
-        """Take in a tick. Findings are allowed only in `Mode.SCORE`. Live, waiting ticks are merged into one."""
+        The tracker alone knows which alerts are open, and the branch announces its own through it.
+        """
+
+    def advance(self, tick: BranchTick) -> list[Alert]:
+        """Take in a tick, and return what was announced, which is nothing unless it is of `Mode.SCORE`.
+
+        Live, waiting ticks are merged into one.
+        """
 
     def save(self) -> bytes:
-        """Whatever folding the stored events again would not bring back. Versioned."""
+        """Whatever folding the stored events again would not bring back. Made by `saving.dump`."""
 
     def tables(self) -> BranchTables:
         """Called after a last tick. More ticks may follow."""

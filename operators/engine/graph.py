@@ -48,15 +48,14 @@ class Engine:
         dropped: Dropped = NONE_DROPPED,
     ) -> None:
         self.scoring, self.shards, self.branches = scoring, shards, branches
-        sent = list(alerts)
-        self.tracker = AlertTracker(sent, dropped, bounded=live)
+        self.tracker = AlertTracker(alerts, dropped, bounded=live)
         self._adding_ahead = None if live else ThreadPoolExecutor(shards, thread_name_prefix="links")
         max_rating = next((branch.max_rating for branch in branches if branch.max_rating), None)
         self.item_shards = [ItemShard(scoring, max_rating) for _ in range(shards)]
         only_shard = self.item_shards[0] if shards == 1 else None
         self.user_shards = [UsersStep(only_shard.users if only_shard else None) for _ in range(shards)]
         self.rates, self._verdicts = RatesStep(), VerdictsStep(scoring, self.tracker)
-        self._branches = BranchesStep(branches, only_shard, sent, models or {}, live)
+        self._branches = BranchesStep(branches, only_shard, self.tracker, models or {}, live)
         self._alerts = AlertsStep(scoring, self.tracker)
         self.feed = Step[Admitted]("feed", ())
         self.steps = self._wired()

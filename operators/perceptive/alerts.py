@@ -1,11 +1,14 @@
 """When a `perceptive` alert fires and resolves."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
 import numpy as np
 
-from ...state.native.arrays import Array, grown
+from ...state.ids.texts import Texts
+from ...state.native.arrays import Array
+from ..alerts.tracker import AlertTracker
 from ..branches.protocol import Finding
 from ..engine.ticks import Alert
 from . import views
@@ -21,34 +24,50 @@ class PerceptiveAlerts:
     Each resolves well below where it fired, so that a user near the line does not flap.
     """
 
-    def __init__(self, board: Scoreboard, confidence: float) -> None:
-        self._board, self._confidence = board, confidence
-        self._open = np.zeros(0, np.int8)  # by user
-        self._inherited: dict[str, str] = {}  # the bases of an earlier run's open alerts, until users have numbers
-
-    def restore(self, sent: list[Alert]) -> None:
-        latest = {alert["user"]: alert for alert in sent if alert["kind"] == "perceptive"}
-        self._inherited = {user: alert["basis"] for user, alert in latest.items() if alert["status"] == "firing"}
+    def __init__(self, board: Scoreboard, confidence: float, tracker: AlertTracker) -> None:
+        self._board, self._confidence, self._tracker = board, confidence, tracker
 
     def predicted(self) -> Array:
-        return np.flatnonzero(self._open == _PREDICTED)
+        return self._board.raters(user for user, alert in self._open().items() if alert["basis"] == "predicted")
 
     def counts(self) -> dict[str, int]:
-        return {_BASES[basis]: int(np.count_nonzero(self._open == basis)) for basis in (_MEASURED, _PREDICTED)}
+        bases = Counter(alert["basis"] for alert in self._open().values())
+        return {basis: bases[basis] for basis in ("measured", "predicted")}
 
-    def basis(self, user: int) -> str | None:
-        return _BASES[self._open[user]] or None if user < len(self._open) else None
+    def basis(self, user: str) -> str | None:
+        return self._open().get(user, {}).get("basis")
 
-    def decide(self, users: Array, now_ns: int) -> list[Finding]:
-        """What has changed for these users, in the order of their ids."""
+    def announce(self, users: Array, recheck_open: bool, now_ns: int, tick: int) -> list[Alert]:
+        """What has changed for these users, in the order of their ids.
+
+        With `recheck_open`, also for all who are alerting, some of whom may have no rating left.
+        """
+        board, alerts, findings = self._board, self._open(), []
+        if recheck_open:
+            raters = board.raters(alerts)
+            unrated = alerts.keys() - set(board.users.texts(raters).to_list())
+            findings = [_finding("resolved", user, now_ns, {"basis": alerts[user]["basis"]}) for user in unrated]
+            users = np.union1d(users, raters)
+        findings += self._decide(users, self._bases(users, alerts), now_ns)
+        findings.sort(key=lambda finding: finding.subject["user"])
+        return [alert for finding in findings if (alert := self._tracker.announce(finding, tick))]
+
+    def _open(self) -> Mapping[str, Alert]:
+        return self._tracker.open("perceptive")
+
+    def _bases(self, users: Array, alerts: Mapping[str, Alert]) -> Array:
+        """Of each user's open alert. Ids are looked up from whichever side has fewer."""
+        names = self._board.users
+        if len(users) < len(alerts):
+            bases = (alerts.get(user, {}).get("basis", "") for user in names.texts(users).to_list())
+            return np.array([_BASES.index(basis) for basis in bases], np.int64)
+        alerting = names.find(Texts.of(alerts))
+        measured = np.array([alert["basis"] == "measured" for alert in alerts.values()], np.bool_)
+        return np.where(np.isin(users, alerting[measured]), _MEASURED, np.isin(users, alerting) * _PREDICTED)
+
+    def _decide(self, users: Array, was: Array, now_ns: int) -> Iterator[Finding]:
         board = self._board
-        self._open = grown(self._open, len(board.probabilities))
-        findings = list(self._adopt_inherited(now_ns))
-        was, hits, probabilities = (
-            self._open[users],
-            board.perceptibility.hits.counts[users],
-            board.probabilities[users],
-        )
+        hits, probabilities = board.perceptibility.hits.counts[users], board.probabilities[users]
         measured = hits > np.where(was == _MEASURED, board.review.threshold, board.review.alert_threshold)
         predicted = np.where(
             was == _PREDICTED,
@@ -56,20 +75,10 @@ class PerceptiveAlerts:
             (probabilities >= self._confidence) & board.learner.is_trusted,
         )
         now = np.where(measured, _MEASURED, predicted * _PREDICTED)
-        self._open[users] = now
         for row in np.flatnonzero(now != was):
-            findings += self._announce(users[row], was[row], now[row], now_ns)
-        return sorted(findings, key=lambda finding: finding.subject["user"])
+            yield from self._findings(users[row], was[row], now[row], now_ns)
 
-    def _adopt_inherited(self, now_ns: int) -> Iterator[Finding]:
-        while self._inherited:
-            text, basis = self._inherited.popitem()
-            numbers = self._board.raters([text])
-            self._open[numbers] = _BASES.index(basis)
-            if not len(numbers):
-                yield _finding("resolved", text, now_ns, {"basis": basis})
-
-    def _announce(self, user: int, was: int, now: int, now_ns: int) -> Iterator[Finding]:
+    def _findings(self, user: int, was: int, now: int, now_ns: int) -> Iterator[Finding]:
         board, text = self._board, self._board.users.text(user)
         figures = views.user_view(board, user, board.behaviour.features[user], board.probabilities[user])
         figures["rewarded_items"] = board.perceptibility.rewarded_count

@@ -4,7 +4,8 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from ..branches.protocol import BranchTables, BranchTick, Finding
+from ..alerts.tracker import AlertTracker
+from ..branches.protocol import BranchTables, BranchTick
 from ..engine.ticks import Alert, Mode
 from ..settings import ScoringSettings
 from . import saved, views
@@ -26,27 +27,32 @@ class PerceptiveBranch:
         self.max_rating: float | None = settings.max_rating
         self._scale = Scale(settings.max_rating, live)
         self._board = Scoreboard(settings, scoring)
-        self._alerts = PerceptiveAlerts(self._board, settings.perceptive_confidence)
+        self._alerts = PerceptiveAlerts(self._board, settings.perceptive_confidence, AlertTracker())
         self._changing = threading.Lock()
-        self._awards_unreported = self._alerts_held = False
+        self._reading = threading.Lock()  # held while a reader has numbers whose ids it has yet to look up
+        self._awards_unreported = False
+        self._alerts_held = True
 
-    def restore(self, model: bytes | None, alerts: list[Alert]) -> None:
-        self._alerts.restore(alerts)
+    def restore(self, model: bytes | None, tracker: AlertTracker) -> None:
+        self._alerts = PerceptiveAlerts(self._board, self._settings.perceptive_confidence, tracker)
         if model is not None:
             board = self._board
             saved.restore_learner(model, board.learner, self._settings, self._seed)
             if awards := saved.awards_in(model, self._settings.awards_topic):
                 board.perceptibility.schedule.add(awards, board.ratings, board.items)
 
-    def advance(self, tick: BranchTick) -> list[Finding]:
+    def advance(self, tick: BranchTick) -> list[Alert]:
         board, announcing = self._board, tick.mode is Mode.SCORE
-        batch = self._scale.admit(tick.events, stored=tick.mode is Mode.RESTORE)
+        if tick.given_ratings is not None:
+            self._scale.check(tick.given_ratings, stored=tick.mode is Mode.RESTORE)
         if tick.last:
             self._scale.check_whole_log()
         self._awards_unreported |= tick.awards is not None
         self._alerts_held |= not announcing
         with self._changing:
-            change = board.fold(batch, tick.awards, tick.now_ns, tick.users, tick.items)
+            change = board.fold(tick.rating_changes, tick.awards, tick.now_ns, tick.users, tick.items)
+            with self._reading:  # readers from before the fold must finish while retired numbers still have their ids
+                pass
             if not (announcing or tick.last):
                 board.is_current = False
                 return []
@@ -56,9 +62,9 @@ class PerceptiveBranch:
             views.warn_of_idle_awards(views.summary(board), log_has_ended=tick.last)
         if not announcing:
             return []
-        if self._alerts_held:
-            self._alerts_held, affected = False, board.ratings.users()
-        return self._alerts.decide(affected, tick.now_ns)
+        held, self._alerts_held = self._alerts_held, False
+        users = board.ratings.users() if held else affected
+        return self._alerts.announce(users, held or len(change.removed.user) > 0, tick.now_ns, tick.number)
 
     def save(self) -> bytes:
         awards = self._board.perceptibility.schedule.awards()
@@ -74,10 +80,12 @@ class PerceptiveBranch:
 
     def describe(self, limit: int) -> dict[str, Any]:
         board = self._board
-        users = views.user_table(board, board.review.leading_users)
+        with self._reading:
+            users = views.user_table(board, board.review.leading_users)
+            items = views.likely_winners(board, board.review.likely_winners)
         return self._status() | {
             "users": users.sort("early_awards", "user", descending=[True, False]).head(limit).to_dicts(),
-            "items": views.likely_winners(board, board.review.likely_winners).head(limit).to_dicts(),
+            "items": items.head(limit).to_dicts(),
         }
 
     def describe_user(self, user: str) -> dict[str, Any] | None:
@@ -90,18 +98,19 @@ class PerceptiveBranch:
         features, probability, evidence = board.behaviour.features[number], board.probabilities[number], None
         if self._changing.acquire(timeout=_REQUEST_WAIT_S):
             try:
-                if board.is_current:
+                if board.is_current and board.ratings.by_user.length[number]:
                     rows = board.behaviour.describe(numbers)
                     features, probability = rows[0], board.learner.probabilities(rows)[0]
                     evidence = views.evidence(board, number)
             finally:
                 self._changing.release()
         figures = views.user_view(board, number, features, probability)
-        return figures | {"alert": self._alerts.basis(number), "fresh": evidence is not None, "evidence": evidence}
+        return figures | {"alert": self._alerts.basis(user), "fresh": evidence is not None, "evidence": evidence}
 
     def describe_users(self, users: Sequence[str]) -> dict[str, dict[str, Any]]:
         """The columns of users.jsonl, as last scored, for those of these users who have a rating."""
-        table = views.user_table(self._board, self._board.raters(users))
+        with self._reading:
+            table = views.user_table(self._board, self._board.raters(users))
         return {row.pop("user"): row for row in table.to_dicts()}
 
     def describe_item(self, item: str) -> dict[str, Any] | None:

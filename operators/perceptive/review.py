@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -36,6 +36,18 @@ class Review:
         known, scores = items < len(self.item_scores), np.full(len(items), np.nan)
         scores[known] = self.item_scores[items[known]]
         return scores
+
+    def without(self, users: Array, items: Array) -> Review:
+        """For when these have no rating left."""
+        if not len(users) and not len(items):
+            return self
+        scores = self.item_scores.copy()
+        scores[items[items < len(scores)]] = np.nan
+        leading_users, likely_winners = (
+            np.setdiff1d(self.leading_users, users),
+            np.setdiff1d(self.likely_winners, items),
+        )
+        return replace(self, item_scores=scores, leading_users=leading_users, likely_winners=likely_winners)
 
     @classmethod
     def of(cls, ratings: Ratings, perceptibility: Perceptibility, share: float, level: float) -> Review:

@@ -5,8 +5,7 @@ import logging
 import numpy as np
 
 from ...state.errors import FirstlightError
-from ...state.links.events import Numbered
-from ...state.perceptive.histories import Rated
+from ...state.native.arrays import Array
 
 _NO_RATINGS = "awards need ratings, and no event has one; name their column with --rating, or leave out the awards"
 _STRAYS, _STRAY_SHARE = 20, 0.1
@@ -27,20 +26,17 @@ class Scale:
         self._warned: set[str] = set()
         self.unrated = self.too_high = 0
 
-    def admit(self, events: Numbered, stored: bool = False) -> Rated:
-        """The events with a rating on the scale. Those `stored` by an earlier run are treated as a live feed is."""
-        batch = Rated(events.user, events.item, events.time_ns, events.ratings())
-        usable = np.isfinite(batch.rating) & (batch.rating <= self._top)
+    def check(self, ratings: Array, stored: bool = False) -> None:
+        """Takes those of all events, with NaN for none. Ones `stored` by an earlier run are treated as live ones."""
+        usable = np.isfinite(ratings) & (ratings <= self._top)
         if not usable.all():
-            self._count_strays(batch, lenient=self._live or stored)
-            batch = batch.take(usable)
-        if len(batch.rating):
-            self._rated += len(batch.rating)
-            self._highest = max(self._highest, batch.rating.max())
+            self._count_strays(ratings, lenient=self._live or stored)
+            ratings = ratings[usable]
+        if len(ratings):
+            self._rated += len(ratings)
+            self._highest = max(self._highest, ratings.max())
         if self._live and self.unrated and not self._rated:
             self._warn_once("unrated", _NO_RATINGS)
-        # Copies, since a kernel is compiled anew for every mix of read-only and writable columns.
-        return Rated(*map(np.array, batch))
 
     def check_whole_log(self) -> None:
         if self.unrated and not self._rated and not self._live:
@@ -52,13 +48,13 @@ class Scale:
                 f"the highest is {self._highest:g}",
             )
 
-    def _count_strays(self, batch: Rated, lenient: bool) -> None:
-        too_high = batch.rating[batch.rating > self._top]
-        self.unrated += int(np.isnan(batch.rating).sum())
+    def _count_strays(self, ratings: Array, lenient: bool) -> None:
+        too_high = ratings[ratings > self._top]
+        self.unrated += int(np.isnan(ratings).sum())
         self.too_high += len(too_high)
         if len(too_high):
             problem = f"a rating of {too_high.max():g} is above {self._top:g}; set --max-rating to the top of the scale"
-            if not lenient or self.too_high > max(_STRAYS, _STRAY_SHARE * (self._rated + len(batch.rating))):
+            if not lenient or self.too_high > max(_STRAYS, _STRAY_SHARE * (self._rated + len(ratings))):
                 raise FirstlightError(problem)
             self._warn_once("high", f"{problem} (such ratings are left out of perceptibility)")
 

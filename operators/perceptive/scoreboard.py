@@ -7,10 +7,10 @@ import numpy as np
 
 from ...state.ids.interner import Interner
 from ...state.ids.texts import Texts
-from ...state.links.events import Awards
+from ...state.links.events import Awards, Changes
 from ...state.native.arrays import Array, grown
 from ...state.perceptive.behaviour import Behaviour
-from ...state.perceptive.histories import Rated, Runs
+from ...state.perceptive.histories import Runs
 from ...state.perceptive.perceptibility import Perceptibility
 from ...state.perceptive.ratings import Change, Ratings
 from ..settings import ScoringSettings
@@ -27,7 +27,7 @@ _REVIEW_GROWTH, _AWARD_TRAINING_GROWTH, _TRAINING_GROWTH, _SWEEP_GROWTH = 0.01, 
 
 
 class Scoreboard:
-    """Perceptibility is exact after every batch. The rest waits for the data to grow, never for a clock.
+    """Perceptibility is exact after every batch. The rest waits for the data to change, never for a clock.
 
     A review renews the thresholds, a training round fits the classifier, and a sweep rescores everybody.
     """
@@ -47,13 +47,17 @@ class Scoreboard:
         self.is_current = False
         """False from a batch that was only folded in until the next sweep."""
         self._swept_ratings = self._rewarded_count = 0
+        # `Ratings.withdrawn` at the last of each. Where ratings expire as fast as they come, only this shows a change.
+        self._withdrawn_at_sweep = self._withdrawn_at_review = self._withdrawn_at_training = 0
 
-    def fold(self, batch: Rated, awards: Awards | None, now_ns: int, users: Interner, items: Interner) -> Change:
+    def fold(self, changes: Changes, awards: Awards | None, now_ns: int, users: Interner, items: Interner) -> Change:
         self.users, self.items = users, items
-        change = self.ratings.add(batch, users, items)
+        change = self.ratings.apply(changes, users, items)
         self.perceptibility.follow(change, awards, now_ns, items)
-        self.behaviour.make_room()
+        self.behaviour.note(change)
         self.probabilities = grown(self.probabilities, len(self.ratings.by_user.length), np.nan)
+        self.probabilities[change.emptied_users] = np.nan
+        self.review = self.review.without(change.emptied_users, change.emptied_items)
         return change
 
     def refresh(self, change: Change, final: bool, may_learn: bool, watched: Callable[[], Array]) -> Array:
@@ -61,21 +65,24 @@ class Scoreboard:
 
         `watched` gives users to score again after each training round, whether or not they have rated since.
         """
-        hits = self.perceptibility.hits
-        sweeping = final or not self.is_current or self.ratings.count > self._swept_ratings * (1 + _SWEEP_GROWTH)
+        ratings, hits = self.ratings, self.perceptibility.hits
+        turnover = max(ratings.count - self._swept_ratings, ratings.withdrawn - self._withdrawn_at_sweep)
+        sweeping = final or not self.is_current or turnover > self._swept_ratings * _SWEEP_GROWTH
         if sweeping:
             rounds = _ROUNDS if self.is_current and not final else FINAL_ROUNDS
             scored = self.behaviour.sweep(rounds)
-            self.is_current, self._swept_ratings = True, self.ratings.count
+            self.is_current, self._swept_ratings, self._withdrawn_at_sweep = True, ratings.count, ratings.withdrawn
         else:
             scored = self.behaviour.follow(change)
 
-        awarded = self.perceptibility.rewarded_count > self._rewarded_count
+        awarded = self.perceptibility.rewarded_count != self._rewarded_count
         self._rewarded_count = self.perceptibility.rewarded_count
         training_growth = _AWARD_TRAINING_GROWTH if awarded or final else _TRAINING_GROWTH
-        training = may_learn and self._has_grown(self.learner.trained_at, training_growth)
-        outdated = hits.peak > self.review.alert_threshold or self._has_grown(self.review.size, _REVIEW_GROWTH)
-        reviewing = sweeping or awarded or training or outdated
+        training = may_learn and self._has_changed(
+            self.learner.trained_at, self._withdrawn_at_training, training_growth
+        )
+        outdated = self._has_changed(self.review.size, self._withdrawn_at_review, _REVIEW_GROWTH)
+        reviewing = sweeping or awarded or training or outdated or hits.peak > self.review.alert_threshold
         if reviewing:
             self.renew_review()
         if training:
@@ -90,7 +97,7 @@ class Scoreboard:
     def renew_review(self) -> None:
         share, level = self._settings.perceptive_share, self._scoring.alert_level
         self.review = Review.of(self.ratings, self.perceptibility, share, level)
-        self.perceptibility.hits.peak = 0
+        self.perceptibility.hits.peak, self._withdrawn_at_review = 0, self.ratings.withdrawn
 
     def raters(self, users: Iterable[str]) -> Array:
         """The numbers of those of these users who have a rating. Safe on any thread."""
@@ -103,12 +110,14 @@ class Scoreboard:
         """From counts of hits to perceptibility, which is zero while nothing has been rewarded."""
         return hits / max(self.perceptibility.rewarded_count, 1)
 
-    def _has_grown(self, since: tuple[int, int], growth: float) -> bool:
-        now = self.ratings.count, self.perceptibility.hits.total
-        return any(abs(count - before) > growth * before for count, before in zip(now, since, strict=True))
+    def _has_changed(self, size: tuple[int, int], withdrawn: int, share: float) -> bool:
+        """Whether ratings or hits have changed by this share, since there were that many of them."""
+        ratings, hits = size
+        turnover = max(abs(self.ratings.count - ratings), self.ratings.withdrawn - withdrawn)
+        return turnover > share * ratings or abs(self.perceptibility.hits.total - hits) > share * hits
 
     def _train(self) -> None:
-        self.learner.trained_at = self.review.size
+        self.learner.trained_at, self._withdrawn_at_training = self.review.size, self.ratings.withdrawn
         high = self.perceptibility.hits.counts > self.review.cutoff
         learned_from, held_out = Split.of(self.ratings, self._scoring.seed).among(self.perceptibility.judged())
         # A classifier that has proved itself needs only topping up.

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,10 +10,12 @@ import numpy as np
 import polars as pl
 
 from ...state.ids.interner import Interner
-from ...state.links.events import EARLIEST_NS, SECOND_NS, Numbered
-from ...state.rising.ordering import LinkQueue, at_earliest
+from ...state.links.events import EARLIEST_NS, SECOND_NS
+from ...state.rising.layout import NONE
+from ...state.rising.ordering import LinkQueue
 from ...state.rising.store import ForecastStore
-from ..branches.protocol import BranchTables, BranchTick, Finding
+from ..alerts.tracker import AlertTracker
+from ..branches.protocol import BranchTables, BranchTick
 from ..engine.ticks import Alert, Mode
 from ..settings import ScoringSettings
 from ..units import rfc3339
@@ -28,49 +31,58 @@ _log = logging.getLogger(__name__)
 class RisingBranch:
     """Works through links in time order, so that where ticks end matters to nothing but adopters' surprisal.
 
-    Stored events, and those of a source that is catching up, come in any order. They are set aside as a backlog
-    and sorted once it is complete.
+    Stored events, and those of a source that is catching up, come in any order. They wait in the queue until the
+    first tick that scores.
     """
 
     name = "rising"
     max_rating: float | None = None
 
     def __init__(self, settings: RisingSettings, scoring: ScoringSettings) -> None:
-        self._settings = settings
+        self._settings, self._retain_ns = settings, scoring.retain_ns
         self._question = saved.Question(
             settings.horizon_ns, settings.trigger_links, scoring.min_rating, scoring.window_ns
         )
         self._store = ForecastStore(settings.trigger_links, settings.horizon_ns)
         self._views = ForecastViews(self._store, Interner(), Interner())
         self._model = RisingModel()
-        self._alerts = RisingAlerts(settings)
+        self._alerts = RisingAlerts(settings, AlertTracker())
         self._announced_ns = EARLIEST_NS
         self._queue = LinkQueue()
-        self._backlog: list[tuple[Numbered, Numbered]] = []  # links, and moved links
+        self._is_behind = False
+        self._removing = threading.Lock()  # keeps readers from rows that are being cleared or moved
         self._to_resume: saved.SavedForecasts | None = None
 
-    def restore(self, model: bytes | None, alerts: list[Alert]) -> None:
-        self._alerts = RisingAlerts(self._settings, alerts)
+    def restore(self, model: bytes | None, tracker: AlertTracker) -> None:
+        self._alerts = RisingAlerts(self._settings, tracker)
         self._to_resume = None if model is None else saved.decode(model, self._question)
 
-    def advance(self, tick: BranchTick) -> list[Finding]:
-        self._views = ForecastViews(self._store, tick.users, tick.items)
-        self._store.reserve(len(tick.users), len(tick.items))
-        scoring = tick.mode is Mode.SCORE
-        if scoring and not self._backlog and not self._to_resume:
-            self._queue.put(tick.links)
+    def advance(self, tick: BranchTick) -> list[Alert]:
+        store, scoring = self._store, tick.mode is Mode.SCORE
+        self._views = ForecastViews(store, tick.users, tick.items)
+        store.reserve(len(tick.users), len(tick.items))
+        store.never_forecast(tick.returned_items)
+        with self._removing:
+            lost_items = self._take_changes(tick)
+        if scoring and not self._is_behind and not self._to_resume:
             self._forecast_through(tick.now_ns)
+        elif scoring or tick.last:
+            self._catch_up(tick.now_ns)
         else:
-            self._backlog.append((tick.links, tick.moved))
-            if scoring or tick.last:
-                self._clear_backlog(tick.now_ns)
+            self._is_behind = True
+            self._forecast_through(store.clock_ns)  # late links, so that the queue holds only those after the clock
         # Only now, since a tick's counts hold what came after its triggers.
-        self._store.rescore(tick.changes.user, tick.changes.links, tick.changes.discoveries)
-        self._store.set_discovery_rate(tick.totals.p)
-        if not scoring:
-            return []
-        self._announced_ns = self._store.clock_ns
-        return self._alerts.findings(self._views)
+        store.rescore(tick.changes.user, tick.changes.links, tick.changes.discoveries)
+        store.set_discovery_rate(tick.totals.p)
+        alerts = []
+        if scoring:
+            self._announced_ns = store.clock_ns
+            alerts = self._alerts.announce(self._views, lost_items, tick.number)
+        with self._removing:
+            store.clear(tick.retired_users, tick.retired_items)
+            if scoring:
+                store.compact()
+        return alerts
 
     def save(self) -> bytes:
         state = self._to_resume or saved.capture(
@@ -89,10 +101,12 @@ class RisingBranch:
 
     def outcomes(self) -> pl.DataFrame:
         """Every forecast with what became of it, for grading. Call it after a last tick."""
-        return self._views.table().with_columns(alerted=pl.col("item").is_in(list(self._alerts.ever)))
+        fired = self._alerts.fired(self._views, 0, len(self._store))
+        return self._views.table().with_columns(alerted=pl.col("row").is_in(fired)).drop("row")
 
     def describe(self, limit: int) -> dict[str, Any]:
-        return self._status() | {"items": [self._describe(row) for row in self._views.likeliest_open(limit)]}
+        with self._removing:
+            return self._status() | {"items": self._describe(self._views.likeliest_open(limit))}
 
     def describe_user(self, user: str) -> dict[str, Any] | None:
         return self._views.user(user)
@@ -101,27 +115,44 @@ class RisingBranch:
         return {}
 
     def describe_item(self, item: str) -> dict[str, Any] | None:
-        row = self._views.row_of(item)
-        return None if row is None else self._describe(row)
+        with self._removing:
+            row = self._views.row_of(item)
+            return None if row is None else self._describe([row])[0]
 
-    def _clear_backlog(self, now_ns: int) -> None:
-        self._queue.put(at_earliest(*map(Numbered.join, zip(*self._backlog, strict=True))))
-        self._backlog.clear()
-        self._store.set_discovery_rate(math.nan)  # the counts behind surprisal already hold the backlog's future
+    def _take_changes(self, tick: BranchTick) -> list[str]:
+        """Queue the new links and take out the old. Returns the items that have lost an open forecast."""
+        store, changes, lost = self._store, tick.link_changes, []
+        if len(tick.retired_items):
+            idle_since_ns = EARLIEST_NS if self._retain_ns is None else max(tick.now_ns - self._retain_ns, EARLIEST_NS)
+            lost.append(store.part_from(tick.retired_items, idle_since_ns))
+        if len(changes.removed):
+            changes = store.backdate(changes)
+            folded = changes.removed.time_ns <= store.clock_ns
+            lost.append(store.withdraw(changes.removed.take(folded)))
+            self._queue.withdraw(changes.removed.take(~folded))
+        self._queue.put(changes.added)
+        return [item for items in lost for item in tick.items.texts(items).to_list()]
+
+    def _catch_up(self, now_ns: int) -> None:
+        self._is_behind = False
+        self._store.set_discovery_rate(math.nan)  # the counts behind surprisal already hold the queue's future
         if self._to_resume:
-            self._resume(self._to_resume)
+            self._resume(self._to_resume, now_ns)
             self._to_resume = None
         self._forecast_through(now_ns)
-        self._alerts.skip_to(self._store.closed)
+        self._alerts.skip_to(self._views, self._store.closed)
 
-    def _resume(self, state: saved.SavedForecasts) -> None:
+    def _resume(self, state: saved.SavedForecasts, now_ns: int) -> None:
         """Fold what the earlier run had already forecast and learned from, and take over its results."""
+        if state.clock_ns > now_ns:
+            _log.warning("the saved model of forecasts will be rebuilt from the stored events: the clock was set back")
+            return
         store = self._store
         for _ in self._fold_through(state.clock_ns):
             store.learned = max(store.closed - state.unlearned, 0)
         saved.reinstate(state, store, self._views.items)
         self._model, self._announced_ns = RisingModel(state.model), state.announced_ns
-        self._alerts.skip_to(int(np.searchsorted(store.forecasts["time_ns"], state.announced_ns, "right")))
+        self._alerts.skip_to(self._views, int(np.searchsorted(store.forecasts["time_ns"], state.announced_ns, "right")))
 
     def _fold_through(self, now_ns: int) -> Iterator[int]:
         """Fold in the queue's links and close horizons, a slice at a time. Yields each slice's first new forecast."""
@@ -145,8 +176,9 @@ class RisingBranch:
         while (round_end := store.learned + self._model.round_size) <= store.closed:
             before_round = first + int(np.searchsorted(store.forecasts["closed_before"][first:], round_end))
             self._predict(first, before_round)
-            gained = store.forecasts["gained"][store.learned : round_end]
-            self._model.learn(store.features(store.learned, round_end), gained)
+            examples = store.forecasts[store.learned : round_end]
+            if (usable := ~examples["void"]).any():
+                self._model.learn(store.features(store.learned, round_end)[usable], examples["gained"][usable])
             first, store.learned = before_round, round_end
         self._predict(first, len(store))
 
@@ -157,25 +189,28 @@ class RisingBranch:
             forecasts["probability"] = self._model.predict(self._store.features(start, end))
 
     def _status(self) -> dict[str, Any]:
-        closed = self._store.closed
+        store = self._store
         return {
             "horizon_seconds": self._question.horizon_ns / SECOND_NS,
             "trigger_links": self._question.trigger_links,
-            "forecasts": len(self._store),
-            "pending": len(self._store) - closed,
-            "missed": self._store.missed,
+            "forecasts": len(store) - store.gone,
+            "pending": int(np.count_nonzero(store.forecasts["item"][store.closed :] != NONE)),
+            "missed": store.missed,
             "learned": self._model.outcomes,
             "trained": self._model.trained,
-            "alerting": len(self._alerts.open),
+            "alerting": len(self._alerts.open()),
         }
 
-    def _describe(self, row: int) -> dict[str, Any]:
-        item, forecast = self._views.item(row), self._store.forecasts[row]
-        return {
-            "item": item,
-            "timestamp": rfc3339(forecast["time_ns"]),
-            **self._views.forecast(row),
-            "open": row >= self._store.closed,
-            "gained": int(forecast["gained"]),
-            "alerting": item in self._alerts.open,
-        }
+    def _describe(self, rows: list[int]) -> list[dict[str, Any]]:
+        store, views, alerting = self._store, self._views, self._alerts.open()
+        return [
+            {
+                "item": views.item(row),
+                "timestamp": rfc3339(store.forecasts[row]["time_ns"]),
+                **views.forecast(row),
+                "open": row >= store.closed,
+                "gained": int(store.forecasts[row]["gained"]),
+                "alerting": views.item(row) in alerting,
+            }
+            for row in rows
+        ]

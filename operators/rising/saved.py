@@ -9,6 +9,7 @@ import numpy as np
 from ...state.ids.interner import Interner
 from ...state.ids.tie_break import id_hashes
 from ...state.rising.features import FEATURES, MEASURES
+from ...state.rising.layout import NONE
 from ...state.rising.store import ForecastStore
 from ..branches import saving
 from .model import ModelState, RisingModel
@@ -56,19 +57,22 @@ def _row(trigger_links: int) -> np.dtype[np.void]:
 def capture(
     question: Question, store: ForecastStore, model: RisingModel, items: Interner, announced_ns: int
 ) -> SavedForecasts:
-    first = max(len(store) - MOST_FORECASTS, 0)
-    featured = max(first, store.learned)
-    forecasts = store.forecasts[first:]
-    rows = np.zeros(len(forecasts), _row(question.trigger_links))
+    owned = store.owned_rows()
+    kept = owned[-MOST_FORECASTS:]
+    forecasts, featured = store.forecasts.take(kept), kept >= store.learned
+    rows = np.zeros(len(kept), _row(question.trigger_links))
     rows["item"] = id_hashes(items, forecasts["item"])
     rows["probability"], rows["trained"] = forecasts["probability"], forecasts["trained"]
-    rows["surprisals"] = store.records.evidence["surprisal"][first : len(store)]
-    rows["surprisal_feature"][featured - first :] = store.features(featured, len(store))[:, _SURPRISAL]
+    rows["surprisals"] = store.records.evidence["surprisal"][kept]
+    # Where an adopter has withdrawn, a restart will put others in these places.
+    rows["surprisals"][(store.records.adoptions["user"][forecasts["item"]] == NONE).any(axis=1)] = np.nan
+    surprisal_features = store.features(store.learned, len(store))[:, _SURPRISAL]
+    rows["surprisal_feature"][featured] = surprisal_features[kept[featured] - store.learned]
     return SavedForecasts(
         question=question,
         clock_ns=store.clock_ns,
         announced_ns=announced_ns,
-        unlearned=store.closed - store.learned,
+        unlearned=int(np.count_nonzero((owned >= store.learned) & (owned < store.closed))),
         model=model.state(),
         moments=store.records.moments.tolist(),
         forecasts=rows.tobytes(),

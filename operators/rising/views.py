@@ -1,4 +1,4 @@
-"""Forecasts as tables and as plain JSON values. Reads only, so any thread may use it."""
+"""Forecasts as tables and as plain JSON values. It only reads."""
 
 import math
 from dataclasses import dataclass
@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 
 from ...state.ids.interner import Interner
-from ...state.rising.store import ForecastStore
+from ...state.rising.layout import NONE
+from ...state.rising.store import PEERS, ForecastStore
 from ..units import rfc3339
 from .model import rank_spans, share_in_top
 
-_PEERS = 1000
+NO_OUTCOME: dict[str, Any] = {"gained": None, "rose": None}
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +31,7 @@ class ForecastViews:
         return self.items.text(int(self.store.forecasts[row]["item"]))
 
     def forecast(self, row: int) -> dict[str, Any]:
-        """All of it as it stood at the trigger."""
+        """As it stood at the trigger, less the adopters who have since withdrawn."""
         records = self.store.records
         forecast = records.forecasts[row]
         adopters = zip(records.adoptions[forecast["item"]].tolist(), records.evidence[row].tolist(), strict=True)
@@ -46,7 +47,8 @@ class ForecastViews:
                     "record": _as_ratio(record),
                     "surprisal": None if math.isnan(surprisal) else round(surprisal, 3),
                 }
-                for (time_ns, user), (links, record, surprisal) in adopters
+                for (time_ns, _, user, _), (links, record, surprisal) in adopters
+                if user != NONE
             ],
         }
 
@@ -54,8 +56,9 @@ class ForecastViews:
         """The links gained, and whether that is in the top tenth of the forecasts up to this one."""
         row = self.store.row_of(self.items.number(item))
         if row is None:
-            return {"gained": None, "rose": None}
-        peers = self.store.forecasts["gained"][max(row + 1 - _PEERS, 0) : row + 1]
+            return NO_OUTCOME
+        peers = self.store.forecasts[max(row + 1 - PEERS, 0) : row + 1]
+        peers = peers["gained"][~peers["void"]]
         return {"gained": int(peers[-1]), "rose": bool(share_in_top(*rank_spans(peers[-1], np.sort(peers))) >= 0.5)}
 
     def user(self, user: str) -> dict[str, Any] | None:
@@ -73,20 +76,21 @@ class ForecastViews:
         return likeliest
 
     def table(self) -> pl.DataFrame:
-        """Every forecast in the order made. `gained` is null while the horizon is open."""
-        forecasts = self.store.forecasts
-        evidence = self.store.records.evidence[: len(forecasts)]
+        """Every forecast in the order made, with its `row`. `gained` is null while the horizon is open."""
+        rows = np.flatnonzero(~np.isnan(self.store.forecasts["probability"]))
+        forecasts, evidence = self.store.forecasts.take(rows), self.store.records.evidence.take(rows, axis=0)
         own = "time_ns", "probability", "adoption_seconds", "adoption_links", "gained", "trained"
         table = pl.DataFrame(
             {
+                "row": rows,
                 "item": self.items.texts(forecasts["item"]).to_series(),
                 **{name: np.ascontiguousarray(forecasts[name]) for name in own},
                 "surprisal": pl.Series(evidence["surprisal"].mean(axis=1, dtype=np.float64), nan_to_null=True),
                 "record": np.exp(evidence["record"].mean(axis=1, dtype=np.float64)),
             }
         )
-        gained = pl.when(pl.int_range(pl.len()) < self.store.closed).then(pl.col("gained").cast(pl.Int64))
-        return table.with_columns(gained).filter(pl.col("probability").is_not_nan())
+        gained = pl.when(pl.col("row") < self.store.closed).then(pl.col("gained").cast(pl.Int64))
+        return table.with_columns(gained)
 
 
 def as_written(table: pl.DataFrame) -> pl.DataFrame:

@@ -45,6 +45,14 @@ class AwardSchedule:
             for entry in zip(self._date_ns[numbers[awarded]].tolist(), rated_items[awarded].tolist(), strict=True):
                 heapq.heappush(self._waiting, entry)
 
+    def unmatch(self, unrated_items: Array, items: Interner) -> None:
+        """These items have lost their last rating, so their awards wait for another."""
+        if len(self._named) and len(unrated_items):
+            numbers = self._named.find(items.texts(unrated_items))
+            if unrated := set(unrated_items[numbers != MISSING].tolist()):
+                self._matched[numbers[numbers != MISSING]] = False
+                self._waiting = sorted(entry for entry in self._waiting if entry[1] not in unrated)
+
     def due(self, now_ns: int) -> tuple[Array, Array]:
         """The items whose awards now take effect, and their dates. An item read again comes again."""
         due = []

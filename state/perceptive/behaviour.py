@@ -27,22 +27,21 @@ class _Items(NamedTuple):
 
 
 class Behaviour:
-    """A user or item is refreshed when its ratings have grown by a share, so the cost per rating stays constant."""
+    """A user or item is refreshed when its ratings have changed by a share, so the cost per rating stays constant."""
 
     def __init__(self, ratings: Ratings, user_growth: float) -> None:
         self._ratings = ratings
-        self._user_growth = user_growth
         self._reputations = Reputations(ratings)
         self._traits = Traits(ratings)
-        self._item_degrees = np.zeros(0, np.int64)  # as of each item's last refresh
+        self._users, self._items = _Staleness(user_growth), _Staleness(_ITEM_GROWTH)
         self.features = np.zeros((0, len(FEATURES)))
         """By user, as of their last refresh. NaN is a missing value."""
 
     def follow(self, change: Change) -> Array:
-        """Refresh what has grown enough, and return the users among it. Needs an earlier `sweep`."""
+        """Refresh what has changed enough, and return the users among it. Needs an earlier `sweep`."""
         ratings = self._ratings
-        users = _outgrown(change.users, ratings.by_user, self.features[:, 0], self._user_growth)
-        items = _outgrown(change.items, ratings.by_item, self._item_degrees, _ITEM_GROWTH)
+        users = self._users.stale(change.users, ratings.by_user)
+        items = self._items.stale(change.items, ratings.by_item)
         if len(users) or len(items):
             self._refresh(users, items, rounds=1, everything=False)
         return users
@@ -62,22 +61,44 @@ class Behaviour:
         _describe(ratings.by_user, users, standing, items, ratings.top_rating, dfa.size_buffer(), rows)
         return rows
 
-    def make_room(self) -> None:
-        """Call after each `Ratings.add`."""
-        self.features = grown(self.features, len(self._ratings.by_user.length), np.nan)
-        self._item_degrees = grown(self._item_degrees, len(self._ratings.by_item.length))
+    def note(self, change: Change) -> None:
+        """Call after each `Ratings.apply`, with its result."""
+        ratings = self._ratings
+        self.features = grown(self.features, len(ratings.by_user.length), np.nan)
+        self.features[change.emptied_users] = np.nan
+        self._reputations.make_room()
+        self._reputations.clear(change.emptied_users, change.emptied_items)
+        self._users.note(change.withdrawn.user, change.emptied_users, ratings.by_user)
+        self._items.note(change.withdrawn.item, change.emptied_items, ratings.by_item)
 
     def _refresh(self, users: Array, items: Array, rounds: int, everything: bool) -> None:
         self._reputations.refresh(users, items, rounds)
         self._traits.refresh(users, items, self._reputations.standing, everything)
-        self._item_degrees[items] = self._ratings.by_item.length[items]
+        self._users.reset(users, self._ratings.by_user)
+        self._items.reset(items, self._ratings.by_item)
         self.features[users] = self.describe(users)
 
 
-def _outgrown(owners: Array, runs: Runs, last_degrees: Array, growth: float) -> Array:
-    recent = runs.length[owners] < last_degrees[owners] * (1 + growth)  # false for NaN, which marks a new user
-    outgrown: Array = owners[~recent]
-    return outgrown
+class _Staleness:
+    """Which users, or which items, have gained or lost a share of their ratings since they were refreshed."""
+
+    def __init__(self, share: float) -> None:
+        self._share = share
+        self._degrees, self._withdrawn = np.zeros(0, np.int64), np.zeros(0, np.int64)
+
+    def note(self, withdrawn: Array, emptied: Array, runs: Runs) -> None:
+        self._degrees, self._withdrawn = (grown(each, len(runs.length)) for each in (self._degrees, self._withdrawn))
+        np.add.at(self._withdrawn, withdrawn, 1)
+        self.reset(emptied, runs)
+
+    def stale(self, owners: Array, runs: Runs) -> Array:
+        degrees = self._degrees[owners]
+        outgrown = runs.length[owners] >= degrees * (1 + self._share)
+        stale: Array = owners[outgrown | (self._withdrawn[owners] >= degrees * self._share)]
+        return stale
+
+    def reset(self, owners: Array, runs: Runs) -> None:
+        self._degrees[owners], self._withdrawn[owners] = runs.length[owners], 0
 
 
 @leaf

@@ -4,11 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..ids.tie_break import Ids, sort_by_hash, tie_hash
-from ..native.arrays import Array, grown
+from ..ids.tie_break import Ids, tie_hash
+from ..links.events import Numbered
+from ..native.arrays import Array, distinct, frozen, grown
 from ..native.kernel import inline, leaf, prefetch
+from ..native.memmove import move
 
 _AHEAD = 8  # runs whose cache misses overlap
+_SPARE_SHARE, _GAP_SHARE = 1 / 6, 1 / 12  # of the ratings: the room for runs to grow in, and what moved runs may leave
 
 
 class Rated(NamedTuple):
@@ -18,6 +21,11 @@ class Rated(NamedTuple):
     item: Array
     time_ns: Array
     rating: Array
+
+    @classmethod
+    def of(cls, ratings: Numbered) -> "Rated":
+        user, item = frozen(ratings.user, np.uint32), frozen(ratings.item, np.uint32)
+        return cls(user, item, frozen(ratings.time_ns, np.int64), frozen(ratings.ratings(), np.float32))
 
     def take(self, rows: Array) -> "Rated":
         return Rated(*(column[rows] for column in self))
@@ -45,13 +53,15 @@ class Histories:
     """Runs ordered by time and then by tie-break hash, so that a run depends only on the set of ratings in it.
 
     All runs share three columns. Each has room to spare, and moves to the columns' end when that is used up.
+    Once the gaps add up, the runs are laid out again in place, so the ratings are never in memory twice.
     """
 
     def __init__(self, by_user: bool) -> None:
         self._by_user = by_user
-        self.runs = Runs(np.zeros(0, np.int64), np.zeros(0, np.int64), *_columns(0))
+        columns = np.zeros(0, np.uint32), np.zeros(0, np.int64), np.zeros(0, np.float32)
+        self.runs = Runs(np.zeros(0, np.int64), np.zeros(0, np.int64), *columns)
         self._room = np.zeros(0, np.int64)
-        self._used = 0
+        self._used = self._ratings = 0
         self._tally = np.zeros(0, np.int32)  # scratch, all zero between calls
 
     def make_room(self, owners: int) -> None:
@@ -59,7 +69,21 @@ class Histories:
             self.runs = self.runs._replace(start=grown(self.runs.start, owners), length=grown(self.runs.length, owners))
             self._room, self._tally = grown(self._room, owners), grown(self._tally, owners)
 
-    def group(self, batch: Rated) -> Groups:
+    def apply(self, removed: Rated, added: Rated, ids: Ids) -> tuple[Array, Array, Array]:
+        """Take out ratings that are here, and put in ones that are by time and tie-break hash.
+
+        Returns the owners that are new, those that changed and have ratings, and those that have none left.
+        """
+        lengths, leaving, coming = self.runs.length, self._group(removed), self._group(added)
+        new = coming.owners[lengths[coming.owners] == 0]
+        self._ratings += len(added.user) - len(removed.user)
+        _remove(self.runs, leaving, removed, ids, self._by_user)
+        self._enlarge(coming.owners, lengths[coming.owners] + np.diff(coming.bounds))
+        _merge(self.runs, coming, added, ids, self._by_user)
+        changed = distinct(np.append(leaving.owners, coming.owners)) if len(leaving.owners) else coming.owners
+        return new, changed[lengths[changed] > 0], changed[lengths[changed] == 0]
+
+    def _group(self, batch: Rated) -> Groups:
         owner = batch.user if self._by_user else batch.item
         owners, bounds, rows = (np.empty(len(owner) + 1, np.int64) for _ in range(3))
         owners = np.sort(owners[: _count(owner, self._tally, owners)])  # so that runs are visited in memory's order
@@ -67,46 +91,31 @@ class Histories:
         _deal(owner, self._tally, groups)
         return groups
 
-    def insert(self, batch: Rated, ids: Ids) -> Array:
-        """Add ratings that are in time order and not yet here. Returns their owners."""
-        groups = self.group(batch)
-        _order_ties(groups, batch, ids, np.empty(len(batch.user), np.uint64))
-        self._enlarge(groups.owners, self.runs.length[groups.owners] + np.diff(groups.bounds))
-        _merge(self.runs, groups, batch, ids, self._by_user)
-        return groups.owners
-
-    def remove(self, batch: Rated, ids: Ids) -> None:
-        _remove(self.runs, self.group(batch), batch, ids, self._by_user)
-
     def _enlarge(self, growing: Array, lengths: Array) -> None:
-        """Give these owners room for these lengths. When the columns are full, all runs move to new ones."""
+        """Give these owners room for these lengths."""
         full = lengths > self._room[growing]
         if not full.any():
             return
-        old = new = self.runs
-        owners, room = growing[full], _with_spare(lengths[full])
-        if self._used + room.sum() > len(old.other):
-            wanted = old.length.copy()
+        owners, room, start = growing[full], _with_spare(lengths[full]), self._used
+        if start + room.sum() > self._ratings * (1 + _SPARE_SHARE + _GAP_SHARE) + len(self._room):
+            wanted = self.runs.length.copy()
             wanted[growing] = lengths
             owners = np.flatnonzero(wanted)
-            room = _with_spare(wanted[owners])
-            new = Runs(old.start, old.length, *_columns(2 * room.sum()))
-            self._used = 0
-        ends = self._used + np.cumsum(room)
-        places = old.start[owners], ends - room, old.length[owners]
-        for old_column, new_column in zip(old[2:], new[2:], strict=True):
-            _move(old_column, new_column, *places)
-        new.start[owners] = ends - room
-        self.runs, self._room[owners], self._used = new, room, int(ends[-1])
+            owners = owners[np.argsort(self.runs.start[owners], kind="stable")]
+            room, start = _with_spare(wanted[owners]), 0
+            self._room[:] = 0
+        ends = start + np.cumsum(room)
+        self._used = int(ends[-1])
+        self.runs = runs = Runs(*self.runs[:2], *(grown(column, self._used) for column in self.runs[2:]))
+        places = runs.start[owners], ends - room, runs.length[owners]
+        for column in runs[2:]:
+            _move_runs(column, *places)
+        runs.start[owners], self._room[owners] = ends - room, room
 
 
 def _with_spare(lengths: Array) -> Array:
-    room: Array = lengths + lengths // 2 + 1
+    room: Array = lengths + (lengths * _SPARE_SHARE).astype(np.int64) + 1
     return room
-
-
-def _columns(size: int) -> tuple[Array, Array, Array]:
-    return np.empty(size, np.uint32), np.empty(size, np.int64), np.empty(size, np.float32)
 
 
 @inline
@@ -161,28 +170,14 @@ def _deal(owner: Array, tally: Array, groups: Groups) -> None:
 
 
 @leaf
-def _order_ties(groups: Groups, batch: Rated, ids: Ids, tie_hashes: Array) -> None:
-    """Put each owner's rows that share a time in the order of their tie-break hashes."""
-    rows = groups.rows
-    for group in range(len(groups.owners)):
-        first, end = groups.bounds[group], groups.bounds[group + 1]
-        while first < end - 1:
-            after = first + 1
-            while after < end and batch.time_ns[rows[after]] == batch.time_ns[rows[first]]:
-                after += 1
-            if after - first > 1:
-                for index in range(first, after):
-                    tie_hashes[index] = tie_hash(ids, batch.user[rows[index]], batch.item[rows[index]])
-                sort_by_hash(tie_hashes[first:after], rows[first:after])
-            first = after
-
-
-@leaf
-def _move(old: Array, new: Array, old_starts: Array, new_starts: Array, lengths: Array) -> None:
-    for run, length in enumerate(lengths):
-        source, target = old[old_starts[run] :], new[new_starts[run] :]
-        for offset in range(length):
-            target[offset] = source[offset]
+def _move_runs(column: Array, old_starts: Array, new_starts: Array, lengths: Array) -> None:
+    """Runs that keep their order never overwrite each other, if each moves after those that are in its way."""
+    for run in range(len(lengths)):
+        if new_starts[run] < old_starts[run]:
+            move(column, old_starts[run], new_starts[run], lengths[run])
+    for run in range(len(lengths) - 1, -1, -1):
+        if new_starts[run] > old_starts[run]:
+            move(column, old_starts[run], new_starts[run], lengths[run])
 
 
 @leaf

@@ -31,8 +31,9 @@ class Tally:
         self.until_ns = grown(self.until_ns, len(self._ratings.by_item.length), EARLIEST_NS)
 
     def follow(self, change: Change) -> None:
-        for batch, step in (change.replaced, -1), (change.added, 1):
+        for batch, step in (change.removed, -1), (change.added, 1):
             self._note(*_count(batch, step, self._ratings.top_rating, self.until_ns, self.counts))
+        self.until_ns[change.emptied_items] = EARLIEST_NS
 
     def move(self, items: Array, until_ns: Array) -> None:
         ratings = self._ratings
@@ -59,12 +60,15 @@ class Perceptibility:
         self._now_ns = EARLIEST_NS
 
     def follow(self, change: Change, awards: Awards | None, now_ns: int, items: Interner) -> None:
-        """Call after each `Ratings.add`, with its result."""
+        """Call after each `Ratings.apply`, with its result."""
         self._now_ns = now_ns
         self.awarded_ns = grown(self.awarded_ns, len(self._ratings.by_item.length), LATEST_NS)
         for tally in self.hits, self.before_award:
             tally.make_room()
             tally.follow(change)
+        self.rewarded_count -= int(np.count_nonzero(self.is_rewarded(change.emptied_items)))
+        self.awarded_ns[change.emptied_items] = LATEST_NS
+        self.schedule.unmatch(change.emptied_items, items)
         self.schedule.match(change.new_items, items)
         if awards is not None:
             self.schedule.add(awards, self._ratings, items)

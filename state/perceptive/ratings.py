@@ -1,4 +1,4 @@
-"""The ratings that count: of a user's repeats on an item the earliest, and of those the highest."""
+"""The ratings that stand, by user and by item."""
 
 from typing import NamedTuple
 
@@ -6,22 +6,29 @@ import numpy as np
 
 from ..ids.interner import Interner
 from ..ids.tie_break import Ids, id_hashes
-from ..native.arrays import Array, grown, is_rising
-from ..native.kernel import leaf, prefetch
-from .histories import Groups, Histories, Rated, Runs, span
+from ..links.events import Changes, Numbered
+from ..links.netting import rows_in
+from ..native.arrays import Array, grown
+from ..native.kernel import leaf
+from .histories import Histories, Rated, Runs, span
 
 _PARTS = 10**9  # theta is taken in billionths, so that a rating exactly on the line is early
 
 
 class Change(NamedTuple):
-    """What a batch did to the ratings that count."""
+    """What a tick did to the ratings."""
 
     added: Rated
-    replaced: Rated
+    removed: Rated
+    withdrawn: Numbered
+    """Those of `removed` that nothing in `added` replaces."""
     users: Array
     items: Array
-    """The distinct users and items of `added`."""
+    """The distinct users and items whose ratings changed, and who still have some."""
     new_items: Array
+    emptied_users: Array
+    emptied_items: Array
+    """These two have lost their last rating. Their numbers may come back as those of other ids."""
 
 
 class Ratings:
@@ -30,13 +37,14 @@ class Ratings:
     def __init__(self, theta: float, top_rating: float) -> None:
         self.top_rating = float(np.float32(top_rating))  # rounded as the ratings are
         self.count = self.user_count = self.item_count = 0
+        self.withdrawn = 0
+        """How many ratings have been withdrawn, erased or expired so far."""
         self.early_until_ns = np.zeros(0, np.int64)
         """By item, `first + theta * (last - first)`."""
         self.user_hashes = np.zeros(0, np.uint64)
         """By user, a hash of the id: an order of users that does not depend on their numbers."""
         self._theta_parts = round(theta * _PARTS)
         self._by_user, self._by_item = Histories(by_user=True), Histories(by_user=False)
-        self._row_of_item = np.zeros(0, np.int32)  # scratch, all zero between calls
 
     @property
     def by_user(self) -> Runs:
@@ -52,26 +60,21 @@ class Ratings:
     def items(self) -> Array:
         return np.flatnonzero(self.by_item.length)
 
-    def add(self, batch: Rated, users: Interner, items: Interner) -> Change:
-        """Take in ratings in any order, with any repeats. None may be NaN."""
+    def apply(self, changes: Changes, users: Interner, items: Interner) -> Change:
+        """Take in a signed change record, with each half by time and tie-break hash."""
         self._make_room(len(users), len(items))
-        ids = Ids(users.store, items.store)
-        if not is_rising(batch.time_ns):
-            batch = batch.take(np.argsort(batch.time_ns))
-        added, replaced = self._settle_repeats(batch)
-        new_users = np.unique(added.user[self.by_user.length[added.user] == 0])
-        new_items = np.unique(added.item[self.by_item.length[added.item] == 0]).astype(np.int64)
-        if len(replaced.user):
-            self._by_user.remove(replaced, ids)
-            self._by_item.remove(replaced, ids)
-        change = Change(added, replaced, self._by_user.insert(added, ids), self._by_item.insert(added, ids), new_items)
+        ids, added, removed = Ids(users.store, items.store), Rated.of(changes.added), Rated.of(changes.removed)
+        new_users, changed_users, emptied_users = self._by_user.apply(removed, added, ids)
+        new_items, changed_items, emptied_items = self._by_item.apply(removed, added, ids)
+        withdrawn = changes.removed.take(rows_in(changes.added, changes.removed) < 0)
 
-        self.count += len(added.user) - len(replaced.user)
-        self.user_count += len(new_users)
-        self.item_count += len(new_items)
+        self.count += len(changes.added) - len(changes.removed)
+        self.withdrawn += len(withdrawn)
+        self.user_count += len(new_users) - len(emptied_users)
+        self.item_count += len(new_items) - len(emptied_items)
         self.user_hashes[new_users] = id_hashes(users, new_users)
-        _draw_early_lines(self.by_item, change.items, self._theta_parts, self.early_until_ns)
-        return change
+        _draw_early_lines(self.by_item, changed_items, self._theta_parts, self.early_until_ns)
+        return Change(added, removed, withdrawn, changed_users, changed_items, new_items, emptied_users, emptied_items)
 
     def early_tops(self, user: int) -> Rated:
         """The top ratings that the user gave early in an item's life, oldest first."""
@@ -84,42 +87,7 @@ class Ratings:
         self._by_user.make_room(users)
         self._by_item.make_room(items)
         self.user_hashes = grown(self.user_hashes, users)
-        self.early_until_ns, self._row_of_item = grown(self.early_until_ns, items), grown(self._row_of_item, items)
-
-    def _settle_repeats(self, batch: Rated) -> tuple[Rated, Rated]:
-        """The rows that count, and the stored ratings that they replace."""
-        counts = np.zeros(len(batch.user), np.bool_)
-        replaces = np.full(len(batch.user), -1, np.int64)
-        _settle_repeats(self.by_user, self._by_user.group(batch), batch, self._row_of_item, counts, replaces)
-        rows = np.flatnonzero(replaces >= 0)
-        runs, entries = self.by_user, replaces[rows]
-        replaced = Rated(batch.user[rows], batch.item[rows], runs.time_ns[entries], runs.rating[entries])
-        return batch.take(np.flatnonzero(counts)), replaced
-
-
-@leaf
-def _settle_repeats(
-    runs: Runs, groups: Groups, batch: Rated, row_of_item: Array, counts: Array, replaces: Array
-) -> None:
-    for group, user in enumerate(groups.owners):
-        prefetch(runs.other, runs.start[groups.owners[min(group + 4, len(groups.owners) - 1)]])
-        rows = groups.rows[groups.bounds[group] : groups.bounds[group + 1]]
-        for row in rows:
-            rival = row_of_item[batch.item[row]] - 1
-            if rival < 0 or (batch.time_ns[row] == batch.time_ns[rival] and batch.rating[row] > batch.rating[rival]):
-                row_of_item[batch.item[row]] = row + 1
-        start, end = span(runs, user)
-        for offset, item in enumerate(runs.other[start:end]):
-            if row_of_item[item]:
-                row, entry = row_of_item[item] - 1, start + offset
-                if (batch.time_ns[row], -batch.rating[row]) < (runs.time_ns[entry], -runs.rating[entry]):
-                    replaces[row] = entry
-                else:
-                    row_of_item[item] = 0
-        for row in rows:
-            if row_of_item[batch.item[row]] == row + 1:
-                counts[row] = True
-                row_of_item[batch.item[row]] = 0
+        self.early_until_ns = grown(self.early_until_ns, items)
 
 
 @leaf

@@ -35,19 +35,26 @@ class Reputations:
         self._ratings = ratings
         self.standing = Standing(np.zeros(0), np.zeros(0), np.zeros(0), np.zeros(0))
 
-    def refresh(self, users: Array, items: Array, rounds: int) -> None:
-        """Update these items from their raters and these users from their items, until steady or out of rounds.
-
-        New users and new items must be among them.
-        """
+    def make_room(self) -> None:
         ratings, (weight, midpoint, quality, majority) = self._ratings, self.standing
         user_room, item_room = len(ratings.by_user.length), len(ratings.by_item.length)
-        self.standing = standing = Standing(
+        self.standing = Standing(
             grown(weight, user_room, np.nan),
             grown(midpoint, user_room),
             grown(quality, item_room, np.nan),
             grown(majority, item_room),
         )
+
+    def clear(self, users: Array, items: Array) -> None:
+        """Make these numbers as good as new."""
+        self.standing.weight[users] = self.standing.quality[items] = np.nan
+
+    def refresh(self, users: Array, items: Array, rounds: int) -> None:
+        """Update these items from their raters and these users from their items, until steady or out of rounds.
+
+        New users and new items must be among them.
+        """
+        ratings, standing = self._ratings, self.standing
         new = users[np.isnan(standing.weight[users])]
         standing.weight[new] = ratings.by_user.length[new] / ratings.item_count
         _find_midpoints(ratings.by_user, users, standing.midpoint)

@@ -101,7 +101,8 @@ def faded(count: float, lifetimes: float) -> float:
 def standardize(records: Records, row: int, values: Array) -> None:
     """Turn raw measures into features, in place, and count them among the recent ones. Unknown counts as usual."""
     moments, settled = records.moments, records.settled_moments
-    mean_weight, variance_weight = 1.0 / min(row + 1, _MEAN_MEMORY), 1.0 / min(row + 1, _VARIANCE_MEMORY)
+    made = records.progress[0].dropped + row + 1
+    mean_weight, variance_weight = 1.0 / min(made, _MEAN_MEMORY), 1.0 / min(made, _VARIANCE_MEMORY)
     for column in range(_MEASURE_COUNT):
         value = values[column]
         if math.isnan(value):

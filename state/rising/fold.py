@@ -10,7 +10,7 @@ from ..links.events import LATEST_NS, SECOND_NS
 from ..native.arrays import Array
 from ..native.kernel import inline, leaf, prefetch
 from .features import BURSTS_PER_HORIZON, absence, faded, horizons, measure, standardize
-from .layout import TASTES, Records
+from .layout import NONE, TASTES, Records
 
 _AHEAD = 12  # links whose records are on their way to the cache
 _YOUNG_DEGREE = 8
@@ -74,12 +74,17 @@ def _close(records: Records, through_ns: int) -> None:
     while progress.closed < progress.forecasts and records.forecasts[progress.closed].closes_ns <= through_ns:
         forecast = records.forecasts[progress.closed]
         progress.closed += 1
-        growth = math.log(forecast.gained + 1.0)
-        progress.usual_growth += (growth - progress.usual_growth) / min(progress.closed, _GROWTH_MEMORY)
-        for place in range(records.adoptions.shape[1]):
-            user = records.users[records.adoptions[forecast.item, place].user]
-            user.picks += 1
-            user.record += (growth - progress.usual_growth - user.record) / (user.picks + _RECORD_PRIOR)
+        if forecast.void:
+            continue
+        growth, outcomes = math.log(forecast.gained + 1.0), progress.dropped + progress.closed
+        progress.usual_growth += (growth - progress.usual_growth) / min(outcomes, _GROWTH_MEMORY)
+        if forecast.item == NONE:
+            continue
+        for adoption in records.adoptions[forecast.item]:
+            if adoption.user != NONE:
+                user = records.users[adoption.user]
+                user.picks += 1
+                user.record += (growth - progress.usual_growth - user.record) / (user.picks + _RECORD_PRIOR)
 
 
 @inline
@@ -88,11 +93,13 @@ def _reach_item(records: Records, user: int, number: int, now_ns: int, taste: Ar
     degree, trigger_links = item.degree, records.adoptions.shape[1]
     if degree == 0:
         item.first_clock, item.last_ns = progress.links, now_ns
-    if degree < trigger_links:
-        adoption = records.adoptions[number, degree]
-        adoption.user, adoption.time_ns = user, now_ns
-        item.pauses += absence(progress, records.users[user], now_ns)
-        if degree + 1 == trigger_links:
+    if not item.triggered:
+        adoption, pause = records.adoptions[number, item.adopters], absence(progress, records.users[user], now_ns)
+        adoption.user, adoption.time_ns, adoption.clock, adoption.pause = user, now_ns, progress.links, pause
+        item.pauses += pause
+        item.adopters += 1
+        if item.adopters == trigger_links:
+            item.triggered = True
             _trigger(records, number, max(now_ns, item.last_ns))
     elif item.forecast:
         forecast = records.forecasts[item.forecast - 1]
@@ -137,7 +144,7 @@ def _trigger(records: Records, number: int, now_ns: int) -> None:
 def _credit_user(records: Records, number: int, item_number: int, now_ns: int, taste: Array) -> None:
     progress, user, item = records.progress[0], records.users[number], records.items[item_number]
     progress.links += 1
-    if 1 < taste[_DEGREE] <= _YOUNG_DEGREE:
+    if 1 < taste[_DEGREE] <= _YOUNG_DEGREE and item.last_user != NONE:
         records.users[item.last_user].followed += 1
         progress.followed += 1
     item.last_user = number

@@ -6,6 +6,9 @@ import numpy as np
 
 from ..native.arrays import Array
 
+NONE = 0xFFFFFFFF
+"""In place of the number of a user or an item that has gone."""
+
 TASTES = 5
 """What is noted of each link: was it early, was it first, and its item's degree, heat and momentum."""
 
@@ -14,7 +17,7 @@ USER = np.dtype(
         ("first_ns", np.int64),
         ("last_ns", np.int64),
         ("links", np.uint32),
-        ("followed", np.uint32),  # links to a young item after which somebody else linked to it too
+        ("followed", np.float32),  # links to a young item after which somebody else linked to it too
         ("picks", np.uint32),  # early picks whose horizon has passed
         ("record", np.float32),  # smoothed mean of their log growth, less the usual
         ("activity", np.float32),  # links, fading over a horizon
@@ -37,11 +40,13 @@ ITEM = np.dtype(
         ("forecast", np.uint32),  # its row among the forecasts plus one, or 0
         ("heat", np.float32),  # links, fading over a horizon
         ("pauses", np.float32),  # sum over its adopters of how long they had been away, in logarithms
+        ("adopters", np.uint8),  # places taken among its adoptions
+        ("triggered", np.bool_),  # or otherwise past being forecast
     ],
     align=True,
 )
 
-ADOPTION = np.dtype([("time_ns", np.int64), ("user", np.uint32)])
+ADOPTION = np.dtype([("time_ns", np.int64), ("clock", np.int64), ("user", np.uint32), ("pause", np.float32)])
 
 FORECAST = np.dtype(
     [
@@ -54,6 +59,7 @@ FORECAST = np.dtype(
         ("gained", np.uint32),
         ("closed_before", np.uint32),  # how many horizons had passed at the trigger
         ("trained", np.bool_),
+        ("void", np.bool_),  # withdrawn while open, so it has no outcome
     ],
     align=True,
 )
@@ -68,6 +74,8 @@ PROGRESS = np.dtype(
         ("followed", np.int64),
         ("forecasts", np.int64),
         ("closed", np.int64),  # forecasts close in the order they were made, so these are the first ones
+        ("gone", np.int64),  # forecasts that have lost their item, and are still among the rows
+        ("dropped", np.int64),  # those that are among them no longer
         ("missed", np.int64),  # triggers that arrived after their horizon had passed
         ("first_featured", np.int64),  # the forecast that the first row of features belongs to
         ("p", np.float64),  # the chance that a link is a discovery, as of the last finished tick; NaN if unknown

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from firstlight.operators.alerts.tracker import AlertTracker
 from firstlight.operators.branches.protocol import BranchTick, UserChanges
 from firstlight.operators.engine.ticks import Mode, Totals
 from firstlight.operators.perceptive.branch import PerceptiveBranch
@@ -9,13 +10,16 @@ from firstlight.operators.perceptive.settings import PerceptiveSettings
 from firstlight.operators.settings import ScoringSettings
 from firstlight.state.ids.interner import Interner
 from firstlight.state.ids.texts import Texts
-from firstlight.state.links.events import EARLIEST_NS, SECOND_NS, Awards, Numbered
+from firstlight.state.links.events import EARLIEST_NS, NO_CHANGES, SECOND_NS, Awards, Numbered
+from firstlight.state.links.netting import ordered
+from firstlight.state.links.store import LinkStore
 
 
 class Driver:
     def __init__(self, model=None, sent=(), live=False, seed=0, **settings):
         self.branch = PerceptiveBranch(PerceptiveSettings(**settings), ScoringSettings(seed=seed), live)
-        self.branch.restore(model, list(sent))
+        self.branch.restore(model, AlertTracker(sent))
+        self._store = LinkStore(max_rating=self.branch.max_rating)
         self.users, self.items = Interner(), Interner()
         self.now_s = -(2**33)
         self.alerts = []
@@ -26,14 +30,19 @@ class Driver:
         times_ns, ratings = np.array(seconds, np.int64) * SECOND_NS, np.array(rating, np.float32)
         numbered = Numbered(self.users.intern(Texts.of(user)), self.items.intern(Texts.of(item)), times_ns, ratings)
         dates_ns = np.array([EARLIEST_NS if date is None else date * SECOND_NS for _, date in awards], np.int64)
-        findings = self.branch.advance(
+        nobody = np.empty(0, np.uint32)
+        alerts = self.branch.advance(
             BranchTick(
+                number=0,
                 now_ns=self.now_s * SECOND_NS,
                 mode=mode,
                 last=last,
-                events=numbered,
-                links=Numbered.join([]),
-                moved=Numbered.join([]),
+                link_changes=NO_CHANGES,
+                rating_changes=ordered(self._store.add(numbered).ratings, self.users, self.items),
+                given_ratings=ratings,
+                retired_users=nobody,
+                retired_items=nobody,
+                returned_items=nobody,
                 changes=UserChanges(*[np.empty(0, np.int64)] * 3),
                 totals=Totals(),
                 awards=Awards(Texts.of(item for item, _ in awards), dates_ns) if awards else None,
@@ -41,10 +50,7 @@ class Driver:
                 items=self.items,
             )
         )
-        found = [
-            {"kind": each.kind, "status": each.status, **each.subject, "seconds": self.now_s, **each.details}
-            for each in findings
-        ]
+        found = [alert | {"seconds": self.now_s} for alert in alerts]
         self.alerts += found
         return found
 

@@ -200,7 +200,8 @@ def test_a_stored_state_can_be_explained_and_then_taken_live(simulated, played):
 
 
 def test_an_inherited_alert_resolves_if_it_no_longer_stands():
-    sent = [{"kind": "perceptive", "status": "firing", "user": user, "basis": "measured"} for user in ("gone", "here")]
+    earlier = {"kind": "perceptive", "status": "firing", "timestamp": "1970-01-01T00:00:00Z", "episode": 1}
+    sent = [earlier | {"user": user, "basis": "measured"} for user in ("gone", "here")]
     alerts = Driver(sent=sent).tick([("here", "film", 1, 5)])
     assert [(alert["user"], alert["status"]) for alert in alerts] == [("gone", "resolved"), ("here", "resolved")]
 

@@ -105,6 +105,12 @@ def test_a_model_of_format_1_opens(stopped):
     assert_frame_equal(run.outcomes, stopped.outcomes, check_exact=True)
 
 
+def test_a_model_from_ahead_of_the_clock_is_learned_again(stopped, caplog):
+    run = stopped.restarted(PAST, edited(clock_ns=2**62)(stopped.branch.save())).feed()
+    assert "clock was set back" in caplog.text
+    assert_same_forecasts(run, Run(scoring=NO_SURPRISAL).feed(PAST))
+
+
 def test_another_horizon_is_learned_again(stopped, caplog):
     run = stopped.restarted(PAST, horizon="1d").feed()
     assert "other settings" in caplog.text

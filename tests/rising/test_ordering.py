@@ -3,10 +3,10 @@ import pytest
 
 from firstlight.state.ids.interner import Interner
 from firstlight.state.ids.texts import Texts
-from firstlight.state.ids.tie_break import tie_hashes
+from firstlight.state.ids.tie_break import in_order, tie_hashes
 from firstlight.state.links.events import Numbered
 from firstlight.state.rising import ordering
-from firstlight.state.rising.ordering import LinkQueue, at_earliest
+from firstlight.state.rising.ordering import LinkQueue
 
 
 def rows(links):
@@ -19,14 +19,14 @@ def numbered(*links):
 
 
 @pytest.mark.parametrize("times", [1, 7, 900, 10**9])
-def test_links_leave_by_time_and_lot_in_whole_timestamps(times, monkeypatch):
+def test_links_leave_by_time_and_hash_in_whole_timestamps(times, monkeypatch):
     monkeypatch.setattr(ordering, "_SLICE_LINKS", 100)
     rng, users, items, queue = np.random.default_rng(0), Interner(), Interner(), LinkQueue()
     user = users.intern(Texts.of(f"u{n // 50}" for n in range(3000)))
     item = items.intern(Texts.of(f"i{n % 50}" for n in range(3000)))
     links = Numbered(user, item, rng.integers(times, size=3000))
     for batch in np.split(rng.permutation(3000), 6):
-        queue.put(links.take(batch))
+        queue.put(in_order(links.take(batch), users, items))
     due = list(queue.take(times // 2, users, items))
     slices = due + list(queue.take(times, users, items))
 
@@ -37,6 +37,14 @@ def test_links_leave_by_time_and_lot_in_whole_timestamps(times, monkeypatch):
     assert sum(len(set(each.time_ns)) for each in slices) == len(set(links.time_ns))
 
 
-def test_a_moved_link_takes_its_earliest_time():
-    links, moved = numbered((9, 0, 1), (9, 1, 0), (9, 7, 7)), numbered((5, 0, 1), (2, 0, 1), (4, 0, 1), (1, 3, 3))
-    assert rows(at_earliest(links, moved)) == [(2, 0, 1), (9, 1, 0), (9, 7, 7)]
+def test_withdrawn_links_never_leave_and_do_not_pile_up():
+    queue, names = LinkQueue(), Interner()
+    names.intern(Texts.of(map(str, range(10))))
+    queue.put(numbered(*((time, time, 9) for time in range(9))))
+    for _ in range(100):
+        queue.put(numbered((5, 0, 1)))
+        queue.withdraw(numbered((5, 0, 1)))
+        assert len(queue) < 20
+    queue.put(numbered((5, 0, 1)))
+    queue.withdraw(numbered((5, 5, 9)))
+    assert rows(Numbered.join(list(queue.take(6, names, names))))[4:] == [(4, 4, 9), (5, 0, 1), (6, 6, 9)]
