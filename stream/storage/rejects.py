@@ -25,6 +25,7 @@ MOST_BYTES = 8 * 2**20
 
 _NOTE = b'{"left_out":'
 _QUOTING = ("reason", "record")
+_WORD_START, _WORD_END = re.compile(r"(?<!\w)"), re.compile(r"(?!\w)")
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
 _FIELDS = [_QUOTED, *map(re.compile, (r"[^,\r\n]+", r"[^\t\r\n]+", r"""[^\s,;|"'\\]+""", r"[\w.@-]+", r"\w+"))]
 
@@ -89,9 +90,21 @@ def mentions(texts: list[str], ids: Collection[str]) -> list[bool]:
     spellings = list({*ids, *quoted, *(each.replace('"', '""') for each in ids)})
     found = pl.Series(texts, dtype=pl.String).str.extract_many(spellings, overlapping=True).to_list()
     return [
-        any(re.search(rf"(?:(?<!\w)|(?<=\\x\w\w)){re.escape(each)}(?!\w)", text) for each in set(candidates))
+        any(_is_binary(text) or _has_word(text, each) for each in set(candidates))
         for text, candidates in yielding(zip(texts, found, strict=True))
     ]
+
+
+def _is_binary(text: str) -> bool:
+    """Such a record, Avro for one, does not set its fields apart."""
+    return "\0" in text or "\\x" in text
+
+
+def _has_word(text: str, word: str) -> bool:
+    start = text.find(word)
+    while start >= 0 and not (_WORD_START.match(text, start) and _WORD_END.match(text, start + len(word))):
+        start = text.find(word, start + 1)
+    return start >= 0
 
 
 def _have_field_among(texts: list[str], hashes: Array) -> list[bool]:
@@ -101,7 +114,7 @@ def _have_field_among(texts: list[str], hashes: Array) -> list[bool]:
         own.update([_unescaped(field) for field in own if "\\" in field])
     distinct = list(set().union(*fields))
     erased = {distinct[row] for row in np.flatnonzero(np.isin(hashes_of(Texts.of(distinct)), hashes))}
-    return [not erased.isdisjoint(own) for own in fields]
+    return [_is_binary(text) or not erased.isdisjoint(own) for text, own in zip(texts, fields, strict=True)]
 
 
 def _unescaped(field: str) -> str:

@@ -20,6 +20,7 @@ from firstlight.stream.storage.erasure import finish_requests, forget
 from firstlight.stream.storage.erasure_requests import Request
 from firstlight.stream.storage.folder import StateFolder
 from firstlight.stream.storage.progress import Progress
+from firstlight.stream.storage.rejects import mentions
 from firstlight.stream.storage.snapshot import Snapshot
 from scripts.kafka import free_port
 from tests.live.support import T0, batch, crowd, event, feat, firstlight, replayed, rows, stored, traces, until
@@ -208,11 +209,16 @@ def test_a_reject_that_is_read_again_does_not_bring_the_id_back(tmp_path, user):
     with StateFolder(tmp_path):
         pass
     forget(tmp_path, Subjects(users=frozenset({user})))
-    records = [orjson.dumps({"user": user}).decode(), f"{user}\titem\tnever", '{"user": "somebody else"}']
+    records = [orjson.dumps({"user": user}).decode(), f"{user}\titem\tnever", f"\0H{user}Bi", '{"user": "other"}']
     with StateFolder(tmp_path) as folder:
         folder.stage([], [{"reason": "no time", "record": record} for record in records])
         folder.commit()
-    assert [row["record"] for row in rows(tmp_path / "rejected.jsonl")] == ["", "", records[2]]
+    assert [row["record"] for row in rows(tmp_path / "rejected.jsonl")] == ["", "", "", records[3]]
+
+
+def test_a_text_mentions_an_id_as_a_whole_word_or_anywhere_if_it_is_binary():
+    texts = ["12,a", "123,412", "123,12", '{"u":"Zo\\u00eb"}', "\0H12B", "\0H1"]
+    assert mentions(texts, {"12", "Zoë"}) == [True, False, True, True, True, False]
 
 
 def test_bad_arguments_are_said_so(tmp_path):
