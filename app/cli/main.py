@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import io
 import os
 import pkgutil
 import sys
@@ -52,6 +53,8 @@ def main() -> None:
     gc.set_threshold(100_000, 20, 100)
     # Readers and kernels let go of the GIL often, and by default each would wait 5 ms to get it back.
     sys.setswitchinterval(0.0005)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # an id need not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         cli(prog_name="firstlight")
     finally:

@@ -131,7 +131,7 @@ class Log:
                 commonest = chunk.rejects["reason"].mode().implode()
                 typical = chunk.rejects.filter(pl.col("reason").is_in(commonest)).row(0, named=True)
         kind = f" of type {' or '.join(self._settings.event_types)}" if filtered and self._settings.event_type else ""
-        kind = kind or (" of a type that makes links" if filtered else "")
         if typical is None:
+            kind = kind or (" of a type that makes links" if filtered else "")
             raise FirstlightError(f"{self._name} has no events{kind}")
         raise FirstlightError(f"{self._name} has no usable events{kind}; {describe_reject(typical)}")

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 from click.testing import CliRunner
 
@@ -49,3 +52,10 @@ def test_reaches_a_topic(kafka):  # noqa: F811
     code, output = check(*source)
     assert code == 0
     assert "42 x 2024-03-15T03:14:22.847Z Events: 1. Rejected: 1. 1, first at record 1: not valid JSON" in output
+
+
+def test_an_id_that_the_terminal_cannot_show_is_spelled_out(saved):
+    command = [sys.executable, "-c", "from firstlight.cli.main import main; main()", "check"]
+    log = saved(f"user,item,ts\nzo\xeb,x,{T}\n")
+    done = subprocess.run([*command, log], env={"PYTHONIOENCODING": "ascii"}, capture_output=True, check=True)
+    assert rb"zo\xeb" in done.stdout

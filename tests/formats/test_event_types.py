@@ -1,5 +1,6 @@
 import io
 import json
+import pickle
 
 import pandas as pd
 import polars as pl
@@ -9,7 +10,9 @@ from firstlight.state.errors import FirstlightError
 from firstlight.stream.formats import limits
 from firstlight.stream.formats.event_types import TypeCounts
 from firstlight.stream.formats.log import Log
-from firstlight.stream.formats.settings import ReadSettings
+from firstlight.stream.formats.records import RecordDecoder
+from firstlight.stream.formats.settings import ReadSettings, RecordSettings
+from firstlight.stream.runtime.settings import WorkerSettings
 from tests.formats.support import NOW_NS, T, read
 
 WRITERS = {
@@ -133,3 +136,23 @@ def test_the_types_listed_are_bounded_exact_and_the_same_in_any_order():
     assert summaries[0] == summaries[1]
     assert summaries[0].pop("unlike") == {"records": 1, "taken_as": "removal"}
     assert list(summaries[0].values()) == [{"records": 3, "taken_as": "link"}] * (limits.LISTED_TYPES - 1)
+
+
+def test_a_block_that_another_process_decodes_is_taken_alike(saved):
+    files = [saved(json_lines({}, {"action": "unlike"} if name == "b" else {}), name) for name in "ab"]
+    cluster = WorkerSettings(addresses="127.0.0.1:1,127.0.0.1:2")  # only counted; nothing is opened
+    _, lent = Log(files, ReadSettings(), ratings=False, now_ns=NOW_NS, cluster=cluster)
+    events, receipt = pickle.loads(pickle.dumps(lent.encoded))()
+    assert (events.removed.tolist(), receipt.rest.types) == ([False, True], {"unlike": 1})
+
+
+@pytest.mark.parametrize("size", [1, 7, 3000])
+@pytest.mark.parametrize("settings", [{}, {"event_type": ("like",)}])
+def test_kafka_values_are_taken_alike_in_batches_of_any_size(size, settings):
+    like = {"rating": 5} | ({"action": "like"} if settings else {})
+    removed = [True] * 30 + [False] * (size + 70) + [True]
+    values = json_lines(*({"action": "unlike"} if each else like for each in removed)).encode().splitlines()
+    decoder = RecordDecoder(ReadSettings(**settings), RecordSettings(), ratings=True)
+    parts = [decoder.decode(values[start : start + size], NOW_NS).events for start in range(0, len(values), size)]
+    assert [each for events in parts for each in events.removals()] == removed
+    assert [each != 5 for events in parts for each in events.ratings()] == removed
