@@ -81,11 +81,8 @@ class Watermark:
 
     @classmethod
     def restored(cls, now_ns: int, recent_ns: Sequence[int], stored: Callable[[], Iterable[Array]]) -> "Watermark":
-        """From a checkpoint. Unless its last events bear out its clock, the times of all `stored` events decide."""
-        frontier = _Frontier()
-        if recent_ns:
-            frontier.observe(np.array(recent_ns, np.int64), 0)
-        if frontier.newest_ns + _STEP_NS >= now_ns:
+        """From a checkpoint. Unless one of many `recent_ns` is near its clock, the times of all `stored` events decide."""
+        if now_ns == EARLIEST_NS or (len(recent_ns) >= _QUORUM and max(recent_ns) + _STEP_NS >= now_ns):
             return cls(now_ns, recent_ns)
         frontier = _Frontier()
         for time_ns in filter(len, stored()):
@@ -116,10 +113,8 @@ class Watermark:
                         self._partitions[partition] = _Frontier()
                     self._partitions[partition].observe(time_ns[start:end], wall_ns)
 
-    def advance(self, busy: Collection[Hashable] = (), _wall_ns: int = 0) -> None:
+    def advance(self, busy: Collection[Hashable] = ()) -> None:
         """Moves the clock by what was observed. `busy` are the partitions that have more to give."""
-        if _wall_ns:
-            self.finish()
         if len(self._feed.recent_ns) < _FEWEST or any(partition not in self._partitions for partition in busy):
             return
         # Partitions catch up in turns, which can hide from the whole feed a jump that most of them have made.
@@ -132,9 +127,6 @@ class Watermark:
         self.advance()
         if 0 < len(self._feed.recent_ns) < _QUORUM:
             self._move_to(int(self._feed.recent_ns.max()))
-
-    def reach(self, time_ns: int, wall_ns: int) -> None:
-        self._move_to(time_ns)
 
     def _move_to(self, time_ns: int) -> None:
         # A sender whose clock runs some hours fast must not bring horizons and awards forward for everybody.

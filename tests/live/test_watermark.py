@@ -57,11 +57,12 @@ def test_a_log_in_no_order_with_quiet_nights_is_followed_to_its_end():
     assert followed(shuffled, len(shuffled)).now_ns == times[-1]
 
 
-def test_one_event_after_a_real_silence_moves_it():
+def test_one_event_after_a_real_silence_moves_it_for_good():
     wall = [START + 300 * S]
     clock = followed(seconds(300), 10, Watermark(wall_ns=lambda: wall[0]))
     wall[0] += 3 * DAY_NS
     assert followed(np.array(wall), 1, clock).now_ns == wall[0]
+    assert Watermark.restored(clock.now_ns, clock.recent_ns, lambda: [seconds(300), np.array(wall)]).now_ns == wall[0]
 
 
 def test_it_waits_for_the_slowest_busy_partition_even_if_that_has_a_stray():
