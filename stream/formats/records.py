@@ -165,11 +165,10 @@ class RecordDecoder:
             field = find_fields(sample, Wanted({"type": settings.event_field}))
             if not any(is_of_type(record, field["type"], settings) for record in sample):
                 return field  # records of other types say nothing about the rest
-        found = find_fields(sample, Wanted(unknown, optional))
-        if "rating" in found:
+        if "rating" in unknown and not settings.rating:
             # If it was renamed within the batch, the first name holds, so that the change is noticed as one.
-            found |= find_fields(sample[:_PATIENCE], Wanted({"rating": settings.rating}, ["rating"]))
-        return found
+            unknown |= find_fields(sample[:_PATIENCE], Wanted({"rating": None}, ["rating"]))
+        return find_fields(sample, Wanted(unknown, optional))
 
     def _read_fields(self, mapping: Mapping, records: list[Any], faults: Faults) -> dict[Role, Column]:
         # Until a role's field is seen, its plain name is read, so that a rare rating is not missed.

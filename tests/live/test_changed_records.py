@@ -32,7 +32,7 @@ def test_a_renamed_rating_stops_the_run_short_of_its_records(site):
 
 def test_a_rating_that_was_renamed_before_the_first_run(site):
     site.send(liked("old", 200, rating=5) + liked("new", 400, stars=5))
-    with pytest.raises(FirstlightError, match="with --rating"):
+    with pytest.raises(FirstlightError, match="have no rating.*with --rating"):
         site.run(min_rating=4)
     assert site.run(min_rating=4, rating="stars")["links"] == 600
 
