@@ -147,18 +147,16 @@ def read_types(columns: Sequence[pl.Series], settings: ReadSettings, counts: Typ
     meanings = np.full(len(columns[0]), usual, np.uint8)
     unclear: dict[str, Array] = {}
     for column in columns:
-        seen = column.rename("type").value_counts().filter(pl.col("type") != "")
-        seen = seen.with_columns(short=pl.col("type").str.len_chars() <= limits.TYPE_CHARACTERS)
-        unusual = _unusual(seen.filter(_may_be_unusual(settings))["type"], settings)
+        seen = _count_few(column) or _count_many(column, settings)
+        unusual = _unusual(seen, settings)
         for meaning in sorted(set(unusual.values())):
             names = [name for name in unusual if unusual[name] == meaning]
-            rows = column.is_in(names).fill_null(False).to_numpy()
+            rows = _is_among(column, names)
             meanings[rows] = meaning if meaning < usual else np.maximum(meanings[rows], meaning)
             for name in names if meaning == Meaning.UNCLEAR else ():
-                unclear[name] = (column == name).fill_null(False).to_numpy() | unclear.get(name, False)
+                unclear[name] = _is_among(column, [name]) | unclear.get(name, False)
         if counts is not None:
-            listed = seen.filter("short").sort(~pl.col("type").is_in(list(unusual)), "type").head(limits.LISTED_TYPES)
-            counts.update(dict(listed.select("type", "count").rows()))
+            counts.update({name: count for name, count in seen.items() if 0 < len(name) <= limits.TYPE_CHARACTERS})
     return TypedRows(meanings if meanings.any() else None, unclear)
 
 
@@ -173,12 +171,30 @@ def describe_types(summary: Mapping[str, Mapping[str, Any]], most: int = 8) -> l
     return lines
 
 
-def _may_be_unusual(settings: ReadSettings) -> pl.Expr:
-    named = [name.lower() for name in (*settings.event_types, *settings.remove_types, *settings.ignore_types)]
+def _count_few(column: pl.Series) -> dict[str, int] | None:
+    """If the first rows show every type, and they are few. A comparison is some fifteen times as fast as hashing."""
+    if len(names := set(column.head(200).drop_nulls())) > 8:
+        return None
+    seen = {name: int((column == name).sum()) for name in names}
+    return seen if sum(seen.values()) == column.count() else None
+
+
+def _count_many(column: pl.Series, settings: ReadSettings) -> dict[str, int]:
+    """The types that may have an unusual meaning, and as many others as can be listed."""
     name = pl.col("type")
-    return (pl.col("short") & name.str.contains(_MAY_UNDO)) | name.str.to_lowercase().is_in(named)
+    seen = column.rename("type").value_counts().drop_nulls()
+    if seen.height > limits.LISTED_TYPES:
+        named = [each.lower() for each in (*settings.event_types, *settings.remove_types, *settings.ignore_types)]
+        listable = name.str.len_chars().is_between(1, limits.TYPE_CHARACTERS)
+        telling = (listable & name.str.contains(_MAY_UNDO)) | name.str.to_lowercase().is_in(named)
+        seen = pl.concat([seen.filter(telling), seen.filter(listable).bottom_k(limits.LISTED_TYPES, by=name)])
+    return dict(seen.rows())
 
 
 def _unusual(names: Iterable[str], settings: ReadSettings) -> dict[str, Meaning]:
     meanings = ((name, meaning_of(name, settings)) for name in names)
     return {name: meaning for name, meaning in meanings if meaning != _usual_meaning(settings)}
+
+
+def _is_among(column: pl.Series, names: list[str]) -> Array:
+    return (column.is_in(names) if names[1:] else column == names[0]).fill_null(False).to_numpy()
