@@ -81,7 +81,7 @@ class Watermark:
 
     @classmethod
     def restored(cls, now_ns: int, recent_ns: Sequence[int], stored: Callable[[], Iterable[Array]]) -> "Watermark":
-        """From a checkpoint. Unless one of many `recent_ns` is near its clock, the times of all `stored` events decide."""
+        """From a checkpoint. Unless one of many `recent_ns` is near its clock, all the `stored` times decide."""
         if now_ns == EARLIEST_NS or (len(recent_ns) >= _QUORUM and max(recent_ns) + _STEP_NS >= now_ns):
             return cls(now_ns, recent_ns)
         frontier = _Frontier()

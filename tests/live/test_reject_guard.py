@@ -41,7 +41,8 @@ def first_stop(faulty_by_partition, kind, batch_size):
     [(kind, share) for kind in ("rejected", "unrated") for share in (0.03, 0.2, 0.5)] + [("unrated", 0.9)],
 )
 def test_a_steady_share_of_faults_never_stops_a_run(kind, share, batch_size):
-    assert first_stop(np.random.default_rng(0).random((24, 400 if batch_size == 1 else 5000)) < share, kind, batch_size) is None
+    faulty = np.random.default_rng(0).random((24, 400 if batch_size == 1 else 5000)) < share
+    assert first_stop(faulty, kind, batch_size) is None
 
 
 @pytest.mark.parametrize("kind", ["rejected", "unrated"])
