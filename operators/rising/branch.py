@@ -178,7 +178,9 @@ class RisingBranch:
             self._predict(first, before_round)
             examples = store.forecasts[store.learned : round_end]
             if (usable := ~examples["void"]).any():
-                self._model.learn(store.features(store.learned, round_end)[usable], examples["gained"][usable])
+                growth = (int(examples["clock"][-1]) + 1) / (int(examples["clock"][0]) + 1)
+                features = store.features(store.learned, round_end)
+                self._model.learn(features[usable], examples["gained"][usable], growth)
             first, store.learned = before_round, round_end
         self._predict(first, len(store))
 

@@ -2,7 +2,7 @@
 
 1. Adoption speed gives a first guess at the item's rank among its peers.
 2. A Bayesian linear regression on all the features learns what that guess misses.
-3. Its correction counts only as far as it has been right about outcomes that it had not yet learned from.
+3. Its correction counts only as far as it has clearly been right, of late, about outcomes that it had not yet learned from.
 4. A logistic regression turns the corrected guess into a probability.
 """
 
@@ -27,7 +27,9 @@ _SPEED_WEIGHTS = np.array([0.03 * (name in ("speed", "speed_in_links")) for name
 _RANK_POWER = 5  # the regression's target is the rank to this power, since it is the top that matters
 _RIDGE = 200.0  # the prior, that speed misses nothing, is worth this many outcomes
 _MOST_MEMORY = 10_000  # outcomes
-_FIRST_TRUST, _FIRST_TRUST_WEIGHT = 0.3, 0.5
+_STANDARD_ERRORS = 2.0  # of the agreement, which are put down to chance
+_LEAST_BOLDNESS = 0.5  # so that a few small corrections earn little trust
+_TRUST_AGEING = 2  # trust fades at least as fast as the log grows, to this power
 _SCORE_SCALE, _SCORE_GAIN = 0.2, 1.5  # scores of about unit size let slope and intercept share one step
 _CALIBRATION_RATE, _CALIBRATION_MEMORY, _LONGEST_STEP = 25.0, 3000, 5.0
 
@@ -42,6 +44,7 @@ class ModelState(msgspec.Struct, kw_only=True):
     """The faded sum of correction times miss."""
     boldness: float = 0.0
     """The faded sum of the correction squared."""
+    agreement_variance: float = 0.0
     slope: float = 1.5
     intercept: float = -2.5
 
@@ -50,6 +53,7 @@ class RisingModel:
     def __init__(self, state: ModelState | None = None) -> None:
         state = state or ModelState()
         self.outcomes, self._agreement, self._boldness = state.outcomes, state.agreement, state.boldness
+        self._agreement_variance = state.agreement_variance
         self._regression = _FadingRegression(np.array(state.precision), np.array(state.natural_mean))
         self._calibration = linear_model.LogisticRegression(
             optim.SGD(1.0),
@@ -71,7 +75,8 @@ class RisingModel:
     @property
     def trust(self) -> float:
         """From 0, where forecasts follow adoption speed alone, to 1."""
-        earned = (self._agreement + _FIRST_TRUST * _FIRST_TRUST_WEIGHT) / (self._boldness + _FIRST_TRUST_WEIGHT)
+        beyond_chance = self._agreement - _STANDARD_ERRORS * math.sqrt(self._agreement_variance)
+        earned = beyond_chance / (self._boldness + _LEAST_BOLDNESS)
         return min(max(earned, 0.0), 1.0)
 
     def predict(self, features: Array) -> Array:
@@ -80,8 +85,11 @@ class RisingModel:
         # Rounded, since the last bits of a matrix product depend on how many rows it has.
         return probabilities.to_numpy().round(6)
 
-    def learn(self, features: Array, gained: Array) -> None:
-        """From items that were forecast one after another. They are ranked against each other."""
+    def learn(self, features: Array, gained: Array, growth: float = 1.0) -> None:
+        """From items that were forecast one after another, while the log grew by the factor `growth`.
+
+        They are ranked against each other.
+        """
         low, high = rank_spans(gained, np.sort(gained))
         corrections = self._regression.predict(features)
         self.outcomes += len(gained)
@@ -95,8 +103,11 @@ class RisingModel:
         misses = targets - targets.mean() - centred @ _SPEED_WEIGHTS
         corrections = corrections - corrections.mean()
         kept = math.exp(-len(gained) / min(self.outcomes, _MOST_MEMORY))
-        self._agreement = kept**2 * self._agreement + float(corrections @ misses)
-        self._boldness = kept**2 * self._boldness + float(corrections @ corrections)
+        # A fixed catalogue triggers in one rush as the log begins. That says little of the few items that come later.
+        trust_kept, agreements = min(kept, growth**-_TRUST_AGEING) ** 2, corrections * misses
+        self._agreement = trust_kept * self._agreement + float(agreements.sum())
+        self._agreement_variance = trust_kept**2 * self._agreement_variance + float(agreements @ agreements)
+        self._boldness = trust_kept * self._boldness + float(corrections @ corrections)
         self._regression.learn(centred, misses, kept)
 
     def state(self) -> ModelState:
@@ -106,6 +117,7 @@ class RisingModel:
             natural_mean=self._regression.natural_mean.tolist(),
             agreement=self._agreement,
             boldness=self._boldness,
+            agreement_variance=self._agreement_variance,
             slope=float(self._calibration.weights["score"]),
             intercept=float(self._calibration.intercept),
         )

@@ -130,7 +130,7 @@ def _trigger(records: Records, number: int, now_ns: int) -> None:
     forecast.item, forecast.time_ns, forecast.closes_ns = number, now_ns, closes_ns
     whole_seconds = now_ns // SECOND_NS - first_ns // SECOND_NS
     forecast.adoption_seconds = whole_seconds + (now_ns % SECOND_NS - first_ns % SECOND_NS) / SECOND_NS
-    forecast.adoption_links = progress.links - item.first_clock
+    forecast.adoption_links, forecast.clock = progress.links - item.first_clock, progress.links
     forecast.probability = math.nan
     forecast.closed_before = progress.closed
     values = records.features[row - progress.first_featured]

@@ -54,6 +54,7 @@ FORECAST = np.dtype(
         ("closes_ns", np.int64),
         ("adoption_seconds", np.float64),
         ("adoption_links", np.int64),
+        ("clock", np.int64),  # the link clock at the trigger
         ("probability", np.float64),  # NaN until the model has given one
         ("item", np.uint32),
         ("gained", np.uint32),

@@ -99,6 +99,7 @@ def test_an_unusable_save_is_learned_again(stopped, spoil, caplog):
 def test_a_model_of_format_1_opens(stopped):
     def as_format_1(model):
         plain = msgspec.msgpack.decode(msgspec.msgpack.decode(model)["parts"]["forecasts"][1])
+        del plain["model"]["agreement_variance"]
         return msgspec.msgpack.encode({"version": 1} | plain)
 
     run = stopped.restarted(PAST, as_format_1(stopped.branch.save())).feed()

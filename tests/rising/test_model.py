@@ -54,6 +54,23 @@ def test_the_correction_is_trusted_only_if_it_helps():
     assert taught(*examples(1000, {SPEED: 0.2})).trust < 0.4
 
 
+def test_a_correction_that_helps_only_by_chance_is_not_trusted():
+    for seed in range(10):
+        features, _ = examples(400, {}, seed)
+        features[:, [SPEED, FEATURES.index("speed_in_links")]] = 0
+        assert taught(features, np.random.default_rng(seed).poisson(5, 400)).trust == 0
+
+
+def test_trust_from_an_opening_rush_lapses_once_triggers_are_rare():
+    def after_the_rush(growth):
+        model = taught(*examples(3000, {RECORD: 0.8}))
+        for seed in range(1, 7):
+            model.learn(*examples(60, {SPEED: 0.2}, seed), growth)
+        return model.trust
+
+    assert after_the_rush(1.3) < 0.2 < 0.7 < after_the_rush(1.0)
+
+
 def test_it_follows_a_change():
     model = taught(*examples(5000, {RECORD: 0.8}))
     features, gained = examples(15_000, {RECORD: -0.8}, seed=1)
