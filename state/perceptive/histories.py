@@ -11,7 +11,7 @@ from ..native.kernel import inline, leaf, prefetch
 from ..native.memmove import move
 
 _AHEAD = 8  # runs whose cache misses overlap
-_SPARE_SHARE, _GAP_SHARE = 1 / 6, 1 / 12  # of the ratings: the room for runs to grow in, and what moved runs may leave
+_SPARE_SHARE, _GAP_SHARE = 1 / 8, 1 / 16  # of the ratings: the room for runs to grow in, and what moved runs may leave
 
 
 class Rated(NamedTuple):
