@@ -2,7 +2,7 @@
 
 1. Adoption speed gives a first guess at the item's rank among its peers.
 2. A Bayesian linear regression on all the features learns what that guess misses.
-3. Its correction counts only as far as it has clearly been right, of late, about outcomes that it had not yet learned from.
+3. Its correction counts only as far as it has lately been clearly right about outcomes that it had not yet learned.
 4. A logistic regression turns the corrected guess into a probability.
 """
 

@@ -11,10 +11,9 @@ import pytest
 import firstlight
 from benchmarks.live_rig import LIVE, Run, fill
 from firstlight.config.settings import read_config
-from firstlight.operators.perceptive import saving
-from firstlight.operators.perceptive.settings import PerceptiveSettings
 from firstlight.stream.storage.snapshot import Snapshot
 from tests.perceptive import naive
+from tests.perceptive.driver import Driver
 
 
 def expected(simulated):
@@ -72,12 +71,12 @@ def test_a_kill_and_restart_keeps_perceptibility_and_the_model(kafka, simulated,
     with Run(kafka.address, events, state, *flags) as run:
         run.wait_for(LIVE)
         deadline = time.monotonic() + 120
-        while not saved_lessons(state):
+        while not saved_rounds(state):
             assert time.monotonic() < deadline, run.log
             time.sleep(0.05)
         fill(kafka.address, events, simulated.log.slice(70_000), partitions=4)
         assert run.stop(signal.SIGKILL) == -signal.SIGKILL
-    rounds = saved_lessons(state)
+    rounds = saved_rounds(state)
 
     with Run(kafka.address, events, state, *flags, "--stop-at-end", "--out", tmp_path / "out") as run:
         assert run.wait() == 0, run.log
@@ -92,6 +91,6 @@ def test_a_kill_and_restart_keeps_perceptibility_and_the_model(kafka, simulated,
     assert alerts.select((pl.col("status").rle_id() == pl.int_range(pl.len())).over("user").all()).item()
 
 
-def saved_lessons(state):
+def saved_rounds(state):
     model = Snapshot(state).models().get("perceptive")
-    return model and saving.load(model, PerceptiveSettings(), seed=0).learner.rounds
+    return model and Driver(model).status()["model"]["lessons"]
