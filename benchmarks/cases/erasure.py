@@ -21,7 +21,7 @@ _USERS = 1000
 
 
 def run(bench: Bench) -> Iterator[Figure]:
-    seconds = max(15, 70 * bench.scale)
+    seconds = max(6, 70 * bench.scale)
     log = bench.log("netflix", scale=_NETFLIXES, planted=max(1, int(60 * bench.scale)))
     state, alerts, ids = bench.scratch / "state", bench.scratch / "alerts.jsonl", bench.scratch / "users.txt"
     bench.replay(log, "--state", state, repeats=1)

@@ -32,7 +32,6 @@ class _Unstaged:
     rejects: list[RejectedRecord] = field(default_factory=list)
     rows: list[dict[str, Any]] = field(default_factory=list)
     left_out: int = 0
-    expired: list[Expired] = field(default_factory=list)
     size_bytes: int = 0
 
 
@@ -55,6 +54,7 @@ class Checkpoints:
         self._jobs: deque[Future[None]] = deque()
         self._failure: BaseException | None = None
         self._unstaged = _Unstaged()
+        self._expired: list[Expired] = []
         self._progress = folder.manifest.progress
         self._begun_at = time.monotonic()
         self.awaits_models = False
@@ -88,7 +88,8 @@ class Checkpoints:
         self._unstaged.left_out += left_out
 
     def add_expired(self, expired: Expired) -> None:
-        self._unstaged.expired.append(expired)
+        """Before `finish`, so that a checkpoint has all that expired by its clock, which a sweep relies on."""
+        self._expired.append(expired)
 
     def stage_events(self) -> None:
         """Has the events added so far written before whatever is `run` next. Does not wait."""
@@ -113,13 +114,13 @@ class Checkpoints:
         if not due or self.is_busy():
             return False
         self._begun_at = time.monotonic()
-        if (current := progress()) != self._progress or self._unstaged.expired:
+        if (current := progress()) != self._progress or self._expired:
             self.begin(current)
         return self.awaits_models
 
     def finish(self, models: Mapping[str, bytes]) -> None:
-        self._submit(self._commit, self._progress, models, self._begun_at)
-        self.awaits_models = False
+        self._submit(self._commit, self._progress, models, self._expired, self._begun_at)
+        self._expired, self.awaits_models = [], False
 
     def run(self, step: Callable[[], _Result]) -> Future[_Result]:
         """Other work on the folder, in turn with checkpoints."""
@@ -143,11 +144,12 @@ class Checkpoints:
 
     def _stage(self, unstaged: _Unstaged) -> None:
         rows = unstaged.rows + [each.row() for each in unstaged.rejects]
-        self._folder.stage(unstaged.events, rows, unstaged.left_out, unstaged.expired)  # step 1
+        self._folder.stage(unstaged.events, rows, unstaged.left_out)  # step 1
         if self._dead_letters and unstaged.rejects:
             self._dead_letters.send(unstaged.rejects)  # step 2
 
-    def _commit(self, progress: Progress, models: Mapping[str, bytes], begun_at: float) -> None:
+    def _commit(self, progress: Progress, models: Mapping[str, bytes], expired: list[Expired], begun_at: float) -> None:
+        self._folder.stage([], expired=expired)
         self._folder.commit(progress, models=models)  # steps 3 to 6
         self.count, self.last_at, self.last_duration_s = self.count + 1, time.time(), time.monotonic() - begun_at
         _log.debug("Checkpoint of %d events took %.3f s", self._folder.manifest.events, self.last_duration_s)

@@ -1,5 +1,7 @@
 """Expired events stay out at a restart, and leave the disk."""
 
+from contextlib import closing
+
 import numpy as np
 import polars as pl
 
@@ -7,6 +9,7 @@ from firstlight.embedding.journal import Journal
 from firstlight.operators.engine.ticks import Outcome, Totals
 from firstlight.state.ids.texts import Texts
 from firstlight.state.links.events import Expired
+from firstlight.stream.live.checkpoints import Checkpoints
 from firstlight.stream.storage.expiry import sweep_expired
 from firstlight.stream.storage.folder import StateFolder
 from firstlight.stream.storage.progress import Progress
@@ -47,6 +50,15 @@ def test_expired_events_stay_out_before_during_and_after_their_removal_from_disk
     assert restored(Snapshot(tmp_path).stored()) == (hashes("fad", "next"), returned)
     assert traces(tmp_path, "gone-user") == traces(tmp_path, "next\0") == []
     assert sum(file.stat().st_size for file in (tmp_path / "tombstones").iterdir()) == 16
+
+
+def test_a_checkpoint_has_what_expired_in_the_tick_that_saved_it(tmp_path):
+    with StateFolder(tmp_path) as folder, closing(Checkpoints(folder, 1, None, lambda progress: None)) as checkpoints:
+        checkpoints.add(batch(("u", "fad", 1), ("u", "new", 9)))
+        checkpoints.begin(Progress(now_ns=9))
+        checkpoints.add_expired(expired("fad", 1))
+        checkpoints.finish({})
+    assert restored(Snapshot(tmp_path).stored()) == (hashes("fad"), [("u", "new", 9)])
 
 
 def test_disk_levels_off_and_rewriting_is_amortised(tmp_path, monkeypatch):
