@@ -17,7 +17,9 @@ class ScoringSettings(Struct, frozen=True, kw_only=True):
     min_rating: Annotated[
         Annotated[float, Meta(ge=-1e9, le=1e9)] | None, Meta(description="Only events rated at least this make links.")
     ] = None
-    rule: Annotated[Literal["adjusted", "paper"], Meta(description="The rule that raises alerts.")] = "adjusted"
+    rule: Annotated[Literal["combined", "adjusted", "paper"], Meta(description="The rule that raises alerts.")] = (
+        "combined"
+    )
     alert_level: Annotated[
         float, Meta(ge=0.9, le=0.9999, description="Quantile of the largest chance surprisal that alerts must pass.")
     ] = 0.99
@@ -30,6 +32,10 @@ class ScoringSettings(Struct, frozen=True, kw_only=True):
     ] = None
     ignore_user: Annotated[tuple[str, ...], Meta(description="Leave out this user. May be repeated.")] = ()
     ignore_item: Annotated[tuple[str, ...], Meta(description="Leave out this item. May be repeated.")] = ()
+    window: Annotated[
+        str | None,
+        Meta(description="Count only a user's links this recent, such as 1y.", extra={"metavar": "DURATION"}),
+    ] = None
     retain: Annotated[
         str | None,
         Meta(
@@ -41,10 +47,18 @@ class ScoringSettings(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if re.search("[\ud800-\udfff]", "".join(self.ignore_user + self.ignore_item)):
             raise FirstlightError("an id to ignore is not UTF-8 text")
-        _ = self.retain_ns
+        _ = self.retain_ns, self.recent_ns
         since_ns, until_ns = self.window_ns
         if since_ns >= until_ns:
             raise FirstlightError("--since must be earlier than --until")
+
+    @property
+    def grades_growth(self) -> bool:
+        return self.rule == "combined"
+
+    @property
+    def recent_ns(self) -> int | None:
+        return None if self.window is None else unmistakable_duration_ns(self.window, "--window")
 
     @property
     def retain_ns(self) -> int | None:

@@ -75,8 +75,8 @@ def unexpired(events, now, retain):
     return [event for event in events if not is_gone(event[1], event[2])]
 
 
-def score(events, popular_fraction=0.01, early_count=5):
-    """`events` are (user, item, time)."""
+def score(events, popular_fraction=0.01, early_count=5, since=-math.inf):
+    """`events` are (user, item, time). Links before `since` take their places, but do not count for their users."""
     earliest = {}
     for user, item, time in sorted(events, key=lambda event: event[2], reverse=True):
         earliest[user, item] = time
@@ -89,9 +89,9 @@ def score(events, popular_fraction=0.01, early_count=5):
     return Scored(
         adopters,
         popular,
-        links=Counter(user for user, _ in earliest),
-        early=Counter(user for links in adopters.values() for _, user in links[:early_count]),
-        discoveries=Counter(user for item in popular for _, user in adopters[item][:early_count]),
+        links=Counter(user for (user, _), time in earliest.items() if time >= since),
+        early=Counter(user for links in adopters.values() for time, user in links[:early_count] if time >= since),
+        discoveries=Counter(user for item in popular for time, user in adopters[item][:early_count] if time >= since),
     )
 
 

@@ -37,7 +37,7 @@ class ScoresAt:
 
 def index_of(batches: Iterable[Events], scoring: ScoringSettings) -> LinkIndex:
     """The links that the engine makes of these events."""
-    with closing(Engine(scoring)) as engine:
+    with closing(Engine(replace(scoring, rule="paper", window=None, retain=None))) as engine:
         for events in batches:
             engine.advance(Tick(events, mode=Mode.LOAD))
         engine.advance(Tick(now_ns=LATEST_NS, mode=Mode.HOLD, cuts_ns=np.array([LATEST_NS])))
@@ -49,7 +49,7 @@ def index_of(batches: Iterable[Events], scoring: ScoringSettings) -> LinkIndex:
 
 def looks_at(index: LinkIndex, scoring: ScoringSettings, times_ns: Array) -> list[ScoresAt]:
     looks = []
-    for outcome in _rerun(index, index.user, scoring, times_ns, tables=True):
+    for outcome in _rerun(index, index.user, replace(scoring, rule="paper"), times_ns, tables=True):
         assert outcome.tables is not None
         scored = outcome.tables.users.filter(pl.col("discoveries") > 0)
         users = index.users.find(Texts.from_series(scored["user"]))
@@ -65,7 +65,7 @@ def ever_alerted(index: LinkIndex, users: Array, scoring: ScoringSettings, cuts_
 
 def _rerun(index: LinkIndex, users: Array, scoring: ScoringSettings, cuts_ns: Array, tables: bool) -> Iterator[Outcome]:
     # A link index has been through the filters, and has no ratings to go through them again.
-    unfiltered = replace(scoring, min_rating=None, picks_per_day=0)
+    unfiltered = replace(scoring, min_rating=None, picks_per_day=0, retain=None)
     events = Events(_coded(index.users, users), _coded(index.items, index.item), index.time_ns)
     with closing(Engine(unfiltered)) as engine:
         engine.advance(Tick(events, mode=Mode.LOAD))

@@ -23,6 +23,7 @@ from ..stream.kafka.settings import FollowSettings, KafkaSettings
 from ..stream.kafka.source import Source
 from ..stream.live.admission import Admission
 from ..stream.live.backfill import Backfill
+from ..stream.live.catch_up import CatchUp
 from ..stream.live.checkpoints import Checkpoints
 from ..stream.live.feed import LiveFeed
 from ..stream.live.intake import Intake
@@ -72,8 +73,19 @@ def run_live(settings: Settings, state: Path, out: Path | None, stop: Stop) -> N
         stack.callback(engine.close)
         upkeep = Upkeep(folder, status.checkpoints, status.delivery, settings[ScoringSettings].retain_ns)
         admission = Admission(folder, upkeep, status.intake.skipped)
+        catch_up = CatchUp(settings[ScoringSettings])
         live_feed = LiveFeed(
-            status, snapshot.stored(), backfill, upkeep, admission, live, stop, awards, bool(engine.branches), bool(out)
+            status,
+            snapshot.stored(),
+            backfill,
+            upkeep,
+            admission,
+            catch_up,
+            live,
+            stop,
+            awards,
+            bool(engine.branches),
+            bool(out),
         )
         feed: Feed = FitFeed(stack.enter_context(closing(live_feed)), settings)
         if settings[HttpSettings].enabled:

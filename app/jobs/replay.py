@@ -91,10 +91,8 @@ def play(
         progress("Scoring", outcome.tick, ticks)
 
     with awards_of(settings) as awards:
-        cluster, window_ns = settings[WorkerSettings], settings[ScoringSettings].window_ns
-        feed = ReplayFeed(
-            batches, settings[TickSettings], cluster, window_ns, awards, on_scored, on_receipt, save_models
-        )
+        cluster, scoring = settings[WorkerSettings], settings[ScoringSettings]
+        feed = ReplayFeed(batches, settings[TickSettings], cluster, scoring, awards, on_scored, on_receipt, save_models)
         run_dataflow(engine, feed, cluster)
     return feed
 

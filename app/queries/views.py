@@ -5,8 +5,8 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from typing import Any, cast
 
-from ..operators.alerts.step import evidence_of
 from ..operators.branches.protocol import Branch
+from ..operators.discoverers.cases import evidence_of
 from ..operators.engine import ticks
 from ..operators.engine.graph import Engine
 from ..operators.engine.inspection import Inspector
@@ -74,7 +74,7 @@ class Views:
             **self._with_perceptive_columns([row])[0],
             "verdict": verdict(row, lines),
             **lines,
-            "evidence": evidence_of(row["links"], row["early_links"], finds, latest.totals, None),
+            "evidence": evidence_of(row, finds, latest.totals, None),
             "perceptive_account": perceptive,
             "rising_record": self._rising.describe_user(user) if self._rising else None,
             "latest_links": [

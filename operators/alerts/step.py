@@ -1,30 +1,26 @@
 """One key: puts verdicts, evidence and the side branches' alerts together as the tick's outcome."""
 
 import functools
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any
 
 from ...state.links.events import Expired, Subjects
 from ..branches.protocol import Finding
 from ..branches.step import BranchOutput
-from ..discoverers.evidence import ShardEvidence
+from ..discoverers.picks import Picks
 from ..discoverers.tables import with_branch
-from ..discoverers.verdicts import UserStanding, Verdicts
+from ..discoverers.verdicts import Verdicts
 from ..engine.messages import TickHeader
 from ..engine.ticks import Alert, Mode, Outcome, Totals
-from ..links.shard import Find
 from ..settings import ScoringSettings
-from ..units import rfc3339
 from .erasure import FORGOTTEN, redacted
 from .tracker import AlertTracker
-
-MOST_EVIDENCE_ITEMS = 100
 
 
 class AlertsStep:
     def __init__(self, scoring: ScoringSettings, tracker: AlertTracker) -> None:
-        self._scoring, self._tracker = scoring, tracker
+        self._picks_per_day, self._tracker = scoring.picks_per_day, tracker
         self.totals = Totals()
         self._erasing: deque[tuple[int, Subjects]] = deque()  # with the tick that began each
 
@@ -34,8 +30,9 @@ class AlertsStep:
         erase: list[Subjects],
         receipts: list[list[Any]],
         expired: list[Expired],
+        grading: list[bool],
         verdicts: list[Verdicts],
-        evidence: list[ShardEvidence],
+        picks: list[Picks],
         branches: list[BranchOutput],
     ) -> Outcome:
         tick, now_ns, tracker = header.number, header.now_ns, self._tracker
@@ -43,12 +40,13 @@ class AlertsStep:
             return Outcome(tick, now_ns, self.totals, [], receipts=[each for (each,) in receipts])
         self.totals, tables, side = verdicts[0].totals, verdicts[0].tables, branches[0]
         alerts: list[Alert | None] = [*self._erase(header, erase)]
-        alerts += [tracker.announce(finding, tick) for finding in self._findings(now_ns, verdicts[0], evidence)]
+        alerts += [tracker.announce(finding, tick) for finding in self._findings(now_ns, verdicts[0], picks)]
         alerts += [self._without_erased(alert) for alert in side.alerts]
         if tables:
             tables = functools.reduce(with_branch, side.tables, tables)
         news = [alert for alert in alerts if alert]
-        return Outcome(tick, now_ns, self.totals, news, side.models, tables, Expired.join(expired), bool(self._erasing))
+        unfinished = bool(self._erasing), any(grading)
+        return Outcome(tick, now_ns, self.totals, news, side.models, tables, Expired.join(expired), *unfinished)
 
     def _erase(self, header: TickHeader, new: list[Subjects]) -> list[Alert]:
         """Twice over, since a side branch that trails may raise an alert about them in between."""
@@ -66,53 +64,19 @@ class AlertsStep:
             alert = rest
         return alert
 
-    def _findings(self, now_ns: int, changes: Verdicts, evidence: list[ShardEvidence]) -> Iterator[Finding]:
+    def _findings(self, now_ns: int, verdicts: Verdicts, picks: list[Picks]) -> Iterator[Finding]:
         """In an order that no shard count changes. Lazy, as each one announced bears on the next."""
-        discoveries = defaultdict(list)
-        for find in (find for each in evidence for find in each.discoveries):
-            discoveries[find.user].append(find)
-        for user, standing in sorted(changes.resolved.items()):
-            yield self._discoverer("resolved", user, standing, discoveries[user], now_ns)
-        picks = (pick for each in evidence for pick in each.picks)
-        for pick in sorted(picks, key=lambda pick: (pick.time_ns, pick.user, pick.item)):
-            if self._tracker.may_pick(pick.user, pick.time_ns, self._scoring.picks_per_day):
-                details = {"evidence": {"place": pick.place, "degree": pick.degree, "cutoff": self.totals.cutoff}}
+        for user, details in sorted(verdicts.resolved.items()):
+            yield Finding("discoverer", "resolved", {"user": user}, now_ns, details)
+        links = (link for each in picks for link in each.links)
+        for pick in sorted(links, key=lambda pick: (pick.time_ns, pick.user, pick.item)):
+            if self._tracker.may_pick(pick.user, pick.time_ns, self._picks_per_day):
+                details = {"evidence": {"place": pick.place, "degree": pick.place, "cutoff": picks[0].cutoff}}
                 yield Finding("pick", "firing", {"user": pick.user, "item": pick.item}, pick.time_ns, details)
-        for user, standing in sorted(changes.fired.items()):
-            yield self._discoverer("firing", user, standing, discoveries[user], now_ns)
-
-    def _discoverer(
-        self, status: Literal["firing", "resolved"], user: str, standing: UserStanding, finds: list[Find], now_ns: int
-    ) -> Finding:
-        details = {
-            "rule": self._scoring.rule,
-            "links": standing.links,
-            "discoveries": standing.discoveries,
-            "surprisal": standing.surprisal,
-            "adjusted_surprisal": standing.adjusted_surprisal,
-            "threshold": self.totals.threshold,
-            "alert_threshold": self.totals.alert_threshold,
-            "evidence": evidence_of(standing.links, standing.early_links, finds, self.totals, MOST_EVIDENCE_ITEMS),
-        }
-        return Finding("discoverer", status, {"user": user}, now_ns, details)
+        for user, details in sorted(verdicts.fired.items()):
+            yield Finding("discoverer", "firing", {"user": user}, now_ns, details)
 
 
 def _as_notice(resolved: Alert) -> Alert:
     kept = "id", "kind", "status", "user", "item", "timestamp", "episode", "tick"
     return {name: resolved[name] for name in kept if name in resolved} | FORGOTTEN
-
-
-def evidence_of(links: int, early_links: int, finds: list[Find], totals: Totals, most: int | None) -> dict[str, Any]:
-    """What a person can check of a user's discoveries, naming the `most` largest items."""
-    return {
-        "expected_discoveries": links * totals.p,
-        "early_links": early_links,
-        "misses": early_links - len(finds),
-        "hit_rate": len(finds) / max(early_links, 1),
-        "hit_rate_of_everyone": totals.hit_rate,
-        "last_discovery": rfc3339(max(find.time_ns for find in finds)) if finds else None,
-        "items": [
-            {"item": find.item, "place": find.place, "degree": find.degree, "timestamp": rfc3339(find.time_ns)}
-            for find in sorted(finds, key=lambda find: (-find.degree, find.item))[:most]
-        ],
-    }

@@ -8,7 +8,8 @@ import numpy as np
 from ...state.ids.interner import Interner
 from ...state.ids.remapper import DictionaryDelta
 from ...state.ids.routing import OWNER, shard_of, split
-from ...state.links.events import NO_CHANGES, Changes
+from ...state.links.events import NO_CHANGES, Changes, Numbered
+from ...state.links.window import Window
 from ...state.native.arrays import Array, distinct, grown
 from ..engine.messages import TickHeader
 from ..links.shard import ItemShard
@@ -22,6 +23,8 @@ class TimeNews(NamedTuple):
     unlinked_ns: Array
     gained_ns: Array
     lost_ns: Array
+    early_links: int
+    """How many more there are."""
 
 
 class UserNews(NamedTuple):
@@ -50,25 +53,44 @@ class BranchNews(NamedTuple):
 class ShardNews(NamedTuple):
     times: TimeNews
     users: Sequence[UserNews]
+    owners: Array
+    """By user, the shard that keeps their counts."""
     branches: BranchNews | None
 
 
 class AdoptersStep:
-    def __init__(self, shard: ItemShard, shards: int, has_branches: bool) -> None:
+    def __init__(self, shard: ItemShard, shards: int, has_branches: bool, has_window: bool) -> None:
+        self._window = Window(shard.store) if has_window else None
         self._shard, self._shards, self._has_branches = shard, shards, has_branches
         self._owner = np.zeros(0, OWNER)  # by user, the shard that keeps their counts
 
     def __call__(self, header: TickHeader, links: list[Folded], cutoff: list[int]) -> ShardNews:
         shard, folded = self._shard, links[0]
         found, linked = self._settle(folded.unsettled, cutoff[0]), folded.links
-        times = TimeNews(linked.added.time_ns, linked.removed.time_ns, found.added.time_ns, found.removed.time_ns)
-        columns = [half.user for each in (linked, folded.early, found) for half in (each.added, each.removed)]
+        counted = [linked, folded.early, found]
+        if self._window:
+            counted = self._in_window(self._window, counted, folded.added_entries, header.from_ns)
+        halves = [half for each in counted for half in (each.added, each.removed)]
+        came, went, early, late, gained, lost = halves
+        times = TimeNews(came.time_ns, went.time_ns, gained.time_ns, lost.time_ns, len(early) - len(late))
+        columns = [half.user for half in halves]
         delta, branches = self._delta(shard.users, folded.users), None
         if self._has_branches:
             items = self._delta(shard.items, folded.items)
             old_items = linked.added.item[shard.old_items.is_old[linked.added.item]]
             branches = BranchNews(delta, items, linked, folded.ratings, folded.given_ratings, found, old_items)
-        return ShardNews(times, self._by_owner(delta, columns) if delta else [UserNews(None, *columns)], branches)
+        users = self._by_owner(delta, columns) if delta else [UserNews(None, *columns)]
+        return ShardNews(times, users, self._owner, branches)
+
+    def _in_window(self, window: Window, changes: list[Changes], added: Array, from_ns: int) -> list[Changes]:
+        """Of links, early links and discoveries. Those that have grown too old are removed."""
+        shard, changes = self._shard, list(map(window.within, changes))
+        aged = window.advance(added, from_ns)
+        links = shard.store.rows(aged)
+        early = links.take(shard.adopters.early_places(aged) > 0)
+        shard.era_tally.forget(links.user)
+        gone = links, early, early.take(shard.adopters.degree[early.item] > shard.cutoff)
+        return [Changes(Numbered.join([x.removed, old]), x.added) for x, old in zip(changes, gone, strict=True)]
 
     def _settle(self, unsettled: Array, cutoff: int) -> Changes:
         """Of the discoveries."""

@@ -1,5 +1,8 @@
 """One key: the degree above which an item is popular."""
 
+from typing import NamedTuple
+
+from ...state.growth.scales import PLACES
 from ...state.stats.cutoff import ItemDegrees
 from ..engine.messages import TickHeader
 from ..engine.ticks import Totals
@@ -7,25 +10,24 @@ from ..links.step import DegreeChanges
 from ..settings import ScoringSettings
 
 
+class Popularity(NamedTuple):
+    totals: Totals
+    """Those of events and items."""
+    graded_links: int
+    """Among their items' first `PLACES`."""
+
+
 class CutoffStep:
     def __init__(self, scoring: ScoringSettings) -> None:
         self._degrees = ItemDegrees(scoring.popular_fraction)
-        self._early_count = scoring.early_count
-        self._events = self._links = 0
+        self._events = 0
 
-    def __call__(self, header: TickHeader, shards: list[DegreeChanges]) -> Totals:
+    def __call__(self, header: TickHeader, shards: list[DegreeChanges]) -> Popularity:
         degrees = self._degrees
         for events, lost, gained in shards:
             degrees.change(gained, +1)
             degrees.change(lost, -1)
             self._events += events
-            self._links += len(gained) - len(lost)
         degrees.move_cutoff()
-        return Totals(
-            events=self._events,
-            links=self._links,
-            items=degrees.items,
-            popular_items=degrees.popular_items,
-            cutoff=degrees.cutoff,
-            early_links=degrees.early_links(self._early_count),
-        )
+        totals = Totals(self._events, items=degrees.items, popular_items=degrees.popular_items, cutoff=degrees.cutoff)
+        return Popularity(totals, degrees.first_links(PLACES))

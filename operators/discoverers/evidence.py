@@ -1,45 +1,78 @@
-"""Keyed by item: the discoveries behind an alert, and what alerting users have just been early on."""
+"""Keyed by item: the discoveries and early links behind an alert, and who followed the user on them."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from ...state.growth.scales import PLACES
 from ...state.ids.texts import Texts
 from ...state.native.arrays import Array
 from ..engine.messages import TickHeader
-from ..engine.ticks import Mode
-from ..links.shard import Find, ItemShard
+from ..links.shard import EarlyRecord, Find, ItemShard
+from .nominees import Inquiry
+
+BEST_LINKS = 10
+"""A user is vetted by this many links, those whose items grew most, and by as many followers on each."""
+
+
+class Followed(NamedTuple):
+    """Sorts best first."""
+
+    loss: int
+    """The item's growth, negated."""
+    time_ns: int
+    item: str
+    followers: list[str]
+
+
+class Following(NamedTuple):
+    links: int
+    best: list[Followed]
 
 
 class ShardEvidence(NamedTuple):
     discoveries: list[Find]
-    picks: list[Find]
+    """If growth is graded, only those on items that were new."""
+    old_discoveries: list[str]
+    """The user of each of the others."""
+    early: dict[str, EarlyRecord]
+    following: dict[str, Following]
 
 
 class EvidenceStep:
-    def __init__(self, shard: ItemShard, wants_picks: bool) -> None:
-        self._shard, self._wants_picks = shard, wants_picks
-        self._has_missed_links = False  # those made while alerts were held, or before a restart
+    def __init__(self, shard: ItemShard) -> None:
+        self._shard = shard
 
-    def __call__(
-        self, header: TickHeader, alerting: list[Texts], made_early: list[Array], changed: list[list[str]]
-    ) -> ShardEvidence | None:
-        if header.mode is not Mode.SCORE:
-            self._has_missed_links = True
+    def __call__(self, header: TickHeader, inquiries: list[Inquiry]) -> ShardEvidence | None:
+        shard, (to_vet, to_describe) = self._shard, inquiries[0]
+        if not (users := sorted({*to_vet, *to_describe})):
             return None
-        shard = self._shard
-        picks = self._picks(alerting[0], made_early[0]) if self._wants_picks and alerting[0] else []
-        self._has_missed_links = False
-        return ShardEvidence(shard.discoveries_of(shard.known(Texts.of(changed[0]))[1]) if changed[0] else [], picks)
+        seen, numbers = shard.known(Texts.of(users))
+        links, places = shard.discoveries_of(numbers, header.from_ns)
+        if not shard.early_links:
+            return ShardEvidence(shard.finds(links, places), [], {}, {})
+        is_new = shard.early_links.are_new(links.item)
+        old = shard.users.texts(links.user[~is_new]).to_list()
+        evidence = ShardEvidence(shard.finds(links.take(is_new), places[is_new]), old, {}, {})
+        vetted, described = set(to_vet), set(to_describe)
+        for row, number in zip(np.flatnonzero(seen).tolist(), numbers, strict=True):
+            entries = shard.store.links_of(np.array([number]))
+            early = shard.early_links.among(entries, header.from_ns)
+            if users[row] in described:
+                evidence.early[users[row]] = shard.early_record(early)
+            if users[row] in vetted:
+                evidence.following[users[row]] = Following(len(entries), self._best(early))
+        return evidence
 
-    def _picks(self, alerting: Texts, made_early: Array) -> list[Find]:
-        shard, pairs = self._shard, self._shard.store.pairs
-        if not (len(made_early) or self._has_missed_links):
-            return []
-        users = shard.known(alerting)[1]
-        if self._has_missed_links:
-            entries = shard.store.links_of(users)
-        else:
-            entries = made_early[np.isin(pairs.user[made_early], users)]
-        entries = entries[shard.adopters.degree[pairs.item[entries]] <= shard.cutoff]
-        return shard.early_among(entries) if len(entries) else []
+    def _best(self, early: Array) -> list[Followed]:
+        shard, lists = self._shard, self._shard.adopters.lists
+        growth = lists.degree[shard.store.pairs.item[early]].astype(np.int64) - lists.place[early]
+        early = early[growth >= max(np.sort(growth)[-BEST_LINKS:].min(initial=2**32), 1)]  # with all that tie
+        record, firsts = shard.early_record(early), shard.adopters.first(shard.store.pairs.item[early], PLACES)
+        columns = (-record.growth).tolist(), record.time_ns.tolist(), record.item.to_list(), range(len(early))
+        best = []
+        for loss, time_ns, item, row in sorted(zip(*columns, strict=True))[:BEST_LINKS]:
+            later = firsts[row, record.place[row] :][:BEST_LINKS]
+            followers = shard.users.texts(shard.store.pairs.user[later[later > 0]]).to_list()
+            best.append(Followed(loss, time_ns, item, followers))
+        return best

@@ -17,6 +17,6 @@ class HistoryStep:
     def __call__(self, header: TickHeader, users: list[Scores], rates: list[Rates]) -> Array | None:
         if not users:
             return None
-        candidates, (totals, eras, _) = Scores.join(users), rates[0]
+        candidates, totals, eras = Scores.join(users), rates[0].totals, rates[0].eras
         wanted = np.ones(len(candidates), np.bool_) if header.last else self._rule.needs_adjusting(candidates, totals)
-        return self._shard.links_by_era(candidates.user, wanted, eras)
+        return self._shard.links_by_era(candidates.user, wanted, eras, header.from_ns)

@@ -16,12 +16,15 @@ class Rates(NamedTuple):
     totals: Totals
     eras: Eras
     refresh: bool
+    changes: int
+    """How many links have come or gone, ever."""
 
 
 class RatesStep:
     def __init__(self) -> None:
         self._timeline = Timeline()
-        self._discoveries = self._unlinked = 0  # the second since the last refresh
+        self._links = self._early_links = self._discoveries = self._changes = 0
+        self._unlinked = 0  # since the last refresh
         self._refreshed_at = Totals()
         self.eras = self._timeline.eras()
 
@@ -31,15 +34,19 @@ class RatesStep:
             self._timeline.add_links(news.unlinked_ns, -1)
             self._timeline.add_discoveries(news.gained_ns, +1)
             self._timeline.add_discoveries(news.lost_ns, -1)
+            self._links += len(news.linked_ns) - len(news.unlinked_ns)
+            self._changes += len(news.linked_ns) + len(news.unlinked_ns)
+            self._early_links += news.early_links
             self._unlinked += len(news.unlinked_ns)
             self._discoveries += len(news.gained_ns) - len(news.lost_ns)
-        totals, then = replace(cutoff[0], discoveries=self._discoveries), self._refreshed_at
+        totals = replace(cutoff[0], links=self._links, early_links=self._early_links, discoveries=self._discoveries)
+        then = self._refreshed_at
         # Where old links leave as fast as new ones come, the totals stand still and yet the eras move on.
         moves = totals.links - then.links, totals.discoveries - then.discoveries, self._unlinked
-        refresh = header.last or any(map(_is_large, moves, (then.links, then.discoveries, then.links)))
+        refresh = header.refresh or any(map(_is_large, moves, (then.links, then.discoveries, then.links)))
         if refresh:
             self._refreshed_at, self._unlinked, self.eras = totals, 0, self._timeline.eras()
-        return Rates(totals, self.eras, refresh)
+        return Rates(totals, self.eras, refresh, self._changes)
 
 
 def _is_large(move: int, then: int) -> bool:

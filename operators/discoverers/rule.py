@@ -59,7 +59,8 @@ class AdjustedRule:
         return Judgement(holds & choosy & (scores.surprisal > plain_bar) & (adjusted > adjusted_bar), holds)
 
 
-RULES: dict[str, Rule] = {"adjusted": AdjustedRule(), "paper": PaperRule()}
+RULES: dict[str, Rule] = {"combined": AdjustedRule(), "adjusted": AdjustedRule(), "paper": PaperRule()}
+"""How each judges surprisal. `combined` also vets it, and takes growth evidence too."""
 
 
 def adjusted_surprisals(scores: Scores, tally: Array, eras: Eras) -> Array:

@@ -1,6 +1,6 @@
 """The table of every user, and the figures that go with it."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 
 import polars as pl
 
@@ -10,19 +10,12 @@ from .scores import Scores
 
 
 def final_tables(
-    everyone: Scores, adjusted: dict[str, float], alerting: Collection[str], totals: Totals, null_level: float
+    everyone: Scores, adjusted: dict[str, float], alerting: Mapping[str, str], totals: Totals, null_level: float
 ) -> Tables:
-    user = pl.col("user")
+    """`alerting` gives the basis of each open alert."""
+    user, columns = pl.col("user"), everyone.columns()
     users = (
-        pl.DataFrame(
-            {
-                "user": everyone.user.to_series(),
-                "links": everyone.links,
-                "early_links": everyone.early_links,
-                "discoveries": everyone.discoveries,
-                "surprisal": everyone.surprisal,
-            }
-        )
+        pl.DataFrame({"user": everyone.user.to_series(), **columns})
         .with_columns(
             discoverer=pl.col("surprisal") > totals.threshold,
             alerting=user.is_in(pl.Series(list(alerting), dtype=pl.String).implode()),
@@ -38,6 +31,8 @@ def final_tables(
         .with_columns(pl.when("discoverer").then("adjusted_surprisal"))
         .sort("surprisal", user, descending=[True, False])
     )
+    if everyone.growth:
+        users = users.with_columns(basis=user.replace_strict(alerting, default=None, return_dtype=pl.String))
     return Tables(users, {"discoverers": int(users["discoverer"].sum()), "null_level": null_level})
 
 

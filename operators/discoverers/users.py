@@ -1,9 +1,11 @@
-"""Keyed by user: keeps their counts, and names the few who could be above the threshold."""
+"""Keyed by user: keeps their counts, and names the few who could be above a threshold."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from ...state.growth.evidence import GrowthEvidence
+from ...state.growth.threshold import LEAST_SITTINGS, growth_threshold
 from ...state.ids.interner import Interner
 from ...state.ids.remapper import IdRemapper
 from ...state.ids.texts import Texts
@@ -12,11 +14,17 @@ from ...state.stats.bootstrap import Degrees, LargestSurprisal
 from ...state.stats.surprisal import surprisals
 from ...state.stats.users import Sieve, UserCounts
 from ..engine.messages import TickHeader
-from ..engine.ticks import Mode
+from ..growth.evidence import Tested
 from .adopters import UserNews
 from .rates import REFRESH_SHARE, Rates
 from .rule import RESOLVE_MARGIN
 from .scores import Scores
+
+
+class Counted(NamedTuple):
+    remapper: IdRemapper
+    risers: Array
+    """The users whose surprisal may have risen."""
 
 
 class Census(NamedTuple):
@@ -33,43 +41,65 @@ class UserReport(NamedTuple):
     everyone: Scores | None
 
 
-class UsersStep:
-    def __init__(self, shared_names: Interner | None) -> None:
+class UserShard:
+    """The state of the users that one worker owns. `count` and `report` are its two steps."""
+
+    def __init__(self, shared_names: Interner | None, grades_growth: bool) -> None:
         self.remapper = IdRemapper(shared_names)
         self.counts = UserCounts()
+        self.growth = GrowthEvidence() if grades_growth else None
         # The largest surprisal among some users is at most that among all, so this shard's threshold is a floor.
         self._floor = 0.0
         self._sieve = Sieve(0.0, 0.0)
         self._watched: set[int] = set()
+        self._outgrowing = np.empty(0, np.int64)
 
-    def __call__(
-        self, header: TickHeader, alerting: list[Texts], adopters: list[UserNews], rates: list[Rates]
+    def count(self, header: TickHeader, shards: list[UserNews]) -> Counted:
+        remapper, counts, risers = self.remapper, self.counts, []
+        for sender, news in enumerate(shards):
+            remapper.learn(sender, news.delta)
+            counts.make_room(len(remapper.names))
+            linked, unlinked, made_early, made_late, gained, lost = (remapper.translate(sender, x) for x in news[1:])
+            for users, sign in (linked, +1), (unlinked, -1):
+                counts.add_links(users, sign)
+            for users, sign in (made_early, +1), (made_late, -1):
+                counts.add_early_links(users, sign)
+            for users, sign in (gained, +1), (lost, -1):
+                counts.add_discoveries(users, sign)
+            risers += [gained, unlinked]
+        if self.growth:
+            self.growth.make_room(len(remapper.names))
+            if len(unlinked := np.concatenate(risers[1::2])):
+                self.growth.forget(unlinked[counts.links[unlinked] == 0])
+        return Counted(remapper, np.concatenate(risers))
+
+    def report(
+        self, header: TickHeader, alerting: list[Texts], risers: list[Array], rates: list[Rates], tested: list[Tested]
     ) -> UserReport:
-        gainers = [self._count(sender, news) for sender, news in enumerate(adopters)]
-        (totals, _, refresh), names, counts = rates[0], self.remapper.names, self.counts
-        census = self._refresh(totals.p) if refresh else None
-        for users in () if refresh else filter(len, gainers):
-            self._watched.update(self._sieve.sift(counts, users).tolist())
-
-        candidates = self._candidates(alerting[0], totals.p) if header.mode is Mode.SCORE else None
-        everyone = Scores.of(np.flatnonzero(counts.links), names, counts, totals.p) if header.last else None
+        counts, p = self.counts, rates[0].totals.p
+        census = self._refresh(p) if rates[0].refresh else None
+        if not census and len(risers[0]):
+            self._watched.update(self._sieve.sift(counts, risers[0]).tolist())
+        if tested and self.growth:
+            bar = growth_threshold(np.concatenate([each.evidence for each in tested]), sum(x.users for x in tested))
+            users = np.flatnonzero(self.growth.latest.evidence[: len(counts.links)] >= bar)
+            self._outgrowing = users[self.growth.latest.sittings[users] >= LEAST_SITTINGS]
+        candidates = self._candidates(alerting[0], p) if header.mode.is_judged else None
+        everyone = self.scores(np.flatnonzero(counts.links), p) if header.last else None
         return UserReport(counts.users, census, candidates, everyone)
 
-    def _count(self, sender: int, news: UserNews) -> Array:
-        """Returns the users whose surprisal may have risen."""
-        remapper, counts = self.remapper, self.counts
-        remapper.learn(sender, news.delta)
-        counts.make_room(len(remapper.names))
-        linked, unlinked, made_early, made_late, gained, lost = (
-            remapper.translate(sender, users) for users in news[1:]
-        )
-        counts.add_links(linked, +1)
-        counts.add_links(unlinked, -1)
-        counts.add_early_links(made_early, +1)
-        counts.add_early_links(made_late, -1)
-        counts.add_discoveries(gained, +1)
-        counts.add_discoveries(lost, -1)
-        return np.append(gained, unlinked)
+    def known(self, users: Texts) -> Array:
+        """The numbers of those of these users who are this shard's and have links."""
+        numbers, links = self.remapper.names.find(users), self.counts.links
+        numbers = numbers[numbers < len(links)]  # which leaves out MISSING too
+        linked: Array = numbers[links[numbers] > 0]
+        return linked
+
+    def scores(self, users: Array, p: float) -> Scores:
+        counts = self.counts
+        links, found, growth = counts.links[users], counts.discoveries[users], self.growth
+        columns = links, counts.early_links[users], found, surprisals(links, found, p)
+        return Scores(self.remapper.names.texts(users), *columns, growth.latest.take(users) if growth else None)
 
     def _refresh(self, p: float) -> Census:
         degrees = Degrees.of(self.counts.links)
@@ -81,17 +111,12 @@ class UsersStep:
         return Census(degrees, largest)
 
     def _candidates(self, alerting: Texts, p: float) -> Scores | None:
-        """Those above the floor, and those who are alerting, whose alerts may now have to be resolved."""
-        names, counts = self.remapper.names, self.counts
-        watched = np.fromiter(self._watched, np.int64)
+        """Those who may pass a threshold, and those who are alerting, whose alerts may now have to be resolved."""
+        counts, watched = self.counts, np.fromiter(self._watched, np.int64)
         users = watched[surprisals(counts.links[watched], counts.discoveries[watched], p) > self._floor]
+        if len(self._outgrowing):
+            self._outgrowing = self._outgrowing[counts.links[self._outgrowing] > 0]
+            users = np.union1d(users, self._outgrowing)
         if alerting:
             users = np.union1d(users, self.known(alerting))
-        return Scores.of(users, names, counts, p) if len(users) else None
-
-    def known(self, users: Texts) -> Array:
-        """The numbers of those of these users who are this shard's and have links."""
-        numbers, links = self.remapper.names.find(users), self.counts.links
-        numbers = numbers[numbers < len(links)]  # which leaves out MISSING too
-        linked: Array = numbers[links[numbers] > 0]
-        return linked
+        return self.scores(users, p) if len(users) else None

@@ -1,106 +1,128 @@
-"""One key: the thresholds, and whose alerts open and close."""
+"""One key: vets the nominees, and decides whose alerts open and close."""
 
 import math
-from collections.abc import Set
+from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...state.ids.texts import Texts
-from ...state.native.arrays import Array
-from ...state.stats.bootstrap import Degrees, LargestSurprisal
-from ..alerts.tracker import AlertTracker
+from ...state.growth.threshold import growth_threshold
+from ...state.stats.surprisal import surprisals
 from ..engine.messages import TickHeader
 from ..engine.ticks import Mode, Tables, Totals
+from ..growth.payoffs import PayoffsStep
 from ..settings import ScoringSettings
+from .alerting import Alerting, Basis, Refusal
+from .cases import MOST_EVIDENCE_ITEMS, evidence_of, growth_case
+from .evidence import ShardEvidence
+from .followers import Overlaps, has_puppets
+from .nominees import Nominees
 from .rates import Rates
 from .rule import RULES, adjusted_surprisals
 from .scores import Scores
 from .tables import final_tables
-from .users import Census, UserReport
 
-
-class UserStanding(NamedTuple):
-    """A user's scores when their alert opened or closed. All zero for one who has no links left."""
-
-    links: int = 0
-    early_links: int = 0
-    discoveries: int = 0
-    surprisal: float = 0.0
-    adjusted_surprisal: float | None = None
+_NO_LINKS = {"links": 0, "early_links": 0, "discoveries": 0, "surprisal": 0.0, "adjusted_surprisal": None}
+_NO_GROWTH = {"growth_evidence": 0.0, "graded_links": 0, "outgrowth": 1.0}
 
 
 class Verdicts(NamedTuple):
     totals: Totals
-    fired: dict[str, UserStanding]
-    resolved: dict[str, UserStanding]
+    fired: dict[str, dict[str, Any]]
+    resolved: dict[str, dict[str, Any]]
+    """These two give each user's scores and evidence, as the alert has them."""
     tables: Tables | None
 
 
 class VerdictsStep:
-    def __init__(self, scoring: ScoringSettings, tracker: AlertTracker) -> None:
-        self._rule, self._alert_level, self._tracker = RULES[scoring.rule], scoring.alert_level, tracker
-        self._thresholds: dict[str, Any] = {}
-        self._null_level = 0.0
-        self._listed: tuple[set[str], Texts] = set(), Texts.of([])
-
-    def alerting(self) -> Texts:
-        """The users whose alert is open, for the shards."""
-        if self._listed[0] != (users := self._tracker.open("discoverer").keys()):
-            self._listed = set(users), Texts.of(users)
-        return self._listed[1]
+    def __init__(self, scoring: ScoringSettings, alerting: Alerting, payoffs: PayoffsStep) -> None:
+        self._scoring, self._alerting, self._payoffs = scoring, alerting, payoffs
+        self._growth_threshold = 0.0 if scoring.grades_growth else None
 
     def __call__(
-        self, header: TickHeader, rates: list[Rates], users: list[UserReport], history: list[Array]
+        self,
+        header: TickHeader,
+        rates: list[Rates],
+        nominations: list[Nominees],
+        evidence: list[ShardEvidence],
+        overlaps: list[Overlaps],
+        everyone: list[Scores],
     ) -> Verdicts:
-        totals, eras, refresh = rates[0]
-        if refresh:
-            self._refresh([report.census for report in users if report.census], totals.p)
-        totals = replace(totals, users=sum(report.users for report in users), **self._thresholds)
-
-        before = self._tracker.open("discoverer").keys()
-        fired, resolved, adjusted_by_user = dict[str, UserStanding](), dict[str, UserStanding](), {}
-        if parts := [report.candidates for report in users if report.candidates]:
-            scores = Scores.join(parts)
-            adjusted, names = adjusted_surprisals(scores, np.sum(history, 0), eras), scores.user.to_list()
-            fired, resolved = self._judge(names, scores, adjusted, totals, before, header.last)
-            adjusted_by_user = dict(zip(names, adjusted.tolist(), strict=True)) if header.last else {}
-        elif header.mode is Mode.SCORE:
-            resolved = dict.fromkeys(before, UserStanding())
-        totals = replace(totals, alerting=len(before) + len(fired) - len(resolved))
+        nominees, now = nominations[0], self._alerting.announced()
+        before = now
+        if nominees.holding is not None:
+            now = self._accepted(nominees, rates[0], evidence, overlaps) | nominees.holding
+            self._alerting.rehearsed = None if header.mode is Mode.SCORE else now
+        now = now if header.mode is Mode.SCORE else before
+        totals = replace(nominees.totals, alerting=len(now), growth_threshold=self._growth_threshold)
+        changed = now.keys() ^ before.keys()
+        details = self._details(before | now, changed, nominees, totals, evidence) if changed else {}
 
         tables = None
         if header.last:
-            everyone = Scores.join([report.everyone for report in users if report.everyone is not None])
-            alerting = (before | fired.keys()) - resolved.keys()
-            tables = final_tables(everyone, adjusted_by_user, alerting, totals, self._null_level)
-        return Verdicts(totals, fired, resolved, tables)
+            found = nominees.candidates
+            adjusted = dict(zip(found.row_of, found.adjusted.tolist(), strict=True)) if found else {}
+            tables = final_tables(Scores.join(everyone), adjusted, now, totals, nominees.null_level)
+        fired = {user: each for user, each in details.items() if user in now}
+        return Verdicts(totals, fired, {user: each for user, each in details.items() if user not in now}, tables)
 
-    def _refresh(self, censuses: list[Census], p: float) -> None:
-        largest = censuses[0].largest
-        if len(censuses) > 1:
-            largest = LargestSurprisal(Degrees.join([census.degrees for census in censuses]), p)
-        mean = largest.mean
-        self._thresholds = {"threshold": mean, "alert_threshold": max(mean, largest.quantile(self._alert_level))}
-        self._null_level = largest.users_above(mean)
+    def _accepted(
+        self, nominees: Nominees, rates: Rates, evidence: list[ShardEvidence], overlaps: list[Overlaps]
+    ) -> dict[str, Basis]:
+        if not self._scoring.grades_growth:
+            return dict.fromkeys(nominees.by_surprisal, "surprisal")
+        vetted, refused = nominees.inquiry.to_vet, self._alerting.refused
+        puppeteers = {user for user in vetted if has_puppets(user, overlaps)}
+        refused |= dict.fromkeys(puppeteers, Refusal(rates.changes, None))
+        # Puppets must not lower the threshold for everybody else.
+        by_growth = {user: value for user, value in nominees.by_growth.items() if user not in puppeteers}
+        self._growth_threshold = bar = growth_threshold(np.array([*by_growth.values()]), nominees.tested)
+        accepted: dict[str, Basis] = {user: "growth" for user in vetted if by_growth.get(user, -math.inf) >= bar}
 
-    def _judge(
-        self, names: list[str], scores: Scores, adjusted: Array, totals: Totals, before: Set[str], last: bool
-    ) -> tuple[dict[str, UserStanding], dict[str, UserStanding]]:
-        fires, holds = self._rule.judge(scores, adjusted, totals, last)
-        row_of = dict(zip(names, range(len(names)), strict=True))
+        if (candidates := nominees.candidates) and (users := sorted(nominees.by_surprisal - puppeteers)):
+            rows = np.array([candidates.row_of[user] for user in users])
+            scores, old = candidates.scores.take(rows), Counter(x for each in evidence for x in each.old_discoveries)
+            found = scores.discoveries - np.array([old[user] for user in users])
+            on_new = replace(scores, discoveries=found, surprisal=surprisals(scores.links, found, nominees.totals.p))
+            adjusted = adjusted_surprisals(on_new, candidates.tally[rows], rates.eras)
+            fires, _ = RULES[self._scoring.rule].judge(on_new, adjusted, nominees.totals, False)
+            for user, passes, discoveries in zip(users, fires.tolist(), scores.discoveries.tolist(), strict=True):
+                if passes:
+                    accepted.setdefault(user, "surprisal")
+                else:
+                    refused[user] = Refusal(rates.changes, discoveries)
+        return accepted
 
-        def standing(user: str) -> UserStanding:
-            if user not in row_of:
-                return UserStanding()
-            row = row_of[user]
-            counts = int(scores.links[row]), int(scores.early_links[row]), int(scores.discoveries[row])
-            own = None if math.isnan(adjusted[row]) else float(adjusted[row])
-            return UserStanding(*counts, float(scores.surprisal[row]), own)
+    def _details(
+        self,
+        bases: dict[str, Basis],
+        users: set[str],
+        nominees: Nominees,
+        totals: Totals,
+        evidence: list[ShardEvidence],
+    ) -> dict[str, dict[str, Any]]:
+        rows: dict[str, dict[str, Any]] = defaultdict(lambda: _NO_LINKS | _NO_GROWTH)
+        if found := nominees.candidates:
+            chosen = np.array([found.row_of[user] for user in users if user in found.row_of], np.int64)
+            for row, adjusted in zip(found.scores.take(chosen).rows(), found.adjusted[chosen].tolist(), strict=True):
+                rows[row["user"]] = row | {"adjusted_surprisal": None if math.isnan(adjusted) else adjusted}
+        discoveries = defaultdict(list)
+        for find in (find for each in evidence for find in each.discoveries):
+            discoveries[find.user].append(find)
 
-        firing, holding = ({names[row] for row in np.flatnonzero(mask).tolist()} for mask in (fires, holds))
-        return (
-            {user: standing(user) for user in firing - before},
-            {user: standing(user) for user in before - holding},
-        )
+        details = {}
+        for user in users:
+            row, case = rows[user], evidence_of(rows[user], discoveries[user], totals, MOST_EVIDENCE_ITEMS)
+            details[user] = {
+                "rule": self._scoring.rule,
+                **{name: row[name] for name in ("links", "discoveries", "surprisal", "adjusted_surprisal")},
+                "threshold": totals.threshold,
+                "alert_threshold": totals.alert_threshold,
+            }
+            if self._scoring.grades_growth:
+                case["growth"] = growth_case([x.early[user] for x in evidence if user in x.early], self._payoffs.grades)
+                details[user] |= {"basis": bases[user], **{name: row[name] for name in _NO_GROWTH}}
+                details[user]["growth_threshold"] = totals.growth_threshold
+            details[user]["evidence"] = case
+        return details

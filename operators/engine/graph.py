@@ -6,22 +6,32 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from ...state.errors import FirstlightError
+from ...state.links.events import EARLIEST_NS
 from ..alerts.step import AlertsStep
 from ..alerts.tracker import NONE_DROPPED, AlertTracker, Dropped
 from ..branches.protocol import Branch
 from ..branches.step import BranchesStep
-from ..discoverers.adopters import AdoptersStep
-from ..discoverers.cutoff import CutoffStep
+from ..discoverers.adopters import AdoptersStep, ShardNews
+from ..discoverers.alerting import Alerting
+from ..discoverers.cutoff import CutoffStep, Popularity
 from ..discoverers.evidence import EvidenceStep
+from ..discoverers.followers import FollowersStep
 from ..discoverers.history import HistoryStep
+from ..discoverers.nominees import NomineesStep
+from ..discoverers.picks import PicksStep
 from ..discoverers.rates import RatesStep
 from ..discoverers.rule import RULES
-from ..discoverers.users import UsersStep
+from ..discoverers.users import Counted, UserShard
 from ..discoverers.verdicts import VerdictsStep
+from ..growth.evidence import GrowthStep, Tested
+from ..growth.outcomes import OutcomesStep
+from ..growth.payoffs import PayoffsStep
+from ..growth.peers import PeersStep
+from ..growth.planning import Plan, PlanningStep
 from ..links.decode import DecodeStep
 from ..links.schedule import Schedule
 from ..links.shard import ItemShard
-from ..links.step import LinksStep
+from ..links.step import Folded, LinksStep
 from ..settings import ScoringSettings
 from .messages import Admitted, StoreOrders, TickHeader
 from .ticks import Alert, Mode, Outcome, Tick, Totals
@@ -53,14 +63,17 @@ class Engine:
         max_rating = next((branch.max_rating for branch in branches if branch.max_rating), None)
         self.item_shards = [ItemShard(scoring, max_rating) for _ in range(shards)]
         only_shard = self.item_shards[0] if shards == 1 else None
-        self.user_shards = [UsersStep(only_shard.users if only_shard else None) for _ in range(shards)]
-        self.rates, self._verdicts = RatesStep(), VerdictsStep(scoring, self.tracker)
+        shared_users = only_shard.users if only_shard else None
+        self.user_shards = [UserShard(shared_users, scoring.grades_growth) for _ in range(shards)]
+        self.rates, self.payoffs, self.alerting = RatesStep(), PayoffsStep(), Alerting(self.tracker)
         self._branches = BranchesStep(branches, only_shard, self.tracker, models or {}, live)
         self._alerts = AlertsStep(scoring, self.tracker)
         self.feed = Step[Admitted]("feed", ())
-        self.steps = self._wired()
+        self.steps = self._wired(live)
+        self.from_ns = EARLIEST_NS
+        """Earlier links do not count for their users."""
         self._ticks = 0
-        self._fingerprint = zlib.crc32(repr((scoring, shards, bool(branches), max_rating)).encode())
+        self._fingerprint = zlib.crc32(repr((scoring, shards, bool(branches), max_rating, live)).encode())
 
     @property
     def totals(self) -> Totals:
@@ -71,14 +84,24 @@ class Engine:
         """Number a tick, and hand out its shares."""
         branches_done = int(min(self._ticks, self._branches.done_through))
         self._ticks += tick.mode is not Mode.LOAD
-        settle = tick.settle or tick.last
+        if (recent_ns := self.scoring.recent_ns) and tick.mode is not Mode.LOAD:
+            self.from_ns = max(self.from_ns, tick.now_ns - recent_ns)
         header = TickHeader(
-            self._ticks, tick.now_ns, tick.mode, tick.save, settle, tick.last, branches_done, self._fingerprint
+            number=self._ticks,
+            now_ns=tick.now_ns,
+            from_ns=self.from_ns,
+            mode=tick.mode,
+            save=tick.save,
+            settle=tick.settle or tick.last,
+            refresh=tick.refresh or tick.last,
+            last=tick.last,
+            branches_done=branches_done,
+            fingerprint=self._fingerprint,
         )
         shares = tick.shares or [tick.events]
         orders = StoreOrders(tick.cuts_ns, tick.coming_events // self.shards, tick.erase, tick.expired_hashes)
         padded = [*shares, *[None] * (self.shards - len(shares))]
-        return header, Admitted(padded, orders, tick.awards, self._verdicts.alerting())
+        return header, Admitted(padded, orders, tick.awards, self.alerting.listed())
 
     def run_step(self, step: Step[Any], shard: int, header: TickHeader, inbox: Iterable[Iterable[Any]]) -> Any:
         """`inbox` has the messages of each edge. A step that has no part in the tick gives None."""
@@ -97,6 +120,8 @@ class Engine:
             for shard in range(step.width):
                 inbox = [
                     [edge.message(outputs[edge.sender][sender], shard) for sender in edge.senders_of(shard)]
+                    if edge
+                    else []
                     for edge in step.edges
                 ]
                 outputs[step].append(self.run_step(step, shard, header, inbox))
@@ -108,43 +133,77 @@ class Engine:
             self._adding_ahead.shutdown(cancel_futures=True)
         self._branches.close()
 
-    def _wired(self) -> list[Step[Any]]:
-        graph, feed, scoring, items = Graph(), self.feed, self.scoring, self.item_shards
-        alerting = feed.to_all(lambda tick: tick.alerting)
+    def _wired(self, live: bool) -> list[Step[Any]]:
+        """docs/architecture.md has a table of these steps."""
+        graph, feed, scoring = Graph(), self.feed, self.scoring
+        items, users, has_window = self.item_shards, self.user_shards, scoring.window is not None
+        alerting, erase = feed.to_all(lambda tick: tick.alerting), feed.to_all(lambda tick: tick.orders.erase)
+
         decode = graph.add("decode", [DecodeStep(self.shards)] * self.shards, feed.by_shard(lambda tick: tick.shares))
         links = graph.add(
             "links",
             [LinksStep(shard, scoring, Schedule(shard.store, self._adding_ahead)) for shard in items],
             feed.to_all(lambda tick: tick.orders),
-            decode.by_shard(lambda decoded: decoded.by_item),
+            decode.by_shard(lambda routed: routed.by_item),
         )
         cutoff = graph.add("cutoff", [CutoffStep(scoring)], links.to_all(lambda folded: folded.degrees))
+        cutoffs = cutoff.to_all(lambda popularity: popularity.totals.cutoff)
         adopters = graph.add(
             "adopters",
-            [AdoptersStep(shard, self.shards, bool(self.branches)) for shard in items],
+            [AdoptersStep(shard, self.shards, bool(self.branches), has_window) for shard in items],
             links.local(whole),
-            cutoff.to_all(lambda totals: totals.cutoff),
+            cutoffs,
         )
-        rates = graph.add("rates", [self.rates], cutoff.to_all(whole), adopters.to_all(lambda news: news.times))
-        users = graph.add(
-            "users", self.user_shards, alerting, adopters.by_shard(lambda news: news.users), rates.to_all(whole)
+        rates = graph.add(
+            "rates", [self.rates], cutoff.to_all(lambda x: x.totals), adopters.to_all(lambda news: news.times)
+        ).to_all(whole)
+        counts = graph.add("counts", [shard.count for shard in users], adopters.by_shard(lambda news: news.users))
+
+        plan = growth = None
+        if scoring.grades_growth:
+            plan, growth = self._wire_growth(graph, live, links, cutoff, adopters, counts)
+
+        candidates = graph.add(
+            "candidates",
+            [shard.report for shard in users],
+            alerting,
+            counts.local(lambda counted: counted.risers),
+            rates,
+            growth.to_all(whole) if growth else [],
         )
         history = graph.add(
             "history",
             [HistoryStep(shard, RULES[scoring.rule]) for shard in items],
-            users.to_all(lambda report: report.candidates),
-            rates.to_all(whole),
+            candidates.to_all(lambda report: report.candidates),
+            rates,
         )
+        nominees = graph.add(
+            "nominees",
+            [NomineesStep(scoring, self.alerting)],
+            erase,
+            rates,
+            candidates.to_all(lambda report: report._replace(everyone=None)),
+            growth.to_all(lambda tested: tested.users) if growth else [],
+            history.to_all(whole),
+        )
+        evidence = graph.add("evidence", list(map(EvidenceStep, items)), nominees.to_all(lambda found: found.inquiry))
+        followers = None
+        if scoring.grades_growth:
+            followers = graph.add("followers", list(map(FollowersStep, items)), evidence.to_all(lambda x: x.following))
         verdicts = graph.add(
-            "verdicts", [self._verdicts], rates.to_all(whole), users.to_all(whole), history.to_all(whole)
+            "verdicts",
+            [VerdictsStep(scoring, self.alerting, self.payoffs)],
+            rates,
+            nominees.to_all(whole),
+            evidence.to_all(whole),
+            followers.to_all(whole) if followers else [],
+            candidates.to_all(lambda report: report.everyone),
         )
-        evidence = graph.add(
-            "evidence",
-            [EvidenceStep(shard, scoring.picks_per_day > 0) for shard in items],
-            alerting,
-            links.local(lambda folded: folded.made_early),
-            verdicts.to_all(lambda found: [*found.fired, *found.resolved]),
-        )
+        picks = None
+        if scoring.picks_per_day:
+            picks = graph.add(
+                "picks", list(map(PicksStep, items)), alerting, links.local(lambda x: x.made_early), cutoffs
+            )
         branches = graph.add(
             "branches",
             [self._branches],
@@ -155,11 +214,50 @@ class Engine:
         graph.add(
             "alerts",
             [self._alerts],
-            feed.to_all(lambda tick: tick.orders.erase),
-            decode.to_all(lambda decoded: [decoded.receipt]),
+            erase,
+            decode.to_all(lambda routed: [routed.receipt]),
             links.to_all(lambda folded: folded.expired),
+            plan.to_all(lambda planned: planned.is_unfinished) if plan else [],
             verdicts.to_all(whole),
-            evidence.to_all(whole),
+            picks.to_all(whole) if picks else [],
             branches.to_all(whole),
         )
         return graph.steps
+
+    def _wire_growth(
+        self,
+        graph: Graph,
+        live: bool,
+        links: Step[Folded],
+        cutoff: Step[Popularity],
+        adopters: Step[ShardNews],
+        counts: Step[Counted],
+    ) -> tuple[Step[Plan], Step[Tested]]:
+        plan = graph.add(
+            "plan", [PlanningStep(live)], links.to_all(lambda x: x.times), cutoff.to_all(lambda x: x.graded_links)
+        )
+        portion, remapper = plan.to_all(lambda planned: planned.portion), counts.local(lambda x: x.remapper)
+        outcomes = graph.add(
+            "outcomes",
+            [OutcomesStep(shard, self.shards) for shard in self.item_shards],
+            portion,
+            adopters.local(lambda news: news.owners),
+        )
+        peers = graph.add(
+            "peers",
+            [PeersStep() for _ in self.user_shards],
+            portion,
+            remapper,
+            outcomes.by_shard(lambda listed: listed.by_user),
+            outcomes.to_all(lambda listed: listed.links_by_cell),
+        )
+        payoffs = graph.add("payoffs", [self.payoffs], portion, peers.to_all(lambda compared: compared.histograms))
+        growth = graph.add(
+            "growth",
+            [GrowthStep(shard.growth) for shard in self.user_shards if shard.growth],
+            portion,
+            remapper,
+            peers.local(lambda compared: compared.links),
+            payoffs.to_all(whole),
+        )
+        return plan, growth

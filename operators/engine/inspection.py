@@ -13,9 +13,10 @@ from ...state.native.arrays import Array
 from ...state.stats.bootstrap import Degrees
 from ...state.stats.surprisal import surprisals
 from ...state.stats.users import Sieve
+from ..discoverers.cases import growth_case
 from ..discoverers.rule import adjusted_surprisals
 from ..discoverers.scores import Scores
-from ..discoverers.users import UsersStep
+from ..discoverers.users import UserShard
 from ..links.shard import Find, ItemShard
 from .graph import Engine
 
@@ -46,8 +47,19 @@ class Inspector:
         return [rows[user] for _, user in ranked]
 
     def discoveries(self, user: str) -> list[Find]:
-        wanted = Texts.of([user])
-        return [find for shard in self._engine.item_shards for find in shard.discoveries_of(shard.known(wanted)[1])]
+        wanted, from_ns = Texts.of([user]), self._engine.from_ns
+        shards = self._engine.item_shards
+        return [find for each in shards for find in each.finds(*each.discoveries_of(each.known(wanted)[1], from_ns))]
+
+    def growth_case(self, user: str) -> dict[str, Any] | None:
+        """None if the rule does not use growth evidence."""
+        wanted, engine = Texts.of([user]), self._engine
+        parts = [
+            shard.early_record(shard.early_links.among(shard.store.links_of(shard.known(wanted)[1]), engine.from_ns))
+            for shard in engine.item_shards
+            if shard.early_links
+        ]
+        return growth_case(parts, engine.payoffs.grades) if parts else None
 
     def latest_links(self, user: str, limit: int) -> list[UserLink]:
         """Of the `limit` links of this user that each shard got last, the `limit` newest, newest first."""
@@ -67,10 +79,10 @@ class Inspector:
         """The histogram of user degrees, which is all that a bootstrap needs."""
         return Degrees.join([Degrees.of(shard.counts.links) for shard in self._engine.user_shards])
 
-    def _scores(self, shard: UsersStep, numbers: Array) -> Scores:
-        return Scores.of(numbers, shard.remapper.names, shard.counts, self._engine.totals.p)
+    def _scores(self, shard: UserShard, numbers: Array) -> Scores:
+        return shard.scores(numbers, self._engine.totals.p)
 
-    def _leaders(self, shard: UsersStep, limit: int) -> Array:
+    def _leaders(self, shard: UserShard, limit: int) -> Array:
         """The best `limit` and those who tie with them. Lowers a bar, so that few surprisals are ever computed."""
         totals, counts = self._engine.totals, shard.counts
         everyone = np.flatnonzero(counts.discoveries != 0)
@@ -83,28 +95,20 @@ class Inspector:
         return everyone
 
     def _rows(self, scores: Scores) -> list[dict[str, Any]]:
-        engine, eras, alerting = self._engine, self._engine.rates.eras, self._engine.tracker.open("discoverer")
+        engine, eras, alerting = self._engine, self._engine.rates.eras, self._engine.alerting.announced()
         is_discoverer = scores.surprisal > engine.totals.threshold
         adjusted = scores.surprisal
         if is_discoverer.any():
-            tally = np.sum([shard.links_by_era(scores.user, is_discoverer, eras) for shard in engine.item_shards], 0)
+            asked = scores.user, is_discoverer, eras, engine.from_ns
+            tally = np.sum([shard.links_by_era(*asked) for shard in engine.item_shards], 0)
             adjusted = adjusted_surprisals(scores, tally, eras)
-        columns = scores.links, scores.early_links, scores.discoveries, scores.surprisal, is_discoverer, adjusted
-        return [
-            {
-                "user": user,
-                "links": links,
-                "early_links": early_links,
-                "discoveries": discoveries,
-                "surprisal": surprisal,
-                "discoverer": discoverer,
-                "alerting": user in alerting,
-                "adjusted_surprisal": own if discoverer else None,
-            }
-            for user, links, early_links, discoveries, surprisal, discoverer, own in zip(
-                scores.user.to_list(), *(column.tolist() for column in columns), strict=True
-            )
-        ]
+        rows = scores.rows()
+        for row, discoverer, own in zip(rows, is_discoverer.tolist(), adjusted.tolist(), strict=True):
+            row |= {"discoverer": discoverer, "alerting": row["user"] in alerting}
+            row["adjusted_surprisal"] = own if discoverer else None
+            if scores.growth:
+                row["basis"] = alerting.get(row["user"])
+        return rows
 
 
 def _latest_links(shard: ItemShard, user: str, limit: int) -> list[UserLink]:

@@ -14,9 +14,12 @@ class TickHeader(NamedTuple):
 
     number: int
     now_ns: int
+    from_ns: int
+    """Earlier links do not count for their users."""
     mode: Mode
     save: bool
     settle: bool
+    refresh: bool
     last: bool
     branches_done: int
     """The side branches have finished every tick up to this one."""

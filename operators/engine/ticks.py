@@ -24,13 +24,19 @@ Share: TypeAlias = Events | EncodedBlock | None
 
 class Mode(Enum):
     LOAD = auto()
-    """Set the events aside. A later tick scores them, once its `now_ns` has reached their time."""
+    """Set the events aside. Later ticks score them, as `cuts_ns` says."""
     RESTORE = auto()
     """Fold in stored events that an earlier run has already acted on. Nothing is announced or learned."""
     HOLD = auto()
     """Score new events but announce nothing yet, because the source is catching up."""
+    REHEARSE = auto()
+    """Hold, but also judge who would be alerting, so that a run that has caught up agrees with a replay."""
     SCORE = auto()
     """Score and announce, including whatever was held and still stands."""
+
+    @property
+    def is_judged(self) -> bool:
+        return self in (Mode.REHEARSE, Mode.SCORE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +48,7 @@ class Tick:
     shares: Sequence[Share] = ()
     """In place of `events`: what each shard is to decode and route, from shard 0 on."""
     cuts_ns: Array | None = None
-    """The `now_ns` of this and all later ticks, given once after `LOAD` ticks so their events can be dealt."""
+    """Given after `LOAD` ticks. This tick and the next ones each take the loaded events up to one of these times."""
     coming_events: int = 0
     """About how many events this and the next ticks will bring, if known, so that room is made once."""
     awards: Awards | None = None
@@ -55,8 +61,10 @@ class Tick:
     """Ask the side branches for their models. They come in this tick's outcome or a later one's."""
     settle: bool = False
     """Wait for the side branches, so that this tick's outcome has their alerts."""
+    refresh: bool = False
+    """Bring the thresholds and growth evidence right up to date."""
     last: bool = False
-    """Settle, refresh everything, and put the tables in the outcome."""
+    """Settle, refresh, and put the tables in the outcome."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +79,7 @@ class Totals:
     discoveries: int = 0
     threshold: float = 0.0
     alert_threshold: float = 0.0
+    growth_threshold: float | None = None
     alerting: int = 0
 
     @property
@@ -110,5 +119,7 @@ class Outcome:
     expired: Expired | None = None
     erasing: bool = False
     """Whether an id given to `Tick.erase` is still in memory, as it is until the side branches have caught up."""
+    grading: bool = False
+    """Whether a pass over the early links is under way. It moves on only in a tick."""
     receipts: Sequence[Any] = ()
     """Of a `LOAD` tick, by shard. None where no block was decoded."""

@@ -36,7 +36,7 @@ class Step(Generic[Output]):
 
     name: str
     shards: Sequence[Callable[..., Output | None]]
-    edges: tuple[Edge, ...] = ()
+    edges: tuple[Edge | None, ...] = ()
 
     @property
     def width(self) -> int:
@@ -65,7 +65,8 @@ class Graph:
         *edges: Inputs.args,
         **_: Inputs.kwargs,
     ) -> Step[Output]:
-        self.steps.append(Step(name, shards, cast(tuple[Edge, ...], edges)))
+        """An empty list in place of an edge stands for a sender that the settings have left out."""
+        self.steps.append(Step(name, shards, tuple(edge if isinstance(edge, Edge) else None for edge in edges)))
         return self.steps[-1]
 
 

@@ -18,7 +18,8 @@ class Admission:
         self.ignored_users, self.ignored_items = len(self._users), len(self._items)
         self.new_users: list[Array] = [self._users.take_new()]
         self.new_items: list[Array] = [self._items.take_new()]
-        """The numbers given out, for the caller to empty."""
+        self.earlier_ns: list[Array] = []
+        """The numbers given out, and the times of the events before `since`, all for the caller to empty."""
         self.old_items.meet(self.new_items[0])
 
     def admit(self, events: Events) -> Numbered:
@@ -30,6 +31,8 @@ class Admission:
         if self.ignored_users or self.ignored_items:
             batch = batch.take((user >= self.ignored_users) & (item >= self.ignored_items))
         if self._window_ns != ALL_TIME:
-            self.old_items.mark(batch.item[batch.time_ns < self._window_ns[0]])
+            earlier = batch.take(batch.time_ns < self._window_ns[0])
+            self.old_items.mark(earlier.item)
+            self.earlier_ns.append(earlier.time_ns)
             batch = batch.take(in_window(batch.time_ns, self._window_ns))
         return batch

@@ -25,6 +25,13 @@ class DegreeChanges(NamedTuple):
     """As in `Adoptions`."""
 
 
+class LinkTimes(NamedTuple):
+    linked_ns: Array
+    unlinked_ns: Array
+    left_out_ns: Array
+    """Of the events before `since`."""
+
+
 class Renumbering(NamedTuple):
     released: Array
     new: Array
@@ -34,7 +41,9 @@ class Folded(NamedTuple):
     """What a tick did to a shard."""
 
     degrees: DegreeChanges
+    times: LinkTimes
     links: Changes
+    added_entries: Array
     ratings: Changes
     given_ratings: Array | None
     early: Changes
@@ -85,7 +94,7 @@ class LinksStep:
             self._expiry.make_room(len(shard.items))
             self._expiry.forget(items)
             # What a restore or a source that is catching up has given so far may have gaps that are none.
-            lapse = self._expiry.advance(events, header.now_ns if header.mode is Mode.SCORE else EARLIEST_NS)
+            lapse = self._expiry.advance(events, header.now_ns if header.mode.is_judged else EARLIEST_NS)
             shard.old_items.mark(lapse.items)
             events, items = lapse.events, np.append(items, lapse.ended)
             expired = Expired(shard.items.texts(lapse.items), lapse.through_ns) if len(lapse.items) else None
@@ -110,7 +119,9 @@ class LinksStep:
             DegreeChanges(
                 count, np.concatenate([each.lost_degrees for each in adoptions]), adoptions[-1].gained_degrees
             ),
+            LinkTimes(links.added.time_ns, links.removed.time_ns, _emptied(admission.earlier_ns)),
             links,
+            updates[-1].added_entries,
             links if shared else Changes.join([each.ratings for each in updates]),
             given,
             Changes.join(early),
@@ -126,6 +137,8 @@ class LinksStep:
         store.list_entries(update.new_entries, len(shard.users), len(shard.items))
         shard.era_tally.forget(update.revised_users)
         adoptions = shard.adopters.follow(update, shard.ids, len(shard.items), shard.cutoff)
+        if shard.early_links:
+            shard.early_links.follow(adoptions.listed, update.links.removed.item)
         went = Numbered.join([adoptions.withdrawn, store.rows(adoptions.made_late)])
         came = store.rows(np.append(adoptions.promoted, adoptions.made_early))
         return _Operation(update, adoptions, Changes(went, came))

@@ -39,8 +39,8 @@ class ItemDegrees:
     def popular_items(self) -> int:
         return int(self._reaching[self.cutoff + 1])
 
-    def early_links(self, early_count: int) -> int:
-        return int(self._reaching[1 : early_count + 1].sum())
+    def first_links(self, places: int) -> int:
+        return int(self._reaching[1 : places + 1].sum())
 
 
 @leaf

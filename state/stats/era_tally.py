@@ -23,7 +23,8 @@ class EraTally:
         for user in self._rows.keys() & users.tolist() if self._rows else ():
             del self._rows[user]
 
-    def of(self, users: Array, eras: Eras) -> Array:
+    def of(self, users: Array, eras: Eras, from_ns: int) -> Array:
+        """`forget` a user whenever `from_ns` passes a link of theirs."""
         if not np.array_equal(eras.starts_ns, self._starts_ns):
             self._rows, self._starts_ns = {}, eras.starts_ns
         tally, stops = np.zeros((len(users), len(eras.rates)), np.int64), np.zeros(len(users), np.uint32)
@@ -34,7 +35,14 @@ class EraTally:
         chains = self._store.by_user
         newest, walking = chains.heads[users, LATEST], np.arange(len(users))
         _tally(
-            newest.copy(), stops, walking, chains.previous, self._store.pairs, frozen(eras.starts_ns, np.int64), tally
+            newest.copy(),
+            stops,
+            walking,
+            chains.previous,
+            self._store.pairs,
+            frozen(eras.starts_ns, np.int64),
+            from_ns,
+            tally,
         )
         self._rows.update(zip(numbers, zip(map(np.copy, tally), newest.tolist(), strict=True), strict=True))
         return tally
@@ -42,7 +50,14 @@ class EraTally:
 
 @leaf
 def _tally(
-    cursors: Array, stops: Array, walking: Array, previous: Array, pairs: Pairs, starts_ns: Array, tally: Array
+    cursors: Array,
+    stops: Array,
+    walking: Array,
+    previous: Array,
+    pairs: Pairs,
+    starts_ns: Array,
+    from_ns: int,
+    tally: Array,
 ) -> None:
     """Takes one step along each user's chain in turn, so that their cache misses overlap."""
     left = len(walking)
@@ -55,7 +70,7 @@ def _tally(
                 era = 0
                 for start_ns in starts_ns:
                     era += start_ns <= pairs.time_ns[entry]
-                tally[row, era] += not pairs.unlinked[entry]
+                tally[row, era] += (pairs.unlinked[entry] == 0) & (pairs.time_ns[entry] >= from_ns)
                 cursors[row] = previous[entry]
                 prefetch(previous, cursors[row])
                 prefetch(pairs.time_ns, cursors[row])

@@ -44,12 +44,21 @@ class Timeline:
     def add_discoveries(self, times_ns: Array, change: int) -> None:
         self._add(times_ns, _DISCOVERIES, change)
 
+    def links(self, most_bins: int) -> tuple[Array, int, Array]:
+        """The starts and the width of the narrowest bins of which at most this many hold a link, and their links."""
+        keys, links, _ = self._in_order()
+        keys, links, shift = keys[links > 0], links[links > 0], self._shift
+        while np.count_nonzero(np.diff(keys)) >= most_bins:
+            keys, shift = keys >> 1, shift + 1
+        keys, firsts = np.unique(keys, return_index=True)
+        return keys << shift, 1 << shift, np.add.reduceat(links, firsts)
+
     def eras(self) -> Eras:
         """Cuts time into eras of about equally many discoveries, twice, half an era apart, and averages their rates.
 
         With one cut, a user whose links all fall in one sitting would swing as an edge moved across it.
         """
-        keys, *counts = self._bins.take(np.argsort(self._bins[_KEY, : self._occupied], kind="stable"), axis=1)
+        keys, *counts = self._in_order()
         linked, found = (np.append(0, np.cumsum(column)) for column in counts)  # before each bin, and in all
         if not found[-1]:
             return Eras(keys[:0], np.zeros(1))
@@ -61,6 +70,9 @@ class Timeline:
         ]
         return Eras(keys[starts[1:]] << self._shift, (rates[0] + rates[1]) / 2)
 
+    def _in_order(self) -> Array:
+        return self._bins.take(np.argsort(self._bins[_KEY, : self._occupied], kind="stable"), axis=1)
+
     def _add(self, times_ns: Array, column: int, change: int) -> None:
         while len(times_ns):
             table = self._bins, self._slots, self._occupied
@@ -69,8 +81,11 @@ class Timeline:
             if len(times_ns):
                 self._slots[:] = -1
                 narrow, self._bins = self._bins, np.zeros_like(self._bins)
-                self._occupied = _widen(narrow, self._bins, self._slots)
-                self._shift += 1
+                widening = int(
+                    np.count_nonzero(narrow[_LINKS] | narrow[_DISCOVERIES]) > _MOST_BINS // 2
+                )  # else bins that emptied make room
+                self._occupied = _rebin(narrow, widening, self._bins, self._slots)
+                self._shift += widening
 
 
 def _edges(found: Array, offset: float) -> list[int]:
@@ -113,10 +128,12 @@ def _count(
 
 
 @leaf
-def _widen(narrow: Array, wide: Array, slots: Array) -> int:
+def _rebin(narrow: Array, widening: int, wide: Array, slots: Array) -> int:
     occupied = 0
     for old in range(_MOST_BINS):
-        key = narrow[_KEY, old] >> 1
+        if not (narrow[_LINKS, old] or narrow[_DISCOVERIES, old]):
+            continue
+        key = narrow[_KEY, old] >> widening
         slot = _slot(wide, slots, key)
         if slots[slot] < 0:
             slots[slot], wide[_KEY, occupied] = occupied, key

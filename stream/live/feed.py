@@ -14,6 +14,7 @@ from ..runtime.read_ahead import ReadAhead
 from ..storage.restore import StoredEvents
 from .admission import Admission
 from .backfill import Backfill
+from .catch_up import CatchUp
 from .intake import Taken
 from .settings import LiveSettings
 from .status import RunStatus
@@ -25,7 +26,6 @@ _log = logging.getLogger(__name__)
 _Ticks: TypeAlias = Generator[Tick | None, None, None]
 
 _NAP_S = 0.005
-_MOST_EXPECTED = 20_000_000  # room is made for a backlog at once, but offsets may far outnumber its links
 _QUIET_TICKS_S = (0.02, 0.5)  # the least and most time between ticks when nothing arrives
 _REPORT_S = {"holding": 5, "live": 60}
 
@@ -40,6 +40,7 @@ class LiveFeed:
         backfill: Backfill,
         upkeep: Upkeep,
         admission: Admission,
+        catch_up: CatchUp,
         settings: LiveSettings,
         stop: Stop,
         awards: Callable[[], Awards | None],
@@ -49,7 +50,7 @@ class LiveFeed:
         self._status, self._settings, self._stop, self._awards = status, settings, stop, awards
         self._intake, self._delivery, self._checkpoints = status.intake, status.delivery, status.checkpoints
         self._has_branches, self._wants_tables = has_branches, wants_tables
-        self._upkeep, self._admission = upkeep, admission
+        self._upkeep, self._admission, self._catch_up = upkeep, admission, catch_up
         self._mode = Mode.HOLD
         self._reading = ThreadPoolExecutor(1, thread_name_prefix="intake")
         self._ticks = self._all_ticks(stored, backfill)
@@ -93,7 +94,8 @@ class LiveFeed:
         began_at = time.monotonic()
         if stored.count:
             _log.info("Restoring %s stored events", f"{stored.count:,}")
-        yield from stored.ticks(self._awards())
+        with closing(stored.ticks(self._awards())) as ticks:
+            yield from (self._catch_up.restored(tick, stored.held > 0) for tick in ticks)
         if stored.count:
             _log.info("Restored in %.1f s", time.monotonic() - began_at)
 
@@ -112,7 +114,7 @@ class LiveFeed:
                         self._checkpoints.add_file_rejects(chunk.rejects.to_dicts(), sum(chunk.left_out.values()))
                     if self._checkpoints.is_full:
                         self._checkpoints.stage()
-                    yield self._tick(events)
+                    yield self._catch_up.load(events)
             self._intake.watermark.advance()  # only now, since a log may be in any order
         if backfill.files or backfill.fingerprints:
             # One commit for all of it: a crash part of the way through leaves nothing to load twice.
@@ -125,15 +127,16 @@ class LiveFeed:
         self._status.phase = "holding"
         if behind := sum(self._intake.source.lags.values()):
             _log.info("Holding alerts until the %s records already in Kafka have been read", f"{behind:,}")
-            yield Tick(None, self._intake.watermark.now_ns, Mode.HOLD, coming_events=min(behind, _MOST_EXPECTED))
         while not (self._stop.requested or self._intake.failure):
             if self._may_go_live():
                 yield from self._go_live()
                 if self._settings.stop_at_end:
                     return
+            elif self._catch_up.is_full or self._is_erasing_on_hold():
+                yield from self._catch_up.rehearse(self._intake.watermark.now_ns)
             elif self._checkpoints.is_busy() and self._checkpoints.is_full:
                 time.sleep(_NAP_S)  # the disk is slower than the topic
-                yield self._tick_for(Taken())
+                yield from self._ticks_for(Taken())
             else:
                 yield from self._read()
 
@@ -141,16 +144,17 @@ class LiveFeed:
         """One batch. While there is a backlog, more: each is read and decoded as the engine works on the last."""
         taken = self._intake.take()
         while True:
-            tick = self._tick_for(taken)
+            ticks = self._ticks_for(taken)
             backlog = len(taken.events or ()) > BATCH_RECORDS // 2
-            if not backlog or self._may_go_live() or self._checkpoints.is_full or self._stop.requested:
+            is_full = self._checkpoints.is_full or self._catch_up.is_full
+            if not backlog or is_full or self._may_go_live() or self._is_erasing_on_hold() or self._stop.requested:
                 break
             ahead = self._reading.submit(self._intake.take)
-            yield tick
+            yield from ticks
             taken = ahead.result()
-        yield tick
+        yield from ticks
 
-    def _tick_for(self, taken: Taken) -> Tick | None:
+    def _ticks_for(self, taken: Taken) -> list[Tick | None]:
         self._upkeep.advance()
         events = self._admission.of_topic(taken)
         self._checkpoints.add(events, taken.rejects)
@@ -160,15 +164,23 @@ class LiveFeed:
         self._report()
         save = not self._intake.guard.in_doubt and self._checkpoints.begin_if_due(self._intake.progress)
         awards = self._awards()
-        return self._tick(events, awards, save) if events or awards or save or self._owes_tick() else None
+        if self._mode is Mode.HOLD and events and not self._upkeep.needs_tick:
+            return [self._catch_up.load(events), *([self._tick(None, awards, save)] if awards or save else [])]
+        return [self._tick(events, awards, save) if events or awards or save or self._owes_tick() else None]
+
+    def _is_erasing_on_hold(self) -> bool:
+        """The engine can erase only from what it has scored."""
+        return self._catch_up.is_waiting and self._upkeep.needs_tick
 
     def _may_go_live(self) -> bool:
         return self._mode is Mode.HOLD and self._intake.caught_up
 
     def _go_live(self) -> _Ticks:
         self._intake.at_end(for_good=self._settings.stop_at_end)
+        if awards := self._awards():
+            yield self._tick(awards=awards)
+        yield from self._catch_up.rehearse(self._intake.watermark.now_ns, then=Mode.SCORE)
         self._mode = Mode.SCORE
-        yield self._tick(awards=self._awards())
         self._status.phase, self._intake.held = "live", 0
         self._admission.end_history()
         _log.info("Caught up, and alerts are live: %s", self._figures())
@@ -179,6 +191,8 @@ class LiveFeed:
         save = not self._intake.guard.in_doubt
         if save:
             self._checkpoints.begin(self._intake.progress())
+        if self._catch_up.is_waiting and self._wants_tables:
+            yield from self._catch_up.rehearse(self._intake.watermark.now_ns)
         yield self._tick(save=save, last=self._wants_tables or self._settings.stop_at_end)
         last = self._latest
         yield from self._wait_for_checkpoint()
@@ -203,7 +217,12 @@ class LiveFeed:
         now, (least_s, most_s) = time.monotonic(), _QUIET_TICKS_S
         moved = self._intake.watermark.now_ns != self._ticked_now_ns
         pause_s = min(max((now - self._fed_at) / 4, least_s), most_s)
-        return self._upkeep.needs_tick or ((moved or self._has_branches) and now - self._ticked_at >= pause_s)
+        is_grading = self._latest is not None and self._latest.grading
+        return (
+            self._upkeep.needs_tick
+            or is_grading
+            or ((moved or self._has_branches) and now - self._ticked_at >= pause_s)
+        )
 
     def _tick(
         self, events: Events | None = None, awards: Awards | None = None, save: bool = False, last: bool = False
@@ -211,15 +230,19 @@ class LiveFeed:
         self._ticked_at, self._ticked_now_ns = time.monotonic(), self._intake.watermark.now_ns
         if events or awards:
             self._fed_at = self._ticked_at
-        erase = self._upkeep.next_slice()
-        return Tick(events, self._ticked_now_ns, self._mode, awards=awards, erase=erase, save=save, last=last)
+        erase = None if self._catch_up.is_waiting else self._upkeep.next_slice()
+        now_ns = self._ticked_now_ns if self._mode is Mode.SCORE else self._catch_up.now_ns
+        return Tick(events, now_ns, self._mode, awards=awards, erase=erase, save=save, last=last)
 
     def _report(self) -> None:
         status = self._status
         if time.monotonic() - self._reported_at >= _REPORT_S[status.phase]:
             self._reported_at = time.monotonic()
             pace = "{events_per_second:,.0f} events/s, {lag:,} behind".format(**status.summary())
-            _log.info("%s at %s: %s", "Holding alerts" if self._mode is Mode.HOLD else "Live", pace, self._figures())
+            if self._mode is Mode.HOLD:
+                _log.info("Holding alerts at %s: %s events read", pace, f"{self._intake.held:,}")
+            else:
+                _log.info("Live at %s: %s", pace, self._figures())
 
     def _figures(self) -> str:
         totals, skipped = self._status.totals, self._intake.skipped

@@ -2,40 +2,79 @@
 
 import numpy as np
 
-from ...state.links.events import EARLIEST_NS
+from ...state.links.events import ALL_TIME, in_window
 from ...state.native.arrays import Array, distinct
+from ..live.watermark import Watermark
 from ..runtime.settings import DEFAULT_TICKS, TickSettings
 
-_MOST_SAMPLED = 1 << 20
+_MOST_KEPT = 1 << 20  # times, past which they are sampled
+_MOST_SAMPLED = 1 << 16  # distinct times
+_NEWEST = 400  # times, from which strays are told
+_STRAY_SHARE = 0.05  # of the log's span, by which a stray lies beyond the rest
 
 
 class Cuts:
-    """Sees every time once, in any order, and keeps little."""
+    """Sees every time once and keeps little. What it gives does not depend on their order."""
 
-    def __init__(self, settings: TickSettings) -> None:
-        self._ticks, self._every_ns = settings.ticks or DEFAULT_TICKS, settings.every_ns
+    def __init__(self, settings: TickSettings, window_ns: tuple[int, int] = ALL_TIME) -> None:
+        self._ticks, self._every_ns, self._window_ns = settings.ticks or DEFAULT_TICKS, settings.every_ns, window_ns
         self._kept: list[Array] = []
-        self._stride = 1
-        self._latest_ns = EARLIEST_NS
+        self._kept_events = 0
+        self._sampled, self._counts = np.empty(0, np.int64), np.empty(0, np.int64)
+        self._sample_bits = 0  # a time is sampled, with all its events, if its hash starts with this many zeros
+        self._newest = np.empty(0, np.int64)
         self.events = 0
 
     def see(self, times_ns: Array) -> None:
-        if not len(times_ns):
-            return
-        self._latest_ns = max(self._latest_ns, int(times_ns.max()))
+        if self._window_ns != ALL_TIME:
+            times_ns = times_ns[in_window(times_ns, self._window_ns)]
+        self.events += len(times_ns)
+        newest = np.append(
+            self._newest, times_ns[times_ns > self._newest[0]] if len(self._newest) == _NEWEST else times_ns
+        )
+        self._newest = np.sort(np.partition(newest, -_NEWEST)[-_NEWEST:] if len(newest) > _NEWEST else newest)
         if self._every_ns:
             # Counted from time zero, so that a longer log is cut at the same places. Empty intervals get no tick.
             self._kept.append(distinct(-(-times_ns // self._every_ns)))
-        else:
-            self._kept.append(times_ns[-self.events % self._stride :: self._stride].copy())
-            while (self.events + len(times_ns)) // self._stride > _MOST_SAMPLED:
-                self._kept, self._stride = [np.concatenate(self._kept)[::2]], 2 * self._stride
-        self.events += len(times_ns)
+            return
+        self._kept.append(times_ns[self._is_sampled(times_ns)])
+        self._kept_events += len(self._kept[-1])
+        if self._kept_events > _MOST_KEPT:
+            self._gather()
 
-    def times_ns(self) -> Array:
-        """Rising, and ending with the latest time seen."""
-        kept = np.concatenate(self._kept)
+    def times_ns(self, share: float = 1.0) -> Array:
+        """Rising, and ending with the latest time seen. With a `share`, that much of the ticks."""
         if self._every_ns:
-            return np.append(distinct(kept)[:-1] * self._every_ns, self._latest_ns)
-        last_rows = (np.arange(1, self._ticks) * len(kept) - 1) // self._ticks
-        return distinct(np.append(np.sort(kept)[last_rows], self._latest_ns))
+            return np.append(distinct(np.concatenate(self._kept))[:-1] * self._every_ns, self._newest[-1])
+        self._gather()
+        ticks, so_far = max(round(self._ticks * share), 1), np.cumsum(self._counts)
+        last_rows = (np.arange(1, ticks) * so_far[-1] - 1) // ticks
+        return distinct(np.append(self._sampled[np.searchsorted(so_far, last_rows, "right")], self._newest[-1]))
+
+    def clock_ns(self, retain_ns: int | None) -> int:
+        """The latest time, unless a few strays lie far beyond the rest, or far enough for every item to expire."""
+        watermark, latest_ns = Watermark(), int(self._newest[-1])
+        if len(self._newest) < _NEWEST:
+            return latest_ns
+        watermark.observe(self._newest)
+        watermark.finish()
+        far_ns = min(_STRAY_SHARE * (watermark.now_ns - int(self.times_ns()[0])), retain_ns or np.inf)
+        is_few = np.count_nonzero(self._newest > watermark.now_ns) < _NEWEST // 10
+        return watermark.now_ns if is_few and 0 < far_ns < latest_ns - watermark.now_ns else latest_ns
+
+    def _is_sampled(self, times_ns: Array) -> Array:
+        if not self._sample_bits:
+            return np.ones(len(times_ns), np.bool_)
+        sampled: Array = times_ns.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) < 1 << 64 - self._sample_bits
+        return sampled
+
+    def _gather(self) -> None:
+        if self._kept:
+            times_ns, counts = np.unique(np.concatenate(self._kept), return_counts=True)
+            if len(self._sampled):
+                times_ns, rows = np.unique(np.append(self._sampled, times_ns), return_inverse=True)
+                counts = np.bincount(rows, np.append(self._counts, counts)).astype(np.int64)
+            while self.events > _MOST_KEPT and len(times_ns) > _MOST_SAMPLED:
+                self._sample_bits += 1
+                times_ns, counts = times_ns[sampled := self._is_sampled(times_ns)], counts[sampled]
+            self._sampled, self._counts, self._kept, self._kept_events = times_ns, counts, [], 0

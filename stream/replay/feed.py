@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from ...operators.engine.ticks import Alert, EncodedBlock, Mode, Outcome, Share, Tick
+from ...operators.settings import ScoringSettings
 from ...state.errors import FirstlightError
-from ...state.links.events import ALL_TIME, NO_EVENTS, Awards, Events, in_window
-from ...state.native.arrays import Array
+from ...state.links.events import ALL_TIME, NO_EVENTS, Awards, Events
 from ..formats.chunks import BlockReceipt
 from ..runtime.settings import TickSettings, WorkerSettings
 from .cuts import Cuts
@@ -21,7 +21,7 @@ class ReplayFeed:
         batches: Iterable[Events | EncodedBlock],
         settings: TickSettings,
         cluster: WorkerSettings,
-        window_ns: tuple[int, int] = ALL_TIME,
+        scoring: ScoringSettings,
         awards: Callable[[], Awards | None] = lambda: None,
         on_scored: Callable[[Outcome, int], None] = lambda outcome, ticks: None,
         on_receipt: Callable[[BlockReceipt | None], Events] = lambda receipt: NO_EVENTS,
@@ -31,8 +31,8 @@ class ReplayFeed:
 
         `on_receipt` is called for each encoded block in order, and gives its events that are still to be loaded.
         """
-        self._window_ns, self._awards, self._on_scored, self._save_models = window_ns, awards, on_scored, save_models
-        self._on_receipt, self._cuts = on_receipt, Cuts(settings)
+        self._scoring, self._awards, self._on_scored, self._save_models = scoring, awards, on_scored, save_models
+        self._on_receipt, self._cuts = on_receipt, Cuts(settings, scoring.window_ns)
         self._ticks = self._all_ticks(_in_shares(batches, cluster))
         self._scoring_ticks = 0
         self.alerts: list[Alert] = []
@@ -54,32 +54,27 @@ class ReplayFeed:
             # In the log's order, so that the cuts do not depend on who decoded what.
             for share, receipt in zip(shares, self.last.receipts, strict=False):
                 if isinstance(share, Events):
-                    self._see(share.time_ns)
+                    self._cuts.see(share.time_ns)
                 elif share:
                     left = self._on_receipt(receipt)
-                    self._see((receipt or left).time_ns)
+                    self._cuts.see((receipt or left).time_ns)
                     if left:
                         yield Tick(shares=[left], mode=Mode.LOAD)
         if not self._cuts.events:
-            within = "" if self._window_ns == ALL_TIME else " within --since and --until"
+            within = "" if self._scoring.window_ns == ALL_TIME else " within --since and --until"
             raise FirstlightError(f"the log has no events{within}")
 
-        cuts_ns = self._cuts.times_ns()
+        cuts_ns, end_ns = self._cuts.times_ns(), self._cuts.clock_ns(self._scoring.retain_ns)
         self._scoring_ticks = len(cuts_ns)
         for number, now_ns in enumerate(cuts_ns.tolist(), start=1):
             last = number == len(cuts_ns)
             yield Tick(
-                now_ns=now_ns,
+                now_ns=min(now_ns, end_ns),
                 cuts_ns=cuts_ns if number == 1 else None,
                 awards=self._awards(),
                 save=last and self._save_models,
                 last=last,
             )
-
-    def _see(self, times_ns: Array) -> None:
-        if self._window_ns != ALL_TIME:
-            times_ns = times_ns[in_window(times_ns, self._window_ns)]
-        self._cuts.see(times_ns)
 
 
 def _in_shares(batches: Iterable[Events | EncodedBlock], cluster: WorkerSettings) -> Iterator[list[Share]]:

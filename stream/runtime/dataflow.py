@@ -75,7 +75,7 @@ def _flow(engine: Engine, gate: "_Gate") -> Dataflow:
     for step in engine.steps:
         sent = [
             op.flat_map_batch(f"{sender.name}_to_{step.name}", streams[sender], partial(_address, sender, step, keys))
-            for sender in dict.fromkeys(edge.sender for edge in step.edges)
+            for sender in dict.fromkeys(edge.sender for edge in step.edges if edge)
         ]
         inbox = op.merge(f"{step.name}_inbox", *sent) if len(sent) > 1 else sent[0]
         streams[step] = op.stateful_batch(step.name, inbox, partial(_Barrier, engine, step, gate))
@@ -90,7 +90,7 @@ def _address(sender: Step[Any], step: Step[Any], keys: list[str], items: list[_K
             edges = {
                 number: edge
                 for number, edge in enumerate(step.edges)
-                if edge.sender is sender and sender_shard in edge.senders_of(shard)
+                if edge and edge.sender is sender and sender_shard in edge.senders_of(shard)
             }
             if edges:
                 failed = isinstance(output, BaseException)
@@ -104,7 +104,7 @@ class _Barrier(op.StatefulBatchLogic[_Envelope, _Sent, None]):
 
     def __init__(self, engine: Engine, step: Step[Any], gate: "_Gate", _resume_state: None) -> None:
         self._engine, self._step, self._gate = engine, step, gate
-        self._expected = len({(edge.sender, sender) for edge in step.edges for sender in edge.senders_of(0)})
+        self._expected = len({(edge.sender, sender) for edge in step.edges if edge for sender in edge.senders_of(0)})
         self._envelopes: list[_Envelope] = []
 
     def on_batch(self, values: list[_Envelope]) -> tuple[Iterable[_Sent], bool]:

@@ -4,6 +4,8 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
+import numpy as np
+
 from ...operators.engine.ticks import Mode, Tick
 from ...state.links.events import Awards, Events
 from ..runtime.read_ahead import ReadAhead
@@ -33,8 +35,13 @@ class StoredEvents:
     def _event_ticks(self) -> Iterator[Tick]:
         left = self.count
         for events in self.parts:
-            left -= len(events)
-            if len(self.tombstones.expiring):
-                events = without(events, self.tombstones.has_expired(events))
-            if events:
-                yield Tick(events, self.now_ns, Mode.HOLD if left < self.held else Mode.RESTORE)
+            acted_on, left = min(max(left - self.held, 0), len(events)), left - len(events)
+            parts = [(events, Mode.RESTORE if acted_on else Mode.HOLD)]
+            if 0 < acted_on < len(events):
+                rows = np.split(np.arange(len(events)), [acted_on])
+                parts = list(zip(map(events.take, rows), (Mode.RESTORE, Mode.HOLD), strict=True))
+            for part, mode in parts:
+                if len(self.tombstones.expiring):
+                    part = without(part, self.tombstones.has_expired(part))
+                if part:
+                    yield Tick(part, self.now_ns, mode)

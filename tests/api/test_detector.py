@@ -16,7 +16,7 @@ NOON = 1_700_049_600
 
 
 def same_users(detector, replayed):
-    assert_frame_equal(detector.users().drop("alerting"), replayed.users.drop("alerting"))
+    assert_frame_equal(detector.users().drop("alerting", "basis"), replayed.users.drop("alerting", "basis"))
 
 
 def test_every_way_in_gives_the_users_of_a_replay(log, replayed, tmp_path):

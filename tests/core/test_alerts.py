@@ -44,7 +44,7 @@ def test_evidence_is_what_the_log_shows():
 
 
 def test_an_alert_resolves_and_fires_again_under_a_new_id():
-    engine, alerts = alerting_engine()
+    engine, alerts = alerting_engine(rule="adjusted")  # being sixth on every hit would still be growth evidence
     assert engine.advance(tick_of(TOWN)).alerts == []
     alerts += engine.advance(tick_of(overtaken(1), now_ns=END_S * 10**9)).alerts
     alerts += engine.advance(tick_of([("scout", item, START_S - 10**6) for item in HITS] + filler())).alerts
@@ -80,10 +80,11 @@ def test_an_alert_stays_open_below_the_alert_threshold():
 def test_picks_are_fresh_early_links_to_items_not_yet_popular():
     engine, _ = alerting_engine()
     crowded = [(f"u{number}", "crowded", END_S + number) for number in range(5)]
-    already_popular = [(f"u{number}", "popular", END_S + 20) for number in range(60)]
+    popular_later = [(f"u{number}", "popular", END_S + 20) for number in range(60)]
     taken = [("scout", item, END_S + 10) for item in ("fresh", "crowded", "popular")]
-    batch = [*crowded, *already_popular, *taken, ("u1", "fresh", END_S), ("scout", "long-ago", START_S)]
-    (pick,) = engine.advance(tick_of(batch)).alerts
+    batch = [*crowded, *popular_later, *taken, ("u1", "fresh", END_S), ("scout", "long-ago", START_S)]
+    pick, soon_popular = engine.advance(tick_of(batch)).alerts
+    assert (soon_popular["item"], soon_popular["evidence"]["degree"]) == ("popular", 1)
     assert (pick["kind"], pick["user"], pick["item"], pick["evidence"]["place"]) == ("pick", "scout", "fresh", 2)
     assert from_rfc3339(pick["timestamp"]) == (END_S + 10) * 10**9
     assert engine.advance(tick_of(batch)).alerts == []

@@ -52,7 +52,7 @@ def test_order_repeats_and_batch_size_change_nothing(events, settings, rng, size
     for start in range(0, len(mixed), size):
         engine.advance(tick_of(mixed[start : start + size]))
     in_pieces = engine.advance(tick_of([], last=True))
-    assert in_pieces.tables.users.drop("alerting").equals(at_once.tables.users.drop("alerting"))
+    assert in_pieces.tables.users.drop("alerting", "basis").equals(at_once.tables.users.drop("alerting", "basis"))
     assert in_pieces.totals.threshold == at_once.totals.threshold
 
 

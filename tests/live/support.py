@@ -42,7 +42,12 @@ def crowd():
         103,
         104,
     ]  # all at which a test makes discoveries, so none is a lucky time
-    return hits + [event(f"idler-{n % 500}", f"dud-{n // 2}", T0 + moments[n % 9]) for n in range(3970)]
+    return hits + [event(idler(n % 500), f"dud-{n // 2}", T0 + moments[n % 9]) for n in range(3970)]
+
+
+def idler(number):
+    """Most are fans, who would look like puppets if they took nothing but a hit."""
+    return f"fan-{number // 20}-{number % 20}" if number < 300 else f"idler-{number}"
 
 
 def feat(user, timestamp=T0 + 99):

@@ -9,11 +9,14 @@ import urllib3
 from confluent_kafka import TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
+from firstlight import replay, simulate
 from firstlight.state.errors import FirstlightError
 from firstlight.stream.live.status import RunStatus
 from firstlight.stream.storage.snapshot import Snapshot
 from scripts.kafka import free_port
-from tests.live.support import T0, crowd, eclipse, event, feat, firstlight, replayed, rows, until
+from tests.live.support import T0, crowd, eclipse, event, feat, firstlight, idler, replayed, rows, until
+
+AT_THE_START = {"rule": "adjusted"}  # the default would not trust items whose first links open the log
 
 
 def freeze(status, partition):
@@ -59,8 +62,8 @@ def test_alerts_are_held_for_a_slow_partition_and_only_those_that_stand_are_anno
     site.send(crowd() + feat("mirage"))
     site.send(eclipse() + feat("seer", T0 + 40), partition=1)
     thaws = []
-    with site.running(lambda status: thaws.append(freeze(status, (site.topic, 1))), live=False) as status:
-        until(lambda: status.totals.events == len(crowd()) + 15, 300)
+    with site.running(lambda status: thaws.append(freeze(status, (site.topic, 1))), False, **AT_THE_START) as status:
+        until(lambda: status.accepted == len(crowd()) + 15, 300)
         time.sleep(0.3)
         assert status.readiness() == ["catching up, with alerts held"]
         assert status.registry.get_sample_value("firstlight_holding") == 1
@@ -86,12 +89,12 @@ def test_a_pick_read_while_holding_is_announced_even_after_a_restart(site):
 
 def test_each_firing_is_a_new_alert_and_silence_resolves_nothing(site):
     site.send(crowd() + feat("seer"))
-    site.run()
-    site.run()
+    site.run(**AT_THE_START)
+    site.run(**AT_THE_START)
     assert site.story() == [("seer", "firing")]
     site.send(eclipse())
-    site.run()
-    with site.running():
+    site.run(**AT_THE_START)
+    with site.running(**AT_THE_START):
         site.send(feat("seer", T0 + 40))
         until(lambda: len(site.story()) == 3)
     assert [status for _, status in site.story()] == ["firing", "resolved", "firing"]
@@ -144,7 +147,7 @@ def test_liveness_fails_when_the_dataflow_stands_still(monkeypatch):
 
 def test_a_replay_taken_live_tells_the_sinks_what_stands_and_not_its_history(site, tmp_path):
     past = [event("has-been", f"fad-{h}", T0 + 99) for h in range(15)]
-    past += [event(f"follower-{h}-{n}", f"fad-{h}", T0 + 100) for h in range(15) for n in range(8)]
+    past += [event(idler(8 * h + n + 300), f"fad-{h}", T0 + 100) for h in range(15) for n in range(8)]
     log = [each for each in crowd() if each["item"].startswith("dud")] + past
     log += [each | {"timestamp": each["timestamp"] + 9000} for each in crowd()[:300] + feat("seer")]
     pl.DataFrame(log).write_csv(tmp_path / "log.csv")
@@ -159,6 +162,25 @@ def test_a_replay_taken_live_tells_the_sinks_what_stands_and_not_its_history(sit
     assert (
         "already holds" in firstlight("replay", tmp_path / "log.csv", "--out", site.out, "--state", site.state).output
     )
+
+
+@pytest.mark.parametrize("source", ["backfill", "topic", "interrupted"])
+def test_a_run_that_has_caught_up_has_the_users_alerting_that_a_replay_has(site, tmp_path, source):
+    log = simulate(users=500, fitness_users=60, steps=2500, max_activity=0.06, seed=3).log
+    log.write_csv(tmp_path / "log.csv")
+    users = replay(log).users.filter("alerting")
+    at_one_look = replay(log, ticks=1).users.filter("alerting")
+    assert len(users) > len(at_one_look) > 0
+    history = [tmp_path / "log.csv"]
+    if source == "interrupted":
+        site.send([log.row(-1, named=True)], partition=1)
+        with site.running(lambda status: freeze(status, (site.topic, 1)), False, backfill=history) as status:
+            until(lambda: status.phase == "holding")
+    if source == "topic":
+        for partition in range(2):
+            site.send(log.gather_every(2, partition).to_dicts(), partition=partition)
+    site.run(backfill=history if source == "backfill" else [])
+    assert sorted((each["user"], each["basis"]) for each in site.alerts()) == sorted(users["user", "basis"].rows())
 
 
 def test_changed_scoring_settings_apply_to_the_stored_events(site, caplog):

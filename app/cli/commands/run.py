@@ -31,7 +31,7 @@ def command(state: Path, out: Path | None, settings: Settings) -> None:
     Progress is kept in the state folder, so it may be stopped or killed and started again at any time.
     """
     _log_to_stderr(settings[LiveSettings].log_level)
-    if serve_as_worker(settings):
+    if serve_as_worker(settings, live=True):
         return
     stop = Stop()
     with stop.on_signals():

@@ -1,0 +1,44 @@
+"""Who is alerting, who would be if alerts were not held, and who has been turned down."""
+
+from collections.abc import Collection
+from typing import Literal, NamedTuple, TypeAlias
+
+from ...state.ids.texts import Texts
+from ..alerts.tracker import AlertTracker
+
+Basis: TypeAlias = Literal["surprisal", "growth"]
+
+_REVIEW_SHARE = 0.25  # of the links have to change before a user who was turned down is looked at again
+
+
+class Refusal(NamedTuple):
+    changes: int
+    """How many links had come or gone by then."""
+    discoveries: int | None
+    """If it was these that were on old items. None for a user whose followers are puppets."""
+
+
+class Alerting:
+    """The tracker owns the open alerts. A rehearsal departs from them, until the next tick that announces."""
+
+    def __init__(self, tracker: AlertTracker) -> None:
+        self._tracker = tracker
+        self.rehearsed: dict[str, Basis] | None = None
+        self.refused: dict[str, Refusal] = {}
+        self._listed: tuple[Collection[str], Texts] = (), Texts.of([])
+
+    def announced(self) -> dict[str, Basis]:
+        return {user: alert.get("basis", "surprisal") for user, alert in self._tracker.open("discoverer").items()}
+
+    def listed(self) -> Texts:
+        """Those who are announced or rehearsed, for the shards."""
+        if self._listed[0] != (users := self._tracker.open("discoverer").keys() | (self.rehearsed or ())):
+            self._listed = users, Texts.of(users)
+        return self._listed[1]
+
+    def review(self, changes: int, links: int, erased: Collection[str]) -> None:
+        self.refused = {
+            user: refusal
+            for user, refusal in self.refused.items()
+            if changes - refusal.changes <= _REVIEW_SHARE * links and user not in erased
+        }

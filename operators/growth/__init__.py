@@ -1,0 +1,1 @@
+"""The steps that grade early links, a few periods of the log in each tick."""

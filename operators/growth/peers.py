@@ -1,0 +1,46 @@
+"""Keyed by user: weighs early links by their sittings, and adds them up by group of peers and by growth."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...state.growth.grid import Portion
+from ...state.growth.outcomes import Outcomes
+from ...state.growth.peers import Groups, Sittings, Weighed
+from ...state.ids.remapper import IdRemapper
+from ...state.native.arrays import Array
+from ..engine.messages import TickHeader
+
+
+class Histograms(NamedTuple):
+    groups: Groups
+    weights: Array
+
+
+class Compared(NamedTuple):
+    links: Weighed
+    histograms: Histograms
+
+
+class PeersStep:
+    def __init__(self) -> None:
+        self._sittings = Sittings()
+
+    def __call__(
+        self,
+        header: TickHeader,
+        portions: list[Portion],
+        users: list[IdRemapper],
+        shards: list[Outcomes],
+        counts: list[Array],
+    ) -> Compared | None:
+        if not portions:
+            return None
+        remapper, links = users[0], shards[0]
+        if len(shards) > 1:
+            parts = [each._replace(user=remapper.translate(sender, each.user)) for sender, each in enumerate(shards)]
+            links = Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
+            links = links.take(np.argsort(links.time_ns, kind="stable"))
+        groups = Groups.of(portions[0], np.sum(counts, axis=0))
+        weighed, weights = self._sittings.weigh(portions[0], links, groups, len(remapper.names))
+        return Compared(weighed, Histograms(groups, weights))

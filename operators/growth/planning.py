@@ -1,0 +1,55 @@
+"""One key: when early links are graded again, and how much of the log in this tick."""
+
+from typing import NamedTuple
+
+from ...state.growth.grid import PERIOD_LINKS, Grid, Portion
+from ...state.stats.eras import Timeline
+from ..engine.messages import TickHeader
+from ..engine.ticks import Mode
+from ..links.step import LinkTimes
+
+# A pass is due when this share of the links has changed, so its cost is a constant for each change.
+_LIVE_SHARE, _SMALL_LOG_SHARE, _LARGE_LOG_SHARE = 0.005, 0.05, 0.2
+_LARGE_LOG = 1_000_000  # graded links
+_LINKS_PER_CHANGE = 8  # that a live tick grades beyond its one period
+
+
+class Plan(NamedTuple):
+    portion: Portion | None = None
+    is_unfinished: bool = False
+
+
+class PlanningStep:
+    """A pass is made in one tick, except live: there it is spread over many, so that none holds up an alert."""
+
+    def __init__(self, live: bool) -> None:
+        self._live = live
+        self._timeline, self._left_out = Timeline(), Timeline()
+        self._links = self._changes = 0  # the second since the last pass began
+        self._last: Portion | None = None
+
+    def __call__(self, header: TickHeader, shards: list[LinkTimes], graded_links: list[int]) -> Plan:
+        changes = 0
+        for linked_ns, unlinked_ns, left_out_ns in shards:
+            self._timeline.add_links(linked_ns, +1)
+            self._timeline.add_links(unlinked_ns, -1)
+            self._left_out.add_links(left_out_ns, +1)
+            self._links += len(linked_ns) - len(unlinked_ns)
+            changes += len(linked_ns) + len(unlinked_ns)
+        self._changes += changes
+        if not (header.mode.is_judged or header.refresh):
+            return Plan()
+
+        last, share = self._last, _LARGE_LOG_SHARE if graded_links[0] > _LARGE_LOG else _SMALL_LOG_SHARE
+        at_once = header.refresh or last is None or changes > _LARGE_LOG_SHARE * self._links
+        spread = self._live and header.mode is Mode.SCORE and not at_once
+        if last and spread and not last.ends:
+            grid, first = last.grid, last.end
+        elif at_once or self._changes > (_LIVE_SHARE if spread else share) * self._links:
+            grid, first = Grid.of(self._timeline, self._left_out, graded_links[0], header.from_ns, header.now_ns), 0
+            self._changes = 0
+        else:
+            return Plan()
+        end = min(first + 1 + _LINKS_PER_CHANGE * changes // PERIOD_LINKS, grid.periods) if spread else grid.periods
+        self._last = Portion(grid, first, end)
+        return Plan(self._last, not self._last.ends)

@@ -1,0 +1,1 @@
+"""Growth evidence: every early link, graded by how its item then grew beside its peers. See docs/discoverers.md."""

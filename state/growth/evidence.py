@@ -1,0 +1,116 @@
+"""Each user's growth evidence: what bets on their sittings, one after another, would have made of a stake of 1."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..native.arrays import Array, grown
+from ..native.kernel import inline, leaf, prefetch
+from .payoffs import BETS, EXCESS
+from .peers import NEW_SITTING, Weighed
+from .scales import BUCKETS, PAYOFF_ONE, WEIGHT_ONE
+
+_PRIOR_SITTINGS = 20  # of usual growth, which every user's estimate starts from
+_AHEAD = 12
+_ONE = float(WEIGHT_ONE * PAYOFF_ONE)
+_TALLY = np.dtype(
+    [
+        ("gains", np.int64, (BETS,)),  # of the open sitting
+        ("wealth", np.float64, (BETS,)),  # from the closed ones, times e to the minus `scale`
+        ("scale", np.float64),
+        ("excess", np.int64),
+        ("weight", np.int64),
+        ("links", np.uint32),
+        ("closed_links", np.uint32),
+        ("sittings", np.uint32),
+        ("parts", np.uint32),  # of the open sitting
+    ]
+)
+
+
+class Growth(NamedTuple):
+    """Columns by user."""
+
+    evidence: Array
+    """A natural logarithm."""
+    graded_links: Array
+    log_outgrowth: Array
+    sittings: Array
+    """Those with a graded link."""
+
+    def take(self, users: Array) -> "Growth":
+        return Growth(*(column[users] for column in self))
+
+
+class GrowthEvidence:
+    def __init__(self) -> None:
+        self.latest = Growth(*(np.zeros(0, dtype) for dtype in (np.float64, np.int32, np.float64, np.int32)))
+        """From the last pass that was finished."""
+        self._tallies = np.zeros(0, _TALLY)  # of the pass under way
+
+    def make_room(self, users: int) -> None:
+        if users > len(self._tallies):
+            self._tallies = grown(self._tallies, users)
+            self.latest = Growth(*(grown(column, users) for column in self.latest))
+
+    def begin(self, users: int) -> None:
+        self._tallies[:users].view(np.uint8)[:] = 0
+
+    def add(self, links: Weighed, payoffs: Array) -> None:
+        _add(self._tallies, links, payoffs.reshape(-1, BETS + 1))
+
+    def finish(self, users: int) -> None:
+        _finish(self._tallies[:users], self.latest)
+
+    def forget(self, users: Array) -> None:
+        """They have no links left, and their numbers may go to others."""
+        self._tallies[users] = np.zeros(1, _TALLY)
+        for column in self.latest:
+            column[users] = 0
+
+
+@inline
+def _close_sitting(tally: Any) -> None:
+    if tally.links > tally.closed_links:
+        unit, largest = 1 / (_ONE * max(tally.parts, 1)), 0.0
+        for bet in range(BETS):
+            wealth = (tally.wealth[bet] if tally.sittings else 1.0) * (1 + tally.gains[bet] * unit)
+            tally.wealth[bet], tally.gains[bet], largest = max(wealth, 1e-300), 0, max(largest, wealth)
+        if not 1e-50 < largest < 1e50:
+            tally.scale += math.log(largest)
+            for bet in range(BETS):
+                tally.wealth[bet] /= largest
+        tally.closed_links = tally.links
+        tally.sittings += 1
+    tally.parts = 0
+
+
+@leaf
+def _add(tallies: Array, links: Weighed, payoffs: Array) -> None:
+    for row, user in enumerate(links.user):
+        if row + _AHEAD < len(links.user):
+            prefetch(tallies, links.user[row + _AHEAD])
+            prefetch(tallies, np.int64(links.user[row + _AHEAD]) + 1)  # a tally spans two cache lines
+        tally, slot, weight = tallies[user], links.slot[row], np.int64(links.weight[row])
+        if links.opens[row] == NEW_SITTING:
+            _close_sitting(tally)
+        tally.parts += links.opens[row] > 0
+        if slot >= BUCKETS:
+            for bet in range(BETS):
+                tally.gains[bet] += weight * payoffs[slot, bet]
+            tally.excess += weight * payoffs[slot, EXCESS]
+            tally.weight += weight
+            tally.links += 1
+
+
+@leaf
+def _finish(tallies: Array, growth: Growth) -> None:
+    for user in range(len(tallies)):
+        tally, wealth = tallies[user], 0.0
+        _close_sitting(tally)
+        for bet in range(BETS):
+            wealth += tally.wealth[bet]
+        growth.evidence[user] = tally.scale + math.log(wealth / BETS) if tally.sittings else 0.0
+        growth.log_outgrowth[user] = tally.excess / PAYOFF_ONE / (tally.weight + _PRIOR_SITTINGS * WEIGHT_ONE)
+        growth.graded_links[user], growth.sittings[user] = tally.links, tally.sittings

@@ -1,0 +1,52 @@
+"""The tables of a finished pass, which say how any one link was graded."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..native.arrays import Array
+from .grid import Grid
+from .payoffs import BOLDEST, EXCESS, LOG_GROWTH
+from .peers import SITTING_GAP_NS, UNGRADED, Groups
+from .scales import BAND_OF_PLACE, BANDS, BUCKET_FLOORS, PAYOFF_ONE
+
+
+class Graded(NamedTuple):
+    """For those of one user's early links that have a grade."""
+
+    rows: Array
+    usual_growth: Array
+    gain: Array
+    """What the link added to its sitting's payoff, under the boldest bet."""
+
+
+class Grades:
+    def __init__(self, grid: Grid) -> None:
+        self.grid = grid
+        self._group_of_cell = np.zeros(len(grid.bin_starts_ns) * BANDS, np.uint32)
+        self._cells = int(grid.period_bounds[0]) * BANDS
+        self._groups = 0
+        self._gains, self._usual = [np.zeros((1, len(BUCKET_FLOORS)), np.int32)], [np.zeros(1)]
+
+    def add(self, groups: Groups, histograms: Array, payoffs: Array) -> None:
+        """Takes each portion in turn."""
+        numbers = np.where(groups.of_cell == UNGRADED, UNGRADED, groups.of_cell + self._groups)
+        self._group_of_cell[self._cells : self._cells + len(numbers)] = numbers
+        self._cells, self._groups = self._cells + len(numbers), self._groups + groups.total - 1
+        # An item may have grown since, into a bucket that was empty. It then counts as the next one down.
+        filled = np.maximum.accumulate(np.where(histograms[1:] > 0, np.arange(histograms.shape[1]), 0), axis=1)
+        self._gains.append(np.take_along_axis(payoffs[1:, :, BOLDEST], filled, axis=1))
+        top = filled[:, -1]
+        self._usual.append(LOG_GROWTH[top] - payoffs[np.arange(1, groups.total), top, EXCESS] / PAYOFF_ONE)
+
+    def finish(self) -> None:
+        self._gains, self._usual = [np.concatenate(self._gains)], [np.concatenate(self._usual)]
+
+    def of(self, time_ns: Array, place: Array, growth: Array) -> Graded:
+        """Takes all of a user's early links that count, in time order."""
+        sitting = np.cumsum(np.diff(time_ns, prepend=time_ns[:1]) > SITTING_GAP_NS)
+        time_bin = np.searchsorted(self.grid.bin_starts_ns, time_ns, "right") - 1  # the last is after all the bins
+        group = self._group_of_cell[time_bin * BANDS + BAND_OF_PLACE[place]]
+        rows = np.flatnonzero(group != UNGRADED)
+        gains = self._gains[0][group[rows], np.searchsorted(BUCKET_FLOORS, growth[rows], "right") - 1] / PAYOFF_ONE
+        return Graded(rows, np.expm1(self._usual[0][group[rows]]), gains / np.bincount(sitting)[sitting[rows]])
