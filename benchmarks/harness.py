@@ -14,6 +14,8 @@ from pathlib import Path
 from .logs import SHAPES, generate
 
 FIRSTLIGHT = str(Path(sys.executable).with_name("firstlight"))
+SURPRISAL_ONLY = "--rule", "adjusted"
+"""The same question as the baseline's without `--growth`."""
 _LOGS = Path(__file__).parent.parent / ".cache" / "logs"
 
 
@@ -49,7 +51,7 @@ class Bench:
     scale: float = 1.0
     """Cases multiply their sizes by this. `log` does so itself."""
     repeats: int = 3
-    _baselines: dict[Path, Timing] = field(default_factory=dict)
+    _baselines: dict[tuple, Timing] = field(default_factory=dict)
 
     def log(self, shape: str, suffix: str = "csv", *, scale: float = 1.0, shuffled: bool = False, **options) -> Path:
         """A log made by `logs.generate` with these options, kept between runs."""
@@ -68,12 +70,14 @@ class Bench:
         """Writes to `scratch / "out"`."""
         return self.time([FIRSTLIGHT, "replay", log, "--out", self.scratch / "out", *flags], repeats)
 
-    def duckdb(self, log: Path) -> Timing:
+    def duckdb(self, log: Path, *flags: str) -> Timing:
         """The baseline, measured once in a run."""
-        if log not in self._baselines:
+        if (log, flags) not in self._baselines:
             script = Path(__file__).with_name("baseline.py")
-            self._baselines[log] = self.time([sys.executable, script, log, self.scratch / "baseline.jsonl"])
-        return self._baselines[log]
+            self._baselines[log, flags] = self.time(
+                [sys.executable, script, log, self.scratch / "duckdb.jsonl", *flags]
+            )
+        return self._baselines[log, flags]
 
 
 def ratio(name: str, ours: Timing, theirs: Timing, at_most: float | None = None) -> Figure:

@@ -1,4 +1,4 @@
-"""Power against planted strength, and false alerts, under both rules. Nothing here is timed."""
+"""Power against planted strength, and false alerts, under each rule. Nothing here is timed."""
 
 from collections.abc import Iterator
 
@@ -10,12 +10,12 @@ from ..harness import Bench, Figure
 from ..logs import SHAPES, generate
 
 _PLANTED, _SEEDS = 50, range(5)
-_RULES = ("adjusted", "paper")
+_RULES = ("combined", "adjusted", "paper")
 
 
 def run(bench: Bench) -> Iterator[Figure]:
     shape = SHAPES["amazon"].scaled(bench.scale)
-    for finds in (0, 3, 4, 5, 6, 7, 8, 10):
+    for finds in (0, 4, 5, 6, 8):
         logs = [generate(shape, seed, planted=_PLANTED, finds=finds) for seed in _SEEDS]
         skilled = {f"planted-{number}" for number in range(_PLANTED if finds else 0)}
         for rule in _RULES:

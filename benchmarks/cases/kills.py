@@ -25,7 +25,15 @@ _PARTITIONS = 6
 def run(bench: Bench) -> Iterator[Figure]:
     log = generate(SHAPES["delicious"].scaled(0.05), planted=50)
     with Broker(bench.scratch / "broker") as broker:
-        yield from trial(broker, with_repeats(log), bench.scratch, kills=max(3, round(30 * bench.scale)))
+        yield from trial(broker, with_repeats(with_unlikes(log)), bench.scratch, kills=max(3, round(30 * bench.scale)))
+
+
+def with_unlikes(log: pl.DataFrame) -> pl.DataFrame:
+    """A fifth of the events are undone an hour later, and half of those are done again after another."""
+    undone = log.filter(~pl.col("user").str.starts_with("planted")).sample(fraction=0.2, seed=1, shuffle=True)
+    parts = (log, "like", 0), (undone, "unlike", 3600), (undone.gather_every(2), "like", 7200)
+    later = [rows.with_columns(pl.col("timestamp") + delay, action=pl.lit(action)) for rows, action, delay in parts]
+    return pl.concat(later).sort("timestamp", maintain_order=True)
 
 
 def with_repeats(log: pl.DataFrame) -> pl.DataFrame:
@@ -115,7 +123,7 @@ def _differences(out: Path, expected: Path) -> int:
     ours, theirs = (orjson.loads((each / "summary.json").read_bytes()) for each in (out, expected))
     totals = ("events", "rejected", "links", "users", "items", "popular_items", "discoveries", "discoverers")
     wrong = sum(ours[name] != theirs[name] for name in (*totals, "threshold", "alert_threshold"))
-    columns = ("user", "links", "discoveries", "surprisal", "discoverer")
+    columns = ("user", "links", "discoveries", "surprisal", "discoverer", "growth_evidence", "graded_links")
     ours, theirs = (set(pl.read_ndjson(each / "users.jsonl").select(columns).rows()) for each in (out, expected))
     return wrong + len(ours ^ theirs)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from ..harness import Bench, Figure, ratio
+from ..harness import SURPRISAL_ONLY, Bench, Figure, ratio
 
 AWARDS = 150
 AWARD_WAIT_S = 100 * 86_400
@@ -16,7 +16,10 @@ def run(bench: Bench) -> Iterator[Figure]:
         log = bench.log(shape, suffix)
         awards = _write_awards(log, bench.scratch / "awards.csv")
         yield ratio(
-            f"replay with awards / DuckDB, {shape}", bench.replay(log, "--awards", awards), bench.duckdb(log), at_most
+            f"replay with awards / DuckDB, {shape}",
+            bench.replay(log, "--awards", awards, *SURPRISAL_ONLY),
+            bench.duckdb(log),
+            at_most,
         )
 
 

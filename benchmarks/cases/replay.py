@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 
-from ..harness import FIRSTLIGHT, Bench, Figure, ratio
+from ..harness import FIRSTLIGHT, SURPRISAL_ONLY, Bench, Figure, ratio
 from ..logs import SHAPES
 
 _FROM_PYTHON = "import sys, firstlight; firstlight.replay(sys.argv[1])"
@@ -18,13 +18,17 @@ def run(bench: Bench) -> Iterator[Figure]:
 
     for shape, suffix, target in (("delicious", "csv", 0.7), ("delicious", "jsonl", 0.7), ("netflix", "parquet", 0.5)):
         name, log, shuffled = f"{shape}.{suffix}", bench.log(shape, suffix), bench.log(shape, suffix, shuffled=True)
-        duckdb, ours = bench.duckdb(log), bench.replay(log)
-        yield ratio(f"{name}: time against DuckDB", ours, duckdb, target)
-        yield Figure(f"{name}: peak memory against DuckDB", ours.peak_mb / duckdb.peak_mb, at_most=1)
+        for rule, flags, question, at_most in (
+            ("adjusted", SURPRISAL_ONLY, (), target),
+            ("default", (), ["--growth"], 1),
+        ):
+            duckdb, ours = bench.duckdb(log, *question), bench.replay(log, *flags)
+            yield ratio(f"{name}, {rule} rule: time against DuckDB", ours, duckdb, at_most)
+            yield Figure(f"{name}, {rule} rule: peak memory against DuckDB", ours.peak_mb / duckdb.peak_mb, at_most=1)
         yield ratio(f"{name}: shuffled against sorted", bench.replay(shuffled), ours, 1.3)
         yield ratio(f"{name}: 1,000 ticks against 100", bench.replay(log, "--ticks", 1000), ours, 1.5)
         yield ratio(f"{name}: two workers against one", bench.replay(log, "--workers", 2), ours)
         yield ratio(f"{name}: Python against the command", bench.time([sys.executable, "-c", _FROM_PYTHON, log]), ours)
 
     log = bench.log("amazon")
-    yield ratio("amazon.csv: time against DuckDB", bench.replay(log), bench.duckdb(log))
+    yield ratio("amazon.csv: time against DuckDB", bench.replay(log), bench.duckdb(log, "--growth"))

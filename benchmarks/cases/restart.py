@@ -41,5 +41,6 @@ def run(bench: Bench) -> Iterator[Figure]:
             latencies = trigger_latencies_ms(broker, load, alerting_users(alerts), seconds)
             checkpoints = engine.log.count("Checkpoint of")
     # A trigger is sent every 20 ms, so no pause can be longer than that plus the longest wait for an alert.
-    detail = f"{checkpoints} checkpoints, {len(latencies):,} triggers, p99 {np.quantile(latencies, 0.99):.0f} ms"
+    detail = f"{checkpoints} checkpoints, {len(latencies):,} triggers"
+    yield Figure("Event to alert at that size, p99", np.quantile(latencies, 0.99), "ms", at_most=100)
     yield Figure("Longest pause of any cause, upper bound", latencies.max() + 20, "ms", at_most=250, detail=detail)

@@ -67,9 +67,9 @@ class LiveFeed:
     def finished(self, outcome: Outcome) -> None:
         if outcome.alerts:
             self._delivery.send(outcome.alerts)
+        self._upkeep.record(outcome)  # first, so that what has just expired is part of the checkpoint
         if outcome.models is not None:
             self._checkpoints.finish(outcome.models)
-        self._upkeep.record(outcome)
         self._status.record(outcome)
         self._latest = outcome
 
