@@ -104,9 +104,10 @@ class Reader:
         """Messages and their values, up to the first that makes them `BATCH_BYTES`."""
         messages: list[Any] = self._unread or self.consumer.consume(self._most_records, wait_s)
         values, self._unread = list(map(Message.value, messages)), []
-        if (size := sum(map(len, messages))) > BATCH_BYTES:
+        step = len(messages) // 1000 | 1  # a sample is enough to tell a batch that is nowhere near the limit
+        if (size := step * sum(map(len, messages[::step]))) > BATCH_BYTES // 2:
             sizes = np.cumsum(list(map(len, messages)))
-            count = int(np.searchsorted(sizes, BATCH_BYTES)) + 1
+            count = int(np.searchsorted(sizes[:-1], BATCH_BYTES)) + 1
             messages, values, self._unread, size = messages[:count], values[:count], messages[count:], sizes[count - 1]
         if size:  # large values are left in librdkafka's queue, which then holds off the next fetch
             self._most_records = min(BATCH_RECORDS, int(len(messages) * BATCH_BYTES // size) + 1)

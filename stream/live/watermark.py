@@ -40,12 +40,20 @@ class _Frontier:
         # On a feed that keeps up with the wall clock, a silence is followed by a gap of just its length.
         silence_ns = 0 if self._moved_at_ns is None else max(wall_ns - self._moved_at_ns, 0)
         newest_ns = int(times.max())
-        if self.is_young or newest_ns > self.newest_ns + silence_ns + _STEP_NS:
+        if self.is_young or not _is_plain_step(self.newest_ns + silence_ns, newest_ns, time_ns):
             newest_ns = _newest_supported(times, EARLIEST_NS if self.is_young else self.newest_ns, silence_ns)
         if newest_ns > self.newest_ns:
             self._moved_at_ns = wall_ns
         self.newest_ns = newest_ns if self.is_young else max(newest_ns, self.newest_ns)
         self.recent_ns = times[-_RECENT:].copy()
+
+
+def _is_plain_step(known_ns: int, newest_ns: int, times: Array) -> bool:
+    """A short cut: whether a sample of the times already leads up to the newest with no gap in doubt."""
+    if newest_ns <= known_ns + _STEP_NS:
+        return True
+    path = np.sort(np.append(times[::32], [known_ns, newest_ns]).clip(min=known_ns))
+    return bool(_gaps(path).max() <= _STEP_NS)
 
 
 def _newest_supported(times: Array, known_ns: int, silence_ns: int) -> int:
