@@ -17,6 +17,10 @@ class Refusal(NamedTuple):
     discoveries: int | None
     """If it was these that were on old items. None for a user whose followers are puppets."""
 
+    @property
+    def reason(self) -> Literal["puppets", "old_items"]:
+        return "puppets" if self.discoveries is None else "old_items"
+
 
 class Alerting:
     """The tracker owns the open alerts. A rehearsal departs from them, until the next tick that announces."""

@@ -64,6 +64,9 @@ class VerdictsStep:
             found = nominees.candidates
             adjusted = dict(zip(found.row_of, found.adjusted.tolist(), strict=True)) if found else {}
             tables = final_tables(Scores.join(everyone), adjusted, now, totals, nominees.null_level)
+            if self._scoring.grades_growth:
+                refused = sorted(self._alerting.refused.items())
+                tables.summary["turned_down"] = {user: why.reason for user, why in refused if user not in now}
         fired = {user: each for user, each in details.items() if user in now}
         return Verdicts(totals, fired, {user: each for user, each in details.items() if user not in now}, tables)
 
