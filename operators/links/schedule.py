@@ -2,6 +2,7 @@
 
 from collections import deque
 from concurrent.futures import Executor, Future
+from dataclasses import replace
 from typing import NamedTuple
 
 from ...state.links.backlog import Backlog
@@ -28,7 +29,7 @@ class Schedule:
         self._store, self._thread = store, thread
         self._backlog, self._is_plain = Backlog(store.reads_ratings), True
         self._cuts_ns: deque[int] = deque()
-        self._ticks_ahead = self._ticks_left = 0
+        self._ticks_ahead = self._ticks_left = self._events_added = 0
         self._ready: deque[Due] = deque()
         self._coming: Future[list[Due]] | None = None
 
@@ -68,4 +69,10 @@ class Schedule:
         self._coming = self._thread.submit(self._add, cuts_ns) if cuts_ns else None
 
     def _add(self, cuts_ns: list[int]) -> list[Due]:
-        return [Due(events, self._store.add(events)) for events in map(self._backlog.take, cuts_ns)]
+        ready = []
+        for events in map(self._backlog.take, cuts_ns):
+            rating = None if events.rating is None else events.rating.copy()  # adding overwrites them
+            ready.append(Due(replace(events, rating=rating), self._store.add(events)))
+            self._events_added += len(events)
+        self._store.give_back_spare(self._events_added)
+        return ready

@@ -48,7 +48,7 @@ class Backlog:
         slabs[-1], self._room = slabs[-1].take(slice(_SLAB_EVENTS - self._room)), 0
         events = len(self)
         room = room or Numbered(np.empty(events, np.uint32), np.empty(events, np.uint32), np.empty(events, np.int64))
-        rating = np.empty(events, np.float32) if self._rated else None
+        rating = np.empty(events, np.float32) if self._rated and room.rating is None else room.rating
         removed = np.zeros(events, np.bool_) if self._has_removals else None
         self._dealt = dealt = Numbered(room.user, room.item, room.time_ns, rating, removed)
         if self._in_order:

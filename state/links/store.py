@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import FirstlightError
 from ..ids.interner import MISSING
-from ..native.arrays import Array, Numbering, distinct, frozen, grown
+from ..native.arrays import Array, Numbering, distinct, frozen, give_back, grown
 from ..native.table import GrowingTable
 from . import pairs, repeats
 from .chains import Chains
@@ -88,7 +88,13 @@ class LinkStore:
         Until the last is added, add no other events, and add these in order. Adding them overwrites them.
         """
         self.expect(events)
-        return Numbered(*self.pairs[:3]).take(slice(self.end, self.end + events))
+        rating = self._histories.only_rating if self.keeps_ratings else None
+        return Numbered(*self.pairs[:3], rating).take(slice(self.end, self.end + events))
+
+    def give_back_spare(self, added_events: int) -> None:
+        """Of the first events that waited in `spare`, the repeats made no entry, and have left their room unused."""
+        for column in *self.pairs[:3], self._histories.only_rating:
+            give_back(column, self.end, min(added_events, len(column)))
 
     def add(self, events: Numbered) -> Update:
         """Fold in events. Call `list_entries` with the result before the lists by user and item are next read."""

@@ -12,6 +12,7 @@ Array: TypeAlias = NDArray[Any]
 
 _LARGEST_STEP = 1 << 20  # rows
 _LARGEST_COPY = 1 << 23  # bytes
+_HUGE_PAGE = 1 << 21  # bytes
 _RESERVED = 1 << 36  # bytes of address space, which take no memory
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0  # MAP_NORESERVE, which Python names only from 3.13
 
@@ -46,6 +47,15 @@ def _zeros(rows: int, like: Array) -> Array:
                     memory.madvise(mmap.MADV_HUGEPAGE)
                 return np.ndarray((room, *like.shape[1:]), like.dtype, memory)
     return np.zeros((rows, *like.shape[1:]), like.dtype)
+
+
+def give_back(array: Array, start: int, end: int) -> None:
+    """Return the memory of these rows of a result of `grown` to the system. What they hold is then undefined."""
+    whole = array.base
+    if isinstance(whole, np.ndarray) and isinstance(whole.base, mmap.mmap):
+        first, last = -(-start * array.strides[0] // _HUGE_PAGE), end * array.strides[0] // _HUGE_PAGE
+        if first < last:
+            whole.base.madvise(mmap.MADV_DONTNEED, first * _HUGE_PAGE, (last - first) * _HUGE_PAGE)
 
 
 def frozen(array: Array, dtype: type) -> Array:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
+import pyarrow as pa
+
 from ...operators.engine.ticks import Alert, EncodedBlock, Mode, Outcome, Share, Tick
 from ...operators.settings import ScoringSettings
 from ...state.errors import FirstlightError
@@ -64,6 +66,7 @@ class ReplayFeed:
             within = "" if self._scoring.window_ns == ALL_TIME else " within --since and --until"
             raise FirstlightError(f"the log has no events{within}")
 
+        pa.default_memory_pool().release_unused()  # Arrow would keep what decoding took
         cuts_ns, end_ns = self._cuts.times_ns(), self._cuts.clock_ns(self._scoring.retain_ns)
         self._scoring_ticks = len(cuts_ns)
         for number, now_ns in enumerate(cuts_ns.tolist(), start=1):
