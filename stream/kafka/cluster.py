@@ -146,7 +146,7 @@ class Cluster:
             self._admin.poll(0)  # delivers the connection errors
             silent = error.code() in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT)
             cause = (silent and self._clients.last_error) or self._clients.masked(error.str())
-            what = "no answer" if error.code() < 0 else "a refusal"  # librdkafka's own codes are negative
+            what = "a refusal" if error.name().endswith("AUTHORIZATION_FAILED") else "no answer"
             raise Unanswered(f"{what} from Kafka at {self._clients.brokers}: {cause}") from None
         self._admin.poll(0)
 
