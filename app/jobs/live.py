@@ -21,12 +21,12 @@ from ..stream.formats.settings import ReadSettings, RecordSettings
 from ..stream.kafka.clients import Clients
 from ..stream.kafka.settings import FollowSettings, KafkaSettings
 from ..stream.kafka.source import Source
-from ..stream.live.admission import Admission
 from ..stream.live.backfill import Backfill
 from ..stream.live.catch_up import CatchUp
 from ..stream.live.checkpoints import Checkpoints
 from ..stream.live.feed import LiveFeed
 from ..stream.live.intake import Intake
+from ..stream.live.screening import Screening
 from ..stream.live.settings import LiveSettings
 from ..stream.live.status import RunStatus
 from ..stream.live.stopping import Stop
@@ -72,14 +72,14 @@ def run_live(settings: Settings, state: Path, out: Path | None, stop: Stop) -> N
         )
         stack.callback(engine.close)
         upkeep = Upkeep(folder, status.checkpoints, status.delivery, settings[ScoringSettings].retain_ns)
-        admission = Admission(folder, upkeep, status.intake.skipped)
+        screening = Screening(folder, upkeep, status.intake.skipped)
         catch_up = CatchUp(settings[ScoringSettings])
         live_feed = LiveFeed(
             status,
             snapshot.stored(),
             backfill,
             upkeep,
-            admission,
+            screening,
             catch_up,
             live,
             stop,

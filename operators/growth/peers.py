@@ -6,14 +6,14 @@ import numpy as np
 
 from ...state.growth.grid import Portion
 from ...state.growth.outcomes import Outcomes
-from ...state.growth.peers import Groups, Sittings, Weighed
+from ...state.growth.peers import PeerGroups, Sittings, Weighed
 from ...state.ids.remapper import IdRemapper
 from ...state.native.arrays import Array
 from ..engine.messages import TickHeader
 
 
 class Histograms(NamedTuple):
-    groups: Groups
+    groups: PeerGroups
     weights: Array
 
 
@@ -41,6 +41,6 @@ class PeersStep:
             parts = [each._replace(user=remapper.translate(sender, each.user)) for sender, each in enumerate(shards)]
             links = Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
             links = links.take(np.argsort(links.time_ns, kind="stable"))
-        groups = Groups.of(portions[0], np.sum(counts, axis=0))
+        groups = PeerGroups.of(portions[0], np.sum(counts, axis=0))
         weighed, weights = self._sittings.weigh(portions[0], links, groups, len(remapper.names))
         return Compared(weighed, Histograms(groups, weights))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...state.growth.outcomes import EarlyLinks
+from ...state.growth.outcomes import GradedLinks
 from ...state.growth.scales import PLACES
 from ...state.ids.interner import Interner
 from ...state.ids.texts import Texts
@@ -48,7 +48,7 @@ class ItemShard:
         self.adopters = Adopters(self.store, scoring.early_count, PLACES if scoring.grades_growth else 0)
         self.admission = Admission(scoring, self.users, self.items)
         self.old_items = self.admission.old_items
-        self.early_links = EarlyLinks(self.store, self.adopters, self.old_items) if scoring.grades_growth else None
+        self.early_links = GradedLinks(self.store, self.adopters, self.old_items) if scoring.grades_growth else None
         self.discoveries = Discoveries(scoring.early_count)
         self.era_tally = EraTally(self.store)
         self.cutoff = 0

@@ -7,7 +7,7 @@ import numpy as np
 from ..native.arrays import Array
 from .grid import Grid
 from .payoffs import BOLDEST, EXCESS, LOG_GROWTH
-from .peers import SITTING_GAP_NS, UNGRADED, Groups
+from .peers import SITTING_GAP_NS, UNGRADED, PeerGroups
 from .scales import BAND_OF_PLACE, BANDS, BUCKET_FLOORS, PAYOFF_ONE
 
 
@@ -28,7 +28,7 @@ class Grades:
         self._groups = 0
         self._gains, self._usual = [np.zeros((1, len(BUCKET_FLOORS)), np.int32)], [np.zeros(1)]
 
-    def add(self, groups: Groups, histograms: Array, payoffs: Array) -> None:
+    def add(self, groups: PeerGroups, histograms: Array, payoffs: Array) -> None:
         """Takes each portion in turn."""
         numbers = np.where(groups.of_cell == UNGRADED, UNGRADED, groups.of_cell + self._groups)
         self._group_of_cell[self._cells : self._cells + len(numbers)] = numbers

@@ -44,7 +44,7 @@ class _Items(NamedTuple):
     start_ns: int
 
 
-class EarlyLinks:
+class GradedLinks:
     """A shard's links among their items' first `PLACES`."""
 
     def __init__(self, store: LinkStore, adopters: Adopters, old_items: OldItems) -> None:

@@ -22,13 +22,13 @@ _AHEAD = 16
 _LAST_LINK = np.dtype([("time_ns", np.int64), ("part", np.uint32), ("period", np.uint32)])  # period 0 for none
 
 
-class Groups(NamedTuple):
+class PeerGroups(NamedTuple):
     of_cell: Array
     """For the cells of a portion."""
     total: int
 
     @classmethod
-    def of(cls, portion: Portion, links_by_cell: Array) -> "Groups":
+    def of(cls, portion: Portion, links_by_cell: Array) -> "PeerGroups":
         grid, bounds = portion.grid, portion.bounds
         of_cell, starts_ns = np.zeros(len(links_by_cell), np.uint32), frozen(grid.bin_starts_ns[bounds[0] :], np.int64)
         by_bin = links_by_cell.reshape(-1, BANDS), of_cell.reshape(-1, BANDS)
@@ -53,7 +53,7 @@ class Sittings:
     def __init__(self) -> None:
         self._last = np.zeros(0, _LAST_LINK)  # by user, in this pass
 
-    def weigh(self, portion: Portion, links: Outcomes, groups: Groups, users: int) -> tuple[Weighed, Array]:
+    def weigh(self, portion: Portion, links: Outcomes, groups: PeerGroups, users: int) -> tuple[Weighed, Array]:
         """Also returns the weight in each group and bucket."""
         if portion.begins:
             self._last.view(np.uint8)[:] = 0

@@ -24,7 +24,7 @@ class Pairs(NamedTuple):
     """Not 0 if the pair has no link: it was withdrawn, rated too low, or deleted."""
 
 
-class Repeats(NamedTuple):
+class RepeatedEvents(NamedTuple):
     """The events whose pair already had an entry."""
 
     row: Array
@@ -50,7 +50,7 @@ def find_or_add(
     events: tuple[Array, Array, Array],
     new_entries: Array,
     nearest: Array,
-    repeats: Repeats,
+    repeats: RepeatedEvents,
 ) -> int:
     """Gives the events of new pairs the `new_entries` in turn, and lists the others. Returns how many were new.
 

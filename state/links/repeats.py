@@ -13,7 +13,7 @@ import numpy as np
 from ..native.arrays import Array
 from ..native.kernel import inline, leaf, prefetch
 from .events import EARLIEST_NS, LATEST_NS
-from .pairs import Pairs, Repeats
+from .pairs import Pairs, RepeatedEvents
 
 NONE_NS = LATEST_NS
 """The time of a link or a rating that does not stand."""
@@ -22,7 +22,7 @@ _REMOVED, _LIKES, _RATINGS = 0, 1, 3  # columns of a history; the last two are e
 _AHEAD = 16
 
 
-class Histories(NamedTuple):
+class PairHistories(NamedTuple):
     """Only a pair whose events differ has a history. Any other is told whole by its entry."""
 
     row_of: Array
@@ -34,7 +34,7 @@ class Histories(NamedTuple):
     """By entry, for a pair without a history, with NaN for none. Empty if ratings are not kept."""
 
     @classmethod
-    def empty(cls, rated: bool) -> "Histories":
+    def empty(cls, rated: bool) -> "PairHistories":
         times_ns, ratings = np.zeros((1, 5 if rated else 3), np.int64), np.zeros((1, 2), np.float32)
         return cls(np.zeros(1, np.uint32), times_ns, ratings, np.zeros(int(rated), np.float32))
 
@@ -47,7 +47,7 @@ class Kinds(NamedTuple):
     rating: Array
 
 
-class Standing(NamedTuple):
+class Facts(NamedTuple):
     """For some entries, what stands."""
 
     entry: Array
@@ -56,11 +56,11 @@ class Standing(NamedTuple):
     rating: Array
 
     @classmethod
-    def room(cls, rows: int) -> "Standing":
+    def room(cls, rows: int) -> "Facts":
         return cls(*(np.empty(rows, dtype) for dtype in (np.uint32, np.int64, np.int64, np.float32)))
 
-    def take(self, rows: Array | slice) -> "Standing":
-        return Standing(*(column[rows] for column in self))
+    def take(self, rows: Array | slice) -> "Facts":
+        return Facts(*(column[rows] for column in self))
 
 
 @inline
@@ -70,7 +70,7 @@ def _stands_ns(times_ns: Array, first: int) -> int:
 
 
 @inline
-def _rating_in(histories: Histories, row: int) -> tuple[int, np.float32]:
+def _rating_in(histories: PairHistories, row: int) -> tuple[int, np.float32]:
     time_ns = _stands_ns(histories.times_ns[row], _RATINGS) if len(histories.only_rating) else NONE_NS
     if time_ns == NONE_NS:
         return NONE_NS, np.float32(0)
@@ -78,7 +78,7 @@ def _rating_in(histories: Histories, row: int) -> tuple[int, np.float32]:
 
 
 @inline
-def _standing(pairs: Pairs, histories: Histories, entry: int) -> tuple[int, int, np.float32]:
+def _standing(pairs: Pairs, histories: PairHistories, entry: int) -> tuple[int, int, np.float32]:
     link_ns = NONE_NS if pairs.unlinked[entry] else pairs.time_ns[entry]
     rating_ns, rating = NONE_NS, np.float32(0)
     if len(histories.only_rating):
@@ -90,7 +90,7 @@ def _standing(pairs: Pairs, histories: Histories, entry: int) -> tuple[int, int,
 
 
 @inline
-def _note(histories: Histories, row: int, time_ns: int, liked: bool, rating: np.float32) -> None:
+def _note(histories: PairHistories, row: int, time_ns: int, liked: bool, rating: np.float32) -> None:
     times_ns, ratings = histories.times_ns[row], histories.ratings[row]
     if liked:
         times_ns[_LIKES], times_ns[_LIKES + 1] = min(times_ns[_LIKES], time_ns), max(times_ns[_LIKES + 1], time_ns)
@@ -102,13 +102,13 @@ def _note(histories: Histories, row: int, time_ns: int, liked: bool, rating: np.
 
 
 @inline
-def _only_rating(histories: Histories, entry: int) -> np.float32:
+def _only_rating(histories: PairHistories, entry: int) -> np.float32:
     return np.float32(histories.only_rating[entry] if len(histories.only_rating) else np.nan)
 
 
 @leaf
 def apply(
-    pairs: Pairs, histories: Histories, repeats: Repeats, kinds: Kinds, new_rows: Array, before: Standing
+    pairs: Pairs, histories: PairHistories, repeats: RepeatedEvents, kinds: Kinds, new_rows: Array, before: Facts
 ) -> tuple[int, int]:
     """Lists what stood `before` each repeat that changed it. Returns how many did, and how many `new_rows` were used.
 
@@ -151,6 +151,6 @@ def apply(
 
 
 @leaf
-def look_up(pairs: Pairs, histories: Histories, found: Standing) -> None:
+def look_up(pairs: Pairs, histories: PairHistories, found: Facts) -> None:
     for row, entry in enumerate(found.entry):
         found.link_ns[row], found.rating_ns[row], found.rating[row] = _standing(pairs, histories, entry)

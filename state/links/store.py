@@ -12,8 +12,8 @@ from ..native.table import GrowingTable
 from . import pairs, repeats
 from .chains import Chains
 from .events import NO_CHANGES, Changes, Numbered
-from .pairs import Pairs, Repeats
-from .repeats import NONE_NS, Histories, Kinds, Standing
+from .pairs import Pairs, RepeatedEvents
+from .repeats import NONE_NS, Facts, Kinds, PairHistories
 
 MOST_LINKS = 2_000_000_000
 
@@ -53,7 +53,7 @@ class LinkStore:
         Nothing can then be removed, and the store keeps no histories and no list by item.
         """
         self._table = GrowingTable(np.uint32, 2 / 3)
-        self._histories = Histories.empty(rated=self.keeps_ratings)
+        self._histories = PairHistories.empty(rated=self.keeps_ratings)
 
     @property
     def end(self) -> int:
@@ -177,17 +177,17 @@ class LinkStore:
             rating[removed[: len(rating)]] = np.nan
         return Kinds(liked, removed, rating)
 
-    def _match(self, events: Numbered, kinds: Kinds) -> tuple[Array, Repeats]:
+    def _match(self, events: Numbered, kinds: Kinds) -> tuple[Array, RepeatedEvents]:
         """Gives new pairs their entries, each as its first event makes it, and returns those and the other events."""
         count = len(events)
         self._make_room(count)
         self._table.make_room(count, self.end, self._index)
         new, slots = self._entries.peek(count), self._table.slots
-        repeated = Repeats(*(np.empty(count, dtype) for dtype in (np.uint32, np.uint32, np.int64)))
+        repeated = RepeatedEvents(*(np.empty(count, dtype) for dtype in (np.uint32, np.uint32, np.int64)))
         columns = frozen(events.user, np.uint32), frozen(events.item, np.uint32), frozen(events.time_ns, np.int64)
         ring = np.empty(pairs.RING, np.uint64)
         added = pairs.find_or_add(slots, pairs.entry_mask(slots), self.pairs, columns, new, ring, repeated)
-        new, repeated = new[:added], Repeats(*(each[: count - added] for each in repeated))
+        new, repeated = new[:added], RepeatedEvents(*(each[: count - added] for each in repeated))
         reused = new[: self._entries.take(added)]
         self._table.inserted(added, reused, self._index)
         self.pairs.unlinked[reused] = 0
@@ -200,23 +200,23 @@ class LinkStore:
                 self._histories.only_rating[new] = kinds.rating[is_first]
             if len(kinds.removed):  # an entry alone cannot tell of a removal
                 rows, entries = np.flatnonzero(is_first & kinds.removed).astype(np.uint32), new[kinds.removed[is_first]]
-                repeated = Repeats(*map(np.append, repeated, (rows, entries, self.pairs.time_ns[entries])))
+                repeated = RepeatedEvents(*map(np.append, repeated, (rows, entries, self.pairs.time_ns[entries])))
         return new, repeated
 
-    def _apply(self, repeated: Repeats, kinds: Kinds) -> Standing:
+    def _apply(self, repeated: RepeatedEvents, kinds: Kinds) -> Facts:
         """Returns what stood of the entries that these events touched, if they may have changed it."""
         count, new_rows = len(repeated.row), NO_ENTRIES
         if not self.append_only:
             new_rows, end = self._history_rows.peek(count), self._history_rows.end + count
             times_ns, ratings = grown(self._histories.times_ns, end), grown(self._histories.ratings, end)
             self._histories = self._histories._replace(times_ns=times_ns, ratings=ratings)
-        before = Standing.room(count)
+        before = Facts.room(count)
         changed, used = repeats.apply(self.pairs, self._histories, repeated, kinds, new_rows, before)
         self._history_rows.take(used)
         changed = 0 if self.append_only else changed  # they are all new
         return before.take(np.unique(before.entry[:changed], return_index=True)[1] if changed else slice(0))
 
-    def _revision(self, before: Standing) -> Update:
+    def _revision(self, before: Facts) -> Update:
         after = self._standing(before.entry)
         same_link = before.link_ns == after.link_ns
         same_rating = (before.rating_ns == after.rating_ns) & (before.rating == after.rating)
@@ -227,13 +227,13 @@ class LinkStore:
         links, ratings = Changes(links_removed, links_added), Changes(ratings_removed, ratings_added)
         return Update(links, removed, added, ratings, revised_users=self.pairs.user[before.entry])
 
-    def _standing(self, entries: Array) -> Standing:
-        found = Standing.room(len(entries))
+    def _standing(self, entries: Array) -> Facts:
+        found = Facts.room(len(entries))
         found.entry[:] = entries
         repeats.look_up(self.pairs, self._histories, found)
         return found
 
-    def _facts(self, standing: Standing) -> tuple[Array, Numbered, Numbered]:
+    def _facts(self, standing: Facts) -> tuple[Array, Numbered, Numbered]:
         """The entries that have a link, their links, and the ratings."""
         user, item, has_link = self.pairs.user, self.pairs.item, standing.link_ns != NONE_NS
         linked, ratings = standing.entry[has_link], NO_CHANGES.added

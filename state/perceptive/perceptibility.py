@@ -15,7 +15,7 @@ FIRST_RATERS = 10
 """How many of an item's first top-raters make its score."""
 
 
-class Tally:
+class TopRatings:
     """Each user's top ratings given at or before a time that is set for each item, and that may move either way."""
 
     def __init__(self, ratings: Ratings) -> None:
@@ -50,9 +50,9 @@ class Perceptibility:
     def __init__(self, ratings: Ratings) -> None:
         self._ratings = ratings
         self.schedule = AwardSchedule()
-        self.hits = Tally(ratings)
+        self.hits = TopRatings(ratings)
         """Early top ratings of rewarded items: the paper's D."""
-        self.before_award = Tally(ratings)
+        self.before_award = TopRatings(ratings)
         """Top ratings of rewarded items given before the award's date, early or not."""
         self.awarded_ns = np.zeros(0, np.int64)
         """By item, the date of an award that has taken effect, or `LATEST_NS`."""

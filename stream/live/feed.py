@@ -12,10 +12,10 @@ from ...state.links.events import Awards, Events
 from ..kafka.reader import BATCH_RECORDS
 from ..runtime.read_ahead import ReadAhead
 from ..storage.restore import StoredEvents
-from .admission import Admission
 from .backfill import Backfill
 from .catch_up import CatchUp
 from .intake import Taken
+from .screening import Screening
 from .settings import LiveSettings
 from .status import RunStatus
 from .stopping import Stop
@@ -39,7 +39,7 @@ class LiveFeed:
         stored: StoredEvents,
         backfill: Backfill,
         upkeep: Upkeep,
-        admission: Admission,
+        screening: Screening,
         catch_up: CatchUp,
         settings: LiveSettings,
         stop: Stop,
@@ -50,7 +50,7 @@ class LiveFeed:
         self._status, self._settings, self._stop, self._awards = status, settings, stop, awards
         self._intake, self._delivery, self._checkpoints = status.intake, status.delivery, status.checkpoints
         self._has_branches, self._wants_tables = has_branches, wants_tables
-        self._upkeep, self._admission, self._catch_up = upkeep, admission, catch_up
+        self._upkeep, self._screening, self._catch_up = upkeep, screening, catch_up
         self._mode = Mode.HOLD
         self._reading = ThreadPoolExecutor(1, thread_name_prefix="intake")
         self._ticks = self._all_ticks(stored, backfill)
@@ -107,7 +107,7 @@ class LiveFeed:
                     self._intake.skipped.update(rejected=chunk.rejected, filtered=chunk.filtered)
                     self._intake.types.update(chunk.types)
                     self._intake.watermark.observe(chunk.events.time_ns)
-                    events = self._admission.of_history(chunk.events)
+                    events = self._screening.of_history(chunk.events)
                     self._intake.held += len(events)
                     self._checkpoints.add(events)
                     if chunk.rejects is not None:
@@ -156,7 +156,7 @@ class LiveFeed:
 
     def _ticks_for(self, taken: Taken) -> list[Tick | None]:
         self._upkeep.advance()
-        events = self._admission.of_topic(taken)
+        events = self._screening.of_topic(taken)
         self._checkpoints.add(events, taken.rejects)
         self._status.accepted += len(taken.events or ())
         if self._mode is Mode.HOLD:
@@ -182,7 +182,7 @@ class LiveFeed:
         yield from self._catch_up.rehearse(self._intake.watermark.now_ns, then=Mode.SCORE)
         self._mode = Mode.SCORE
         self._status.phase, self._intake.held = "live", 0
-        self._admission.end_history()
+        self._screening.end_history()
         _log.info("Caught up, and alerts are live: %s", self._figures())
 
     def _finish(self) -> _Ticks:

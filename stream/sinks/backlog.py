@@ -16,7 +16,7 @@ _log = logging.getLogger(__name__)
 _NOT_KEPT = "the reply is not kept, as it may quote an erased id"
 
 
-class Backlog:
+class OwedAlerts:
     """A sink takes each entry once, and settles it by number as delivered or refused. Each costs constant time.
 
     Entries have their numbers in the outbox, except that those being resent count down from -1. Only the sink's

@@ -8,7 +8,7 @@ from pathlib import Path
 from ...state.errors import FirstlightError
 from ..storage.disk import append_to_file, json_lines, writing
 from ..storage.outbox import Entry
-from .backlog import Backlog
+from .backlog import OwedAlerts
 from .worker import Sink
 
 _BATCH = 32  # small, so that a slow reader is seen to make progress
@@ -24,7 +24,7 @@ class StdoutSink(Sink):
         self._batch: list[Entry] = []
         self._unwritten = memoryview(b"")
 
-    def send(self, backlog: Backlog) -> float:
+    def send(self, backlog: OwedAlerts) -> float:
         if not self._batch:
             self._batch = backlog.take(_BATCH)
             self._unwritten = memoryview(_lines(self._batch))
@@ -57,7 +57,7 @@ class FileSink(Sink):
         self._path = path
         self._resumed = False
 
-    def send(self, backlog: Backlog) -> float:
+    def send(self, backlog: OwedAlerts) -> float:
         if entries := backlog.take():
             self.append(entries)
         for entry in entries:

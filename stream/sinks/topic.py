@@ -8,7 +8,7 @@ import orjson
 from ...state.errors import FirstlightError
 from ..kafka.clients import Clients
 from ..kafka.writer import Writer
-from .backlog import Backlog
+from .backlog import OwedAlerts
 from .worker import Sink
 
 _PRODUCER = {
@@ -45,7 +45,7 @@ class TopicSink(Sink):
         self._writer = SinkWriter(clients, topic)
         self._unconfirmed = 0
 
-    def send(self, backlog: Backlog) -> float:
+    def send(self, backlog: OwedAlerts) -> float:
         while self._unconfirmed < _MOST_UNCONFIRMED and (entries := backlog.take(1)):
             ((number, alert),) = entries
             key = alert.get("user", alert.get("item"))

@@ -9,7 +9,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from ...operators.alerts.tracker import subject_of
-from .backlog import Backlog
+from .backlog import OwedAlerts
 from .endpoint import Endpoint, Reply
 from .worker import Sink
 
@@ -76,7 +76,7 @@ class WebhookSink(Sink):
     def failure(self) -> str | None:
         return self._failure
 
-    def send(self, backlog: Backlog) -> float:
+    def send(self, backlog: OwedAlerts) -> float:
         turn_ends = time.monotonic() + _TURN_S
         while (now := time.monotonic()) < turn_ends:
             retry_at = max(self._due[0].backoff.until, self._retries.until) if self._due else math.inf
@@ -93,7 +93,7 @@ class WebhookSink(Sink):
     def close(self) -> None:
         self._endpoint.close()
 
-    def _begin_next(self, backlog: Backlog) -> None:
+    def _begin_next(self, backlog: OwedAlerts) -> None:
         for number, alert in backlog.take(1):
             if (subject := subject_of(alert)) in self._held:
                 self._held[subject].numbers.append(number)
@@ -101,7 +101,7 @@ class WebhookSink(Sink):
                 self._held[subject] = _Held(subject, deque([number]))
                 self._attempt(self._held[subject], backlog, is_retry=False)
 
-    def _attempt(self, held: _Held, backlog: Backlog, is_retry: bool) -> None:
+    def _attempt(self, held: _Held, backlog: OwedAlerts, is_retry: bool) -> None:
         number = held.numbers[0]
         if (alert := backlog.get(number)) is None:  # it was erased
             return self._move_on(held)

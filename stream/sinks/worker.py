@@ -5,7 +5,7 @@ import time
 from typing import Protocol
 
 from ..storage.outbox import Outbox
-from .backlog import Backlog
+from .backlog import OwedAlerts
 from .health import SinkHealth
 from .undelivered import Undelivered
 
@@ -21,7 +21,7 @@ class Sink(Protocol):
         """Why alerts are waiting, if that is known. Any thread may ask."""
         return None
 
-    def send(self, backlog: Backlog) -> float:
+    def send(self, backlog: OwedAlerts) -> float:
         """Works on the backlog for a moment. Returns the seconds until it is worth calling again for what is left."""
 
     def close(self) -> None:
@@ -37,7 +37,7 @@ class SinkWorker:
         self.error: Exception | None = None
         """What ended the thread before its time."""
         self._sink, self._undelivered = sink, undelivered
-        self._backlog = Backlog(sink.name, outbox, undelivered)
+        self._backlog = OwedAlerts(sink.name, outbox, undelivered)
         self._news = threading.Event()
         self._closing = False
         # A daemon only so that a call which the system never returns from, as on a dead mount, cannot block the exit.

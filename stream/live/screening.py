@@ -12,7 +12,7 @@ from .intake import Taken
 from .upkeep import Upkeep
 
 
-class Admission:
+class Screening:
     """Counts the erased and expired ones in `skipped`, as `gone`."""
 
     def __init__(self, folder: StateFolder, upkeep: Upkeep, skipped: Counter[str]) -> None:
