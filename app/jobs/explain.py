@@ -56,7 +56,7 @@ def _restored(snapshot: Snapshot, awards: str | None, progress: Progress) -> Ite
                 engine.advance(tick)
                 progress("Reading", done := done + len(tick.events or ()), stored.count)
         views = Views(engine, sent)
-        views.record(engine.advance(Tick(None, stored.now_ns, Mode.RESTORE, last=True)))
+        views.record(engine.advance(Tick(None, stored.now_ns, Mode.REHEARSE, last=True)))
         yield views
 
 
