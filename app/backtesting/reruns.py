@@ -1,8 +1,9 @@
 """Runs a link index's links through fresh engines: in part, with other settings, or with the users shuffled."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,8 @@ from ..state.ids.texts import Texts
 from ..state.links.events import LATEST_NS, Events
 from ..state.links.index import LinkIndex
 from ..state.native.arrays import Array
+
+_OF_THE_REPLAY = ("events", "alerting", "growth_threshold")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +40,7 @@ class ScoresAt:
 
 def index_of(batches: Iterable[Events], scoring: ScoringSettings) -> LinkIndex:
     """The links that the engine makes of these events."""
-    with closing(Engine(replace(scoring, rule="paper", window=None, retain=None))) as engine:
+    with closing(Engine(_in_hindsight(scoring))) as engine:
         for events in batches:
             engine.advance(Tick(events, mode=Mode.LOAD))
         engine.advance(Tick(now_ns=LATEST_NS, mode=Mode.HOLD, cuts_ns=np.array([LATEST_NS])))
@@ -47,9 +50,24 @@ def index_of(batches: Iterable[Events], scoring: ScoringSettings) -> LinkIndex:
     return LinkIndex(links, shard.users, shard.items)
 
 
+def events_before(batches: Iterable[Events], scoring: ScoringSettings) -> list[Events]:
+    """Those that `since` leaves out. They make no links, but they show which items are old."""
+    if scoring.since is None:
+        return []
+    return [early for each in batches if (early := each.take(np.flatnonzero(each.time_ns < scoring.window_ns[0])))]
+
+
+def whole_log_scores(index: LinkIndex, scoring: ScoringSettings) -> tuple[dict[str, Any], pl.DataFrame]:
+    """What summary.json and users.jsonl would say of discoveries if every link still counted at the end."""
+    (outcome,) = _rerun(index, index.user, _in_hindsight(scoring), index.time_ns[-1:], tables=True)
+    assert outcome.tables is not None
+    totals = {name: x for name, x in asdict(outcome.totals).items() if name not in _OF_THE_REPLAY}
+    return totals | {"p": outcome.totals.p} | outcome.tables.summary, outcome.tables.users
+
+
 def looks_at(index: LinkIndex, scoring: ScoringSettings, times_ns: Array) -> list[ScoresAt]:
     looks = []
-    for outcome in _rerun(index, index.user, replace(scoring, rule="paper"), times_ns, tables=True):
+    for outcome in _rerun(index, index.user, _in_hindsight(scoring), times_ns, tables=True):
         assert outcome.tables is not None
         scored = outcome.tables.users.filter(pl.col("discoveries") > 0)
         users = index.users.find(Texts.from_series(scored["user"]))
@@ -57,18 +75,33 @@ def looks_at(index: LinkIndex, scoring: ScoringSettings, times_ns: Array) -> lis
     return looks
 
 
-def ever_alerted(index: LinkIndex, users: Array, scoring: ScoringSettings, cuts_ns: Array) -> int:
+def ever_alerted(
+    index: LinkIndex, users: Array, scoring: ScoringSettings, cuts_ns: Array, earlier: Sequence[Events]
+) -> int:
     """How many users alert at any of these ticks, if the links were made by `users`."""
-    outcomes = _rerun(index, users, scoring, cuts_ns, tables=False)
+    outcomes = _rerun(index, users, scoring, cuts_ns, tables=False, earlier=earlier)
     return len({alert["user"] for outcome in outcomes for alert in outcome.alerts})
 
 
-def _rerun(index: LinkIndex, users: Array, scoring: ScoringSettings, cuts_ns: Array, tables: bool) -> Iterator[Outcome]:
+def _in_hindsight(scoring: ScoringSettings) -> ScoringSettings:
+    """Surprisal alone, over all the links of the index."""
+    return replace(scoring, rule="paper", window=None, retain=None)
+
+
+def _rerun(
+    index: LinkIndex,
+    users: Array,
+    scoring: ScoringSettings,
+    cuts_ns: Array,
+    tables: bool,
+    earlier: Sequence[Events] = (),
+) -> Iterator[Outcome]:
     # A link index has been through the filters, and has no ratings to go through them again.
-    unfiltered = replace(scoring, min_rating=None, picks_per_day=0, retain=None)
+    unfiltered = replace(scoring, min_rating=None, picks_per_day=0)
     events = Events(_coded(index.users, users), _coded(index.items, index.item), index.time_ns)
     with closing(Engine(unfiltered)) as engine:
-        engine.advance(Tick(events, mode=Mode.LOAD))
+        for batch in (*earlier, events):
+            engine.advance(Tick(batch, mode=Mode.LOAD))
         for tick, now_ns in enumerate(cuts_ns.tolist()):
             yield engine.advance(Tick(now_ns=now_ns, cuts_ns=None if tick else cuts_ns, last=tables))
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ..operators.discoverers.rule import RULES
 from ..output.console import Progress
+from ..state.native.arrays import Array
 from ..state.stats.shuffles import blocks_of, shuffled
 from .reruns import ScoresAt, ever_alerted, looks_at
 from .rivals import TOP
@@ -16,7 +17,7 @@ from .study import Section, Study, TooLittle
 KINDS = ("plain", "timing_kept")
 
 _LEAST_USERS = 5
-_BUDGET_LINKS = 8_000_000  # to replay for each kind of shuffle and rule
+_BUDGET_LINKS = 5_500_000  # to replay for each kind of shuffle and rule
 _TICK_LINKS = 10_000  # cost as much as a tick does
 
 
@@ -57,24 +58,29 @@ def stability(study: Study) -> Section:
 
 def false_alerts(study: Study, shuffles: int | None, progress: Progress) -> Section:
     """Users who ever alert when the users are dealt again, so that every alert is false."""
-    study.need_discoveries()
+    if not any(alert["kind"] == "discoverer" for alert in study.alerts):
+        study.need_discoveries()
     index, cuts_ns, rng = study.index, study.cuts_ns, study.rng()
     if shuffles is None:
         shuffles = int(np.clip(_BUDGET_LINKS // (len(index) + _TICK_LINKS * len(cuts_ns)), 2, 10))
     if not shuffles:
         raise TooLittle("No shuffles were replayed, as --shuffles is 0.")
+
+    def count(users: Array, rule: str) -> int:
+        return ever_alerted(index, users, replace(study.scoring, rule=rule), cuts_ns, study.earlier)
+
     bounds = {"plain": np.array([0, len(index)]), "timing_kept": blocks_of(index.time_ns)}
     alerted: dict[str, dict[str, list[int]]] = {rule: {kind: [] for kind in KINDS} for rule in RULES}
     for done, kind in enumerate(KINDS * shuffles, start=1):
         users = shuffled(index.user, bounds[kind], rng)
         for rule in RULES:
-            alerted[rule][kind].append(ever_alerted(index, users, replace(study.scoring, rule=rule), cuts_ns))
+            alerted[rule][kind].append(count(users, rule))
         progress("Replaying shuffles", done, len(KINDS) * shuffles)
     real: dict[str, int] = {
         study.scoring.rule: len({alert["user"] for alert in study.alerts if alert["kind"] == "discoverer"})
     }
     for rule in set(RULES) - real.keys():
-        real[rule] = ever_alerted(index, index.user, replace(study.scoring, rule=rule), cuts_ns)
+        real[rule] = count(index.user, rule)
     return {
         "shuffles": shuffles,
         "ticks": len(cuts_ns),

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import orjson
+import polars as pl
 
 from ..config import sections
 from ..config.settings import Settings
@@ -30,7 +31,7 @@ from ..stream.replay.cuts import Cuts
 from ..stream.runtime.settings import TickSettings
 from .findings import findings_of
 from .horizon import choose_horizon
-from .reruns import index_of
+from .reruns import events_before, index_of, whole_log_scores
 from .settings import BacktestSettings
 from .study import Study
 from .verdicts import Verdict
@@ -92,13 +93,19 @@ def run_backtest(source: Any, settings: Settings, progress: Progress = no_progre
     (rising,) = (branch for branch in engine.branches if isinstance(branch, RisingBranch))
     cuts = Cuts(settings[TickSettings])
     cuts.see(index.time_ns)
+    scoring, summary, users = settings[ScoringSettings], result.summary, result.users
+    if scoring.window or scoring.retain:  # the tests are of the whole log, of which the replay has let a part go
+        totals, whole = whole_log_scores(index, scoring)
+        alerting = pl.col("user").is_in(users.filter("alerting")["user"].implode())
+        summary, users = summary | totals, whole.with_columns(alerting=alerting)
     study = Study(
         index=index,
-        scoring=settings[ScoringSettings],
+        earlier=events_before(batches, scoring),
+        scoring=scoring,
         horizon_ns=replaying[RisingSettings].horizon_ns,
         cuts_ns=cuts.times_ns(),
-        summary=result.summary,
-        users=result.users,
+        summary=summary,
+        users=users,
         alerts=result.alert_records,
         forecasts=rising.outcomes(),
     )

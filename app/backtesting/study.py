@@ -9,6 +9,7 @@ import polars as pl
 
 from ..operators.engine.ticks import Alert
 from ..operators.settings import ScoringSettings
+from ..state.links.events import Events
 from ..state.links.index import LinkIndex
 from ..state.native.arrays import Array
 from .reruns import ScoresAt, looks_at
@@ -26,6 +27,8 @@ class TooLittle(Exception):
 @dataclass(frozen=True)
 class Study:
     index: LinkIndex
+    earlier: list[Events]
+    """The events before `since`."""
     scoring: ScoringSettings
     horizon_ns: int
     cuts_ns: Array

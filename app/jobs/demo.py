@@ -84,18 +84,23 @@ def _print_alerts(tested: Backtest, skilled: set[str]) -> None:
         [
             alert["timestamp"][:10],
             alert["user"],
-            *(f"{alert[name]:,}" for name in ("links", "discoveries")),
-            f"{alert['evidence']['expected_discoveries']:.1f}",
+            alert["basis"],
+            f"{alert['links']:,}",
+            f"{alert['growth_evidence']:.1f}",
+            f"{alert['outgrowth']:.2f}",
+            f"{alert['discoveries']:,}",
             f"{alert['surprisal']:.1f}",
             "skilled" if alert["user"] in skilled else "follows the crowd",
         ]
         for alert in _first_alerts(tested)[:_SHOWN_ALERTS]
     ]
-    print_table(["alerted", "user", "links", "discoveries", "by chance", "surprisal", "in truth"], rows, range(2, 6))
+    figures = ["links", "growth evidence", "outgrowth", "discoveries", "surprisal"]
+    print_table(["alerted", "user", "basis", *figures, "in truth"], rows, range(3, 8))
 
 
 def _print_picks(tested: Backtest, log: pl.DataFrame) -> None:
     picks = [alert for alert in tested.replay.alert_records if alert["kind"] == "pick"]
+    first_picks = {pick["item"]: pick for pick in reversed(picks)}.values()
     degree = dict(log["item"].value_counts().iter_rows())
     print(f"They went on to make {len(picks):,} picks of items that were not popular yet. Those that grew most:")
     rows = [
@@ -106,6 +111,6 @@ def _print_picks(tested: Backtest, log: pl.DataFrame) -> None:
             str(pick["evidence"]["place"]),
             f"{degree[pick['item']]:,}",
         ]
-        for pick in sorted(picks, key=lambda pick: -degree[pick["item"]])[:_SHOWN_PICKS]
+        for pick in sorted(first_picks, key=lambda pick: -degree[pick["item"]])[:_SHOWN_PICKS]
     ]
     print_table(["picked", "user", "item", "adopter number", "links in the end"], rows, range(3, 5))

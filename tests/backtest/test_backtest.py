@@ -40,7 +40,8 @@ def test_skill_shows_in_every_section(tested):
     assert found["zipf"]["surprisal"][0] > found["zipf"]["bootstrap"]["high"][0]
     growth = {row["ranking"]: row["ratio"] for row in found["rankings"]["rows"]}
     assert growth["Surprisal"]["low"] > max(1, growth["Degree"]["value"])
-    adjusted, paper = found["false_alerts"]["rows"]
+    combined, adjusted, paper = found["false_alerts"]["rows"]
+    assert combined["real"] > adjusted["real"] + sum(combined["plain"] + combined["timing_kept"])
     assert adjusted["real"] > sum(adjusted["plain"] + adjusted["timing_kept"])
     assert sum(paper["plain"]) > sum(adjusted["plain"])
 
@@ -136,6 +137,25 @@ def test_filters_apply_to_every_rerun():
     assert all(filtered[name] == plain[name] for name in ("population", "stability", "zipf"))
 
 
+@pytest.mark.parametrize("setting", [{"window": "40d"}, {"retain": "20d"}, {"since": "2024-03-01"}])
+def test_reruns_alert_as_a_replay_does_when_links_are_let_go(setting, tested):
+    found = backtest(skilled_log(), rule="paper", shuffles=1, ticks=5, **setting).findings
+    for row in found["false_alerts"]["rows"][:2]:
+        alerts = replay(skilled_log(), rule=row["rule"], ticks=5, **setting).alerts
+        assert row["real"] == alerts.filter(kind="discoverer")["user"].n_unique()
+    assert sum(found["over_time"]["discoveries"]) == found["summary"]["discoveries"]
+    if "since" not in setting:
+        assert all(found[name] == tested.findings[name] for name in ("population", "stability", "zipf"))
+
+
+def test_withdrawn_links_are_in_no_test():
+    log = skilled_log().head(20_000).with_columns(event_type=pl.lit("like"))
+    withdrawn = log[::7].with_columns(pl.col("timestamp") + 60, event_type=pl.lit("unlike"))
+    found = backtest(pl.concat([log, withdrawn]), shuffles=1, ticks=4).findings
+    plain = backtest(log.join(withdrawn, ["user", "item"], how="anti"), **QUICK).findings
+    assert all(found[name] == plain[name] for name in ("population", "stability", "zipf"))
+
+
 def test_the_command_writes_the_replays_files_and_its_own(tmp_path):
     skilled_log().head(20_000).write_csv(tmp_path / "log.csv")
     arguments = [
@@ -165,3 +185,6 @@ def test_the_demo_shows_true_alerts_and_picks_and_ends_with_the_report(tmp_path)
     assert fmean(user in skilled for user in alerted) >= 0.9
     assert f"{len(alerted)} users raised a discoverer alert, and {len(alerted & skilled)} of them" in result.output
     assert len(alerts.filter(kind="pick")) > 0
+    records = map(orjson.loads, (tmp_path / "alerts.jsonl").read_bytes().splitlines())
+    first = next(alert for alert in records if alert["kind"] == "discoverer")
+    assert "{user} {basis} {links} {growth_evidence:.1f}".format(**first) in " ".join(result.output.split())
