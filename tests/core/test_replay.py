@@ -17,6 +17,7 @@ from click.testing import CliRunner
 import firstlight
 from benchmarks.harness import FIRSTLIGHT
 from firstlight.cli.main import cli
+from firstlight.operators.units import from_rfc3339
 from firstlight.output.folder import write_output
 from firstlight.stream.replay.cuts import Cuts
 from firstlight.stream.runtime.settings import TickSettings
@@ -48,7 +49,10 @@ def test_the_command_writes_what_python_returns():
     assert pl.read_ndjson("out/users.jsonl", schema=result.users.schema).equals(result.users)
     assert result.users["surprisal"].is_sorted(descending=True)
     assert list(map(json.loads, Path("out/alerts.jsonl").read_text().splitlines())) == result.alert_records
-    assert result.alerts.select("kind", "status", "user", "item").rows() == [("discoverer", "firing", "scout", None)]
+    fired, *picks = result.alerts.select("kind", "status", "user", "item").rows()
+    assert fired == ("discoverer", "firing", "scout", None)
+    later = TOWN.filter(pl.col("timestamp") > from_rfc3339(result.alert_records[0]["timestamp"]) // 10**9, user="scout")
+    assert picks == [("pick", "firing", "scout", item) for item in later["item"]] != []
 
 
 def test_every_kind_of_source_gives_the_same():
@@ -124,17 +128,20 @@ def test_flags_override_the_environment_which_overrides_the_file():
     assert (used["early_count"], used["ticks"], used["seed"], used["since"]) == (2, 5, 6, "2001-02-03")
 
 
-def test_filters_equal_leaving_the_rows_out():
+# Growth evidence learns from the events before `since` which items are old, so there it is more than a filter.
+@pytest.mark.parametrize(("rule", "since"), [("adjusted", 1_600_560_000), ("combined", START_S)])
+def test_filters_equal_leaving_the_rows_out(rule, since):
     rated = TOWN.with_columns(rating=pl.int_range(pl.len()) % 5 + 0.1)
-    filters = {"min_rating": 1.1, "since": "1600560000", "until": "2020-11-20T02:00+02:00"}
+    filters = {"min_rating": 1.1, "rule": rule, "since": str(since), "until": "2020-11-20T02:00+02:00"}
     filtered = firstlight.replay(rated, **filters, ignore_user=["u1", 42], ignore_item="i562", workers=2)
     kept = rated.filter(
         pl.col("rating") > 1,
-        pl.col("timestamp").is_between(1_600_560_000, 1_605_830_400, closed="left"),
+        pl.col("timestamp").is_between(since, 1_605_830_400, closed="left"),
         pl.col("user") != "u1",
         pl.col("item") != "i562",
     )
-    assert filtered.users.drop("alerting").equals(firstlight.replay(kept).users.drop("alerting"))
+    scores = pl.exclude("alerting", "basis")
+    assert filtered.users.select(scores).equals(firstlight.replay(kept, rule=rule).users.select(scores))
 
 
 def test_a_failed_write_leaves_the_earlier_output_whole():
