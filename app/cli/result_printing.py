@@ -1,12 +1,10 @@
 """A replay's result on the terminal."""
 
-from typing import Any
-
-from ..operators.settings import alert_bars
-from ..output.console import plain, print_table
+from ..output.console import plain
 from ..output.result import Result
-from ..queries.wording import counted, verdict
+from ..queries.wording import counted
 from ..stream.formats.event_types import describe_types
+from .leader_printing import print_leaders
 
 
 def print_result(result: Result, top: int) -> None:
@@ -32,35 +30,15 @@ def print_result(result: Result, top: int) -> None:
             f"Rewarded items: {perceptive['rewarded_items']:,}."
             f" Users flagged as perceptive: {alerts['measured']:,} measured and {alerts['predicted']:,} predicted."
         )
-    if not summary["discoveries"]:
-        print("Nobody is alerting: no item stands out as popular. Use a longer log or a larger --popular-fraction.")
-        return
-    print(
-        f"Discoveries: {summary['discoveries']:,}, on {counted(summary['popular_items'], 'popular item')}."
-        f" Users above the paper's threshold of {summary['threshold']:.1f}: {summary['discoverers']:,}"
-        f" (chance gives {summary['null_level']:.1f})."
-    )
-    _print_users(result, top)
-
-
-def _print_users(result: Result, top: int) -> None:
-    summary, users = result.summary, result.users
-    if summary["alerting"]:
-        picks = sum(alert["kind"] == "pick" for alert in result.alert_records)
-        print(f"\nUsers alerting: {summary['alerting']:,}. Picks announced: {picks:,}.")
-        users = users.sort("alerting", descending=True, maintain_order=True)
+    print()
+    print_leaders(result, top)
+    if summary["discoveries"]:
+        print(
+            f"Discoveries: {summary['discoveries']:,}, on {counted(summary['popular_items'], 'popular item')}."
+            f" Users above the paper's threshold of {summary['threshold']:.1f}: {summary['discoverers']:,}"
+            f" (chance gives {summary['null_level']:.1f})."
+        )
     else:
-        bar = f"a surprisal above {summary['threshold']:.1f}"
-        if summary["settings"]["rule"] == "adjusted":
-            bar = f"an adjusted surprisal above {alert_bars(summary['threshold'], summary['alert_threshold'])[1]:.1f}"
-        print(f"\nNobody is alerting at the end of the log, which takes {bar}. These came closest:")
-    if top:
-        rows = [_cells(row, summary) for row in users.head(top).iter_rows(named=True) if row["discoveries"]]
-        print_table(["user", "links", "early", "discoveries", "surprisal", "adjusted", "verdict"], rows, range(1, 6))
-
-
-def _cells(row: dict[str, Any], summary: dict[str, Any]) -> list[str]:
-    adjusted = row["adjusted_surprisal"]
-    counts = (f"{row[name]:,}" for name in ("links", "early_links", "discoveries"))
-    scores = f"{row['surprisal']:.1f}", "" if adjusted is None else f"{adjusted:.1f}"
-    return [row["user"], *counts, *scores, verdict(row, summary)]
+        print(
+            "No item stands out as popular, so nobody has a discovery. Use a longer log or a larger --popular-fraction."
+        )

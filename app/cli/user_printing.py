@@ -4,16 +4,17 @@ import textwrap
 from typing import Any
 
 from ..output.console import plain, print_table
-from ..queries import wording
-from ..queries.answers import User
+from ..queries import verdicts, wording
+from ..queries.answers import GradedLink, User
 
 LINKS_LOOKED_AT = 1000
 _ROWS = 10
 
 
 def print_user(view: User) -> None:
-    print(f"{plain(view['user'])}: {view['verdict']}, as of {wording.moment(view['as_of'] or '')} UTC\n")
-    print(textwrap.fill(" ".join(wording.case_for(view)), 100))
+    verdict = verdicts.with_basis(view["verdict"], view.get("basis"))
+    print(f"{plain(view['user'])}: {verdict}, as of {wording.moment(view['as_of'] or '')} UTC\n")
+    print("\n\n".join(textwrap.fill(paragraph, 100) for paragraph in verdicts.case_for(view)))
     if view["rising_record"]:
         print(wording.record_of(view["rising_record"]))
     if view["perceptive_account"]:
@@ -22,6 +23,9 @@ def print_user(view: User) -> None:
         print(textwrap.fill(f"Features: {', '.join(features)}.", 100))
 
     print()
+    if growth := view["evidence"].get("growth"):
+        _print_graded("Links that counted most", growth["best"])
+        _print_graded(f"Misses, the worst {len(growth['worst'])} of {growth['misses']:,}", growth["worst"])
     for title, links in (
         ("Discoveries", view["evidence"]["items"]),
         ("Lately early on, and not popular yet", wording.open_picks(view)[:_ROWS]),
@@ -46,6 +50,20 @@ def print_user(view: User) -> None:
     ]
     title = "Alerts" + (f", with only the last {_ROWS} picks" if picks[_ROWS:] else "")
     _print_section(title, ["when", "kind", "status", "item", ""], rows, range(0))
+
+
+def _print_graded(title: str, links: list[GradedLink]) -> None:
+    rows = [
+        [
+            link["item"],
+            wording.ordinal(link["place"]),
+            f"{link['growth']:,}",
+            f"{link['usual_growth']:,.1f}",
+            wording.moment(link["timestamp"]),
+        ]
+        for link in links
+    ]
+    _print_section(title, ["item", "adopter", "links since", "usual for peers", "when"], rows, range(1, 4))
 
 
 def _print_section(title: str, headings: list[str], rows: list[list[str]], numeric: range) -> None:

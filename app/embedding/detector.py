@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from datetime import date
 from functools import partial
 from time import monotonic
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias, cast, get_args
 
 import polars as pl
 
 from ..operators.alerts.erasure import redacted
+from ..operators.discoverers.ranking import Order
 from ..operators.engine.ticks import Outcome
 from ..operators.perceptive.settings import PerceptiveSettings
 from ..queries.answers import Alert, Item, Score, Status, User
@@ -51,6 +52,7 @@ class Detector:
         self._records: list[bytes] = []
         self._alerts: list[Alert] = []
         self._due_at = float("inf") if max_wait is None else 0.0
+        self._ticks_owed = 0
         self._lock = threading.Lock()
         self.rejected: list[Reject] = []
         """What could not be made an event, and why. Clear it when you have dealt with them."""
@@ -80,6 +82,7 @@ class Detector:
             events, rejects = self._intake.of_table(table)
             self.rejected += rejects
             self._note(self._scorer.advance(self._erasures.admit(events, is_history=True)))
+            self._finish_grading()
             self._intake.fit.report_unmatched()
             return self._hand_over()
 
@@ -112,6 +115,7 @@ class Detector:
     def flush(self) -> list[Alert]:
         """Score what is waiting, and return every alert not yet returned. Call it when your source goes quiet."""
         with self._settled():
+            self._finish_grading()
             self._intake.fit.report_unmatched()
             return self._hand_over()
 
@@ -120,10 +124,12 @@ class Detector:
         with self._settled():
             return self._views.status()
 
-    def top_users(self, limit: int = 20) -> list[Score]:
-        """Users who have a discovery, highest surprisal first."""
+    def top_users(self, limit: int = 20, order: Order = "surprisal") -> list[Score]:
+        """By `surprisal`, by `growth` evidence, or those who are `alerting` and then those closest to it."""
+        if order not in get_args(Order):
+            raise FirstlightError(f"order must be one of {', '.join(get_args(Order))}")
         with self._settled():
-            return self._views.top_users(limit)["users"] if limit > 0 else []
+            return self._views.top_users(limit, order)["users"] if limit > 0 else []
 
     def scores(self, users: Iterable[Id]) -> dict[str, Score]:
         """By id as text, in the order given. Users who have no links are left out."""
@@ -168,7 +174,14 @@ class Detector:
     def _settled(self) -> Iterator[None]:
         with self._lock:
             self._score_waiting()
+            if self._ticks_owed:  # so that a caller who only asks does not get stale answers for good
+                self._note(self._scorer.advance())
             yield
+
+    def _finish_grading(self) -> None:
+        """Ends the pass over the early links, and the next one if the events that came meanwhile make it due."""
+        while self._ticks_owed:
+            self._note(self._scorer.advance())
 
     def _score_waiting(self) -> None:
         if self._tuples:
@@ -189,6 +202,8 @@ class Detector:
 
     def _note(self, outcome: Outcome) -> None:
         self._views.record(outcome)
+        # The tick that ends a pass cannot begin the next, so one more is owed.
+        self._ticks_owed = 2 if outcome.grading else max(self._ticks_owed - 1, 0)
         self._alerts += cast(list[Alert], outcome.alerts)
         self._due_at = monotonic() + self._max_wait
 

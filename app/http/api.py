@@ -8,6 +8,7 @@ from fastapi import APIRouter, Header, HTTPException, Query, Response
 from pydantic import BaseModel, ConfigDict, Field, StrictInt
 from typing_extensions import TypedDict
 
+from ..operators.discoverers.ranking import Order
 from ..queries.answers import Alert, Item, Kind, Matches, Perceptive, Ranking, Rising, ScoreList, Status, User
 from ..stream.formats.limits import ID_BYTES
 from .alert_stream import AlertStream
@@ -34,11 +35,12 @@ class SinkStatus(TypedDict):
 
 
 class FeedStatus(TypedDict):
-    """`lag` counts records. `problems` are why the engine is not ready."""
+    """`lag` counts records, and `held` the events read while catching up. `problems` are why it is not ready."""
 
     phase: str
     problems: list[str]
     lag: int
+    held: int
     events_per_second: float
     rejected: int
     sinks: list[SinkStatus]
@@ -77,15 +79,15 @@ def api_routes(executor: QueryExecutor, stream: AlertStream) -> APIRouter:
         return _as_json({**views.status(), "feed": executor.health.summary(), "serves_state": executor.is_whole})
 
     @routes.get("/users", response_model=Ranking)
-    async def top_users(limit: Limit = 20) -> Response:
-        """The users of highest surprisal."""
-        return await answer(lambda: views.top_users(limit))
+    async def top_users(limit: Limit = 20, order: Order = "surprisal") -> Response:
+        """The leading users: by surprisal, by growth evidence, or those alerting and then those closest to it."""
+        return await answer(lambda: views.top_users(limit, order))
 
     @routes.get("/user", response_model=User)
     async def user(
         id: Id, links: Annotated[int, Query(ge=0, le=MOST_ROWS, description="How many latest links to give.")] = 0
     ) -> Response:
-        """One user: scores, features, each discovery and their alerts. 404 if they have no links."""
+        """One user: scores, features, the evidence of both kinds and their alerts. 404 if they have no links."""
         return await answer(lambda: _found(views.user(id, links), "user"))
 
     @routes.post("/scores", response_model=ScoreList)

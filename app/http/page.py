@@ -9,8 +9,9 @@ from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import FileResponse, HTMLResponse
 
 from ..pages import assets, charts
-from ..queries import wording
-from ..queries.answers import Kind
+from ..pages.figures import Figure
+from ..queries import verdicts, wording
+from ..queries.answers import Kind, Ranking
 from .api import MOST_ROWS, Id
 from .query_executor import QueryExecutor
 from .throughput import ThroughputHistory
@@ -27,7 +28,7 @@ def page_routes(executor: QueryExecutor, throughput: ThroughputHistory) -> APIRo
     files["plotly.js"] = assets.plotly_js()
     templates = assets.templates(_HERE / "templates")
     templates.auto_reload = False
-    templates.globals |= {"wording": wording, "address": _address}
+    templates.globals |= {"wording": wording, "verdicts": verdicts, "address": _address}
     templates.filters |= {"count": "{:,}".format, "moment": wording.moment, "ordinal": wording.ordinal}
     # Compiled now: at a first visit it would keep the GIL from the dataflow for tens of milliseconds.
     for name in ["parts.html", "logo.svg", *(path.name for path in (_HERE / "templates").iterdir())]:
@@ -49,8 +50,8 @@ def page_routes(executor: QueryExecutor, throughput: ThroughputHistory) -> APIRo
             status, figures = views.status(), throughput.figures()
             values: dict[str, Any] = {"status": status, "kind": kind, "alerts": views.alerts(_ALERTS, kind)}
             if executor.is_whole:
-                top = views.top_users(_LEADERS)
-                figures["leaderboard"] = charts.leaderboard(top["users"], top["threshold"], top["alert_threshold"])
+                top = views.top_users(_LEADERS, "alerting")
+                figures["leaderboard"] = _leaderboard(top)
                 values |= {"top": top, "rising": views.rising(_ROWS), "perceptive": views.perceptive(_ROWS)}
             return "overview.html", values | {"figures": figures}
 
@@ -86,6 +87,12 @@ def page_routes(executor: QueryExecutor, throughput: ThroughputHistory) -> APIRo
         return FileResponse(files[name], headers={"Cache-Control": "max-age=600"})
 
     return routes
+
+
+def _leaderboard(top: Ranking) -> Figure:
+    if top["rule"] != "combined":
+        return charts.leaderboard(top["users"], top["threshold"], top["alert_threshold"])
+    return charts.combined_leaderboard(top["users"], top["growth_threshold"] or 0, top["alert_threshold"])
 
 
 def _address(role: str, subject: str) -> str:

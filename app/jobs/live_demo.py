@@ -46,7 +46,7 @@ class DemoFeed:
         time.sleep(_TICK_S)
         due = self._log[self._played : max(self._due(), 1)]
         if due.is_empty():
-            return Tick(now_ns=self._now_ns)  # in which side branches hand over what they have found
+            return Tick(now_ns=self._now_ns)  # in which side branches hand over their findings, and grading moves on
         self._played += len(due)
         users, items = (Texts.from_series(due[name]) for name in ("user", "item"))
         events = Events(users, items, due["timestamp"].to_numpy() * SECOND_NS)
@@ -70,6 +70,7 @@ class DemoFeed:
             "problems": [],
             "lag": max(self._due() - self._played, 0),
             "events_per_second": (after - before) / max(until - since, _TICK_S),
+            "held": 0,
             "rejected": 0,
             "sinks": [],
         }

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .figures import ACCENT, BLUE, GREY, INK, Figure, axis, bars, figure, hover, label, line, log_axis, points
+from .figures import ACCENT, BLUE, GREY, INK, Figure, Trace, axis, bars, figure, hover, label, line, log_axis, points
 
 Row = Mapping[str, Any]
 
@@ -27,25 +27,51 @@ def leaderboard(users: Sequence[Row], threshold: float, alert_threshold: float) 
         for (name, color), rows in groups.items()
         if rows
     ]
-    span = [len(users) - 0.4, -0.6]
-    for name, level, dash in (("Threshold", threshold, "dot"), ("Alert threshold", alert_threshold, "dash")):
-        traces.append(line(f"{name} {level:.1f}", [level, level], span, INK, dash, hoverinfo="skip"))
-    names = [label(user["user"], 18) for user in users]
+    levels = [("Threshold", threshold, INK, "dot"), ("Alert threshold", alert_threshold, INK, "dash")]
+    return _ranking(users, traces, levels, "Surprisal", 19)
+
+
+def combined_leaderboard(users: Sequence[Row], growth_threshold: float, alert_threshold: float) -> Figure:
+    """A bar for each kind of evidence, paler for users who are not alerting."""
+    rows, traces = list(range(len(users))), []
+    for name, column, color, offset in (
+        ("Growth evidence", "growth_evidence", ACCENT, -0.38),
+        ("Surprisal", "surprisal", BLUE, 0),
+    ):
+        values = (max(user[column], 0) for user in users)
+        trace = bars(name, values, rows, color, orientation="h", width=0.38, offset=offset, customdata=rows)
+        trace["marker"]["opacity"] = [1 if user["alerting"] else 0.35 for user in users]
+        traces.append(trace | hover(map(describe_user, users)))
+    levels = [
+        ("Growth threshold", growth_threshold, ACCENT, "dash"),
+        ("Alert threshold", alert_threshold, BLUE, "dash"),
+    ]
+    return _ranking(users, traces, levels, "Evidence against chance", 21)
+
+
+def _ranking(
+    users: Sequence[Row], traces: list[Trace], levels: list[tuple[str, float, str, str]], title: str, row_height: int
+) -> Figure:
+    span, names = [len(users) - 0.4, -0.6], [label(user["user"], 18) for user in users]
+    lines = [line(f"{name} {x:.1f}", [x, x], span, color, dash, hoverinfo="skip") for name, x, color, dash in levels]
     return figure(
-        traces,
-        axis("Surprisal", rangemode="tozero"),
+        traces + lines,
+        axis(title, rangemode="tozero"),
         axis(tickvals=list(range(len(users))), ticktext=names, range=span, showgrid=False),
         barmode="overlay",
-        height=60 + 19 * max(len(users), 4),
+        height=60 + row_height * max(len(users), 4),
     )
 
 
 def describe_user(user: Row) -> str:
     """Hover text for a row of users.jsonl."""
-    return (
+    text = (
         f"<b>{label(user['user'])}</b><br>{user['discoveries']:,} discoveries in {user['links']:,} links"
         f"<br>surprisal {user['surprisal']:.1f}"
     )
+    if "growth_evidence" in user:
+        text += f"<br>growth evidence {user['growth_evidence']:.1f}, from {user['graded_links']:,} graded links"
+    return text
 
 
 def user_timeline(links: Sequence[Row], cutoff: int) -> Figure:

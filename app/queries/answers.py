@@ -4,6 +4,8 @@ from typing import Any, Literal, NotRequired, TypeAlias
 
 from typing_extensions import TypedDict  # pydantic cannot read the standard one before Python 3.12
 
+from ..operators.discoverers.alerting import Basis
+
 Kind: TypeAlias = Literal["discoverer", "pick", "perceptive", "rising_item"]
 Feature: TypeAlias = dict[str, Any] | None
 """What an optional feature has to say. None when it is off, or knows nothing of the subject."""
@@ -20,9 +22,14 @@ class Alert(TypedDict):
     timestamp: str
     episode: int
     tick: int
+    basis: NotRequired[str]
     surprisal: NotRequired[float]
+    growth_evidence: NotRequired[float]
+    graded_links: NotRequired[int]
+    outgrowth: NotRequired[float]
     probability: NotRequired[float | None]
     threshold: NotRequired[float]
+    growth_threshold: NotRequired[float]
     evidence: NotRequired[dict[str, Any]]
 
 
@@ -30,8 +37,10 @@ class Lines(TypedDict):
     """The moment that an answer describes, and the lines that scores were held against."""
 
     as_of: str | None
+    rule: Literal["combined", "adjusted", "paper"]
     threshold: float
     alert_threshold: float
+    growth_threshold: float | None
     cutoff: int
 
 
@@ -52,7 +61,7 @@ class Status(Lines):
 
 
 class Score(TypedDict):
-    """A line of users.jsonl. With awards it has the perceptive columns too."""
+    """A line of users.jsonl. The growth columns come with the rule `combined`, and the perceptive ones with awards."""
 
     user: str
     links: int
@@ -62,6 +71,10 @@ class Score(TypedDict):
     discoverer: bool
     alerting: bool
     adjusted_surprisal: float | None
+    growth_evidence: NotRequired[float]
+    graded_links: NotRequired[int]
+    outgrowth: NotRequired[float]
+    basis: NotRequired[Basis | None]
     perceptibility: NotRequired[float | None]
     dfa: NotRequired[float | None]
     reputation: NotRequired[float | None]
@@ -69,7 +82,7 @@ class Score(TypedDict):
 
 
 class Ranking(Lines):
-    """Users who have a discovery, highest surprisal first."""
+    """Best first, in the order asked for."""
 
     users: list[Score]
 
@@ -90,6 +103,24 @@ class Link(TypedDict):
     timestamp: str
 
 
+class GradedLink(TypedDict):
+    """`growth` counts the item's links after this one. `usual_growth` is that at about the same place and time."""
+
+    item: str
+    place: int
+    timestamp: str
+    growth: int
+    usual_growth: float
+
+
+class GrowthCase(TypedDict):
+    """The links that counted most for and against a user. `misses` counts all that grew less than usual."""
+
+    best: list[GradedLink]
+    worst: list[GradedLink]
+    misses: int
+
+
 class Evidence(TypedDict):
     """`items` are the user's discoveries, largest first. `misses` are early links that are not discoveries."""
 
@@ -100,12 +131,14 @@ class Evidence(TypedDict):
     hit_rate_of_everyone: float
     last_discovery: str | None
     items: list[Link]
+    growth: NotRequired[GrowthCase]
 
 
 class User(Score, Lines):
     """A user's scores, the evidence for them, their latest links and their alerts, both newest first."""
 
     verdict: str
+    window: str | None
     evidence: Evidence
     features: dict[str, float | None]
     perceptive_account: Feature
@@ -115,10 +148,13 @@ class User(Score, Lines):
 
 
 class Adopter(TypedDict):
+    """The scores are 0 for a user who has no links within the window."""
+
     user: str
     place: int
     timestamp: str
     surprisal: float
+    growth_evidence: NotRequired[float]
     alerting: bool
 
 

@@ -7,16 +7,32 @@ from typing import Any, cast
 
 from ..operators.branches.protocol import Branch
 from ..operators.discoverers.cases import evidence_of
+from ..operators.discoverers.ranking import Order
 from ..operators.engine import ticks
 from ..operators.engine.graph import Engine
 from ..operators.engine.inspection import Inspector
 from ..operators.engine.ticks import Outcome
+from ..operators.links.shard import Find
 from ..operators.units import rfc3339
 from ..state.links.events import EARLIEST_NS
-from .answers import Alert, Feature, Item, Kind, Lines, Matches, Perceptive, Ranking, Rising, ScoreList, Status, User
+from .answers import (
+    Adopter,
+    Alert,
+    Feature,
+    Item,
+    Kind,
+    Lines,
+    Matches,
+    Perceptive,
+    Ranking,
+    Rising,
+    ScoreList,
+    Status,
+    User,
+)
 from .history import AlertHistory, decoded
 from .search import search
-from .wording import verdict
+from .verdicts import verdict
 
 
 class Views:
@@ -46,19 +62,19 @@ class Views:
         """As of the last finished tick, so it never waits."""
         latest = self._latest
         features = {"perceptive": _status_of(self._perceptive), "rising": _status_of(self._rising)}
-        return cast(Status, {**_lines(latest), **asdict(latest.totals), "p": latest.totals.p, **features})
+        return cast(Status, {**self._lines(latest), **asdict(latest.totals), "p": latest.totals.p, **features})
 
-    def top_users(self, limit: int) -> Ranking:
+    def top_users(self, limit: int, order: Order = "surprisal") -> Ranking:
         with self._at_rest():
-            latest, rows = self._latest, self._inspector.top_users(limit)
-        return {**_lines(latest), "users": self._with_perceptive_columns(rows)}
+            latest, rows = self._latest, self._inspector.top_users(limit, order)
+        return {**self._lines(latest), "users": self._with_perceptive_columns(rows)}
 
     def scores(self, users: Sequence[str]) -> ScoreList:
         asked = list(dict.fromkeys(users))
         with self._at_rest():
             latest, rows = self._latest, self._inspector.scores(asked)
         known = self._with_perceptive_columns([rows[user] for user in asked if user in rows])
-        return {**_lines(latest), "users": known, "unknown": [user for user in asked if user not in rows]}
+        return {**self._lines(latest), "users": known, "unknown": [user for user in asked if user not in rows]}
 
     def user(self, user: str, links: int) -> User | None:
         """With up to `links` of their latest links."""
@@ -67,14 +83,16 @@ class Views:
             if row is None:
                 return None
             finds = self._inspector.discoveries(user) if row["discoveries"] else []
+            growth, obstacle = self._inspector.growth_case(user), self._inspector.obstacle(user)
             latest_links = self._inspector.latest_links(user, links) if links else []
             alerts = self.history.about("user", user)
-        perceptive, lines = self._perceptive.describe_user(user) if self._perceptive else None, _lines(latest)
+        perceptive, lines = self._perceptive.describe_user(user) if self._perceptive else None, self._lines(latest)
         shown = {
             **self._with_perceptive_columns([row])[0],
-            "verdict": verdict(row, lines),
+            "verdict": verdict(row, lines, obstacle),
+            "window": self._engine.scoring.window,
             **lines,
-            "evidence": evidence_of(row, finds, latest.totals, None),
+            "evidence": evidence_of(row, finds, latest.totals, None) | ({"growth": growth} if growth else {}),
             "perceptive_account": perceptive,
             "rising_record": self._rising.describe_user(user) if self._rising else None,
             "latest_links": [
@@ -95,17 +113,8 @@ class Views:
             "item": item,
             "degree": early[0].degree,
             "popular": early[0].degree > latest.totals.cutoff,
-            **_lines(latest),
-            "early_adopters": [
-                {
-                    "user": find.user,
-                    "place": find.place,
-                    "timestamp": rfc3339(find.time_ns),
-                    "surprisal": rows[find.user]["surprisal"],
-                    "alerting": rows[find.user]["alerting"],
-                }
-                for find in early
-            ],
+            **self._lines(latest),
+            "early_adopters": [self._adopter(find, rows.get(find.user, {})) for find in early],
             "forecast": self._rising.describe_item(item) if self._rising else None,
             "award": self._perceptive.describe_item(item) if self._perceptive else None,
             "alerts": decoded(alerts),
@@ -130,6 +139,29 @@ class Views:
             "items": [{"item": item, "degree": degree} for item, degree in items],
         }
 
+    def _lines(self, outcome: Outcome) -> Lines:
+        return {
+            "as_of": None if outcome.now_ns == EARLIEST_NS else rfc3339(outcome.now_ns),
+            "rule": self._engine.scoring.rule,
+            "threshold": outcome.totals.threshold,
+            "alert_threshold": outcome.totals.alert_threshold,
+            "growth_threshold": outcome.totals.growth_threshold,
+            "cutoff": outcome.totals.cutoff,
+        }
+
+    def _adopter(self, find: Find, row: dict[str, Any]) -> Adopter:
+        """`row` is empty if none of the user's links is within the window."""
+        adopter: Adopter = {
+            "user": find.user,
+            "place": find.place,
+            "timestamp": rfc3339(find.time_ns),
+            "surprisal": row.get("surprisal", 0.0),
+            "alerting": row.get("alerting", False),
+        }
+        if self._engine.scoring.grades_growth:
+            adopter["growth_evidence"] = row.get("growth_evidence", 0.0)
+        return adopter
+
     def _with_perceptive_columns(self, rows: list[dict[str, Any]]) -> list[Any]:
         columns = self._perceptive.describe_users([row["user"] for row in rows]) if self._perceptive else {}
         return [row | columns.get(row["user"], {}) for row in rows]
@@ -139,12 +171,3 @@ def _status_of(branch: Branch | None) -> Feature:
     if branch is None:
         return None
     return {name: value for name, value in branch.describe(0).items() if name not in ("users", "items")}
-
-
-def _lines(outcome: Outcome) -> Lines:
-    return {
-        "as_of": None if outcome.now_ns == EARLIEST_NS else rfc3339(outcome.now_ns),
-        "threshold": outcome.totals.threshold,
-        "alert_threshold": outcome.totals.alert_threshold,
-        "cutoff": outcome.totals.cutoff,
-    }

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..operators.settings import alert_bars
 from .answers import Link, User
 
 KINDS = {"discoverer": "Discoverer", "pick": "Pick", "perceptive": "Perceptive", "rising_item": "Rising"}
@@ -20,38 +19,6 @@ def ordinal(place: int) -> str:
 def moment(timestamp: str) -> str:
     """To the second, in UTC."""
     return timestamp[:19].replace("T", " ")
-
-
-def verdict(row: Mapping[str, Any], summary: Mapping[str, Any]) -> str:
-    if row["alerting"]:
-        return "alerting"
-    if not row["discoverer"]:
-        return "within chance"
-    if row["adjusted_surprisal"] <= summary["threshold"]:
-        return "discoverer, explained by timing"
-    plain_bar, adjusted_bar = alert_bars(summary["threshold"], summary["alert_threshold"])
-    if row["surprisal"] <= plain_bar or row["adjusted_surprisal"] <= adjusted_bar:
-        return "discoverer, below the bar"
-    return "discoverer, early on too many misses"
-
-
-def case_for(user: User) -> list[str]:
-    """Why a user's verdict is what it is."""
-    evidence, adjusted = user["evidence"], user["adjusted_surprisal"]
-    sentences = [
-        f"{counted(user['discoveries'], 'discovery', 'discoveries')} in {counted(user['links'], 'link')},"
-        f" where chance gives {evidence['expected_discoveries']:,.2f}.",
-        f"That is a surprisal of {user['surprisal']:.1f}"
-        + ("." if adjusted is None else f", or {adjusted:.1f} allowing for when they were active."),
-        f"The luckiest user would typically reach {user['threshold']:.1f} by chance,"
-        f" and seldom {user['alert_threshold']:.1f}, the alert threshold.",
-    ]
-    if user["early_links"]:
-        sentences.append(
-            f"They were early on {counted(user['early_links'], 'item')}: {evidence['hit_rate']:.1%} became popular,"
-            f" against {evidence['hit_rate_of_everyone']:.1%} of everyone's early links."
-        )
-    return sentences
 
 
 def record_of(record: Mapping[str, Any]) -> str:
@@ -77,6 +44,11 @@ def gist(alert: Mapping[str, Any]) -> str:
     """What an alert says of its subject."""
     firing = alert["status"] == "firing"
     match alert["kind"]:
+        case "discoverer" if alert.get("basis") == "growth":
+            return (
+                f"growth evidence {alert['growth_evidence']:.1f} from {counted(alert['graded_links'], 'graded link')},"
+                f" which grow {alert['outgrowth']:.2f} times as much as their peers"
+            )
         case "discoverer" if "surprisal" in alert:  # that of a forgotten user has no scores
             adjusted = alert["adjusted_surprisal"]
             return (

@@ -4,21 +4,27 @@ The dataflow may be waiting meanwhile, so what can be done later, such as writin
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import asdict
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ...state.growth.threshold import LEAST_SITTINGS
 from ...state.ids.texts import Texts
 from ...state.native.arrays import Array
 from ...state.stats.bootstrap import Degrees
 from ...state.stats.surprisal import surprisals
 from ...state.stats.users import Sieve
 from ..discoverers.cases import growth_case
+from ..discoverers.ranking import Order, ranked
 from ..discoverers.rule import adjusted_surprisals
 from ..discoverers.scores import Scores
 from ..discoverers.users import UserShard
 from ..links.shard import Find, ItemShard
 from .graph import Engine
+
+Obstacle: TypeAlias = Literal["puppets", "old_items", "held", "few_sittings"]
+"""What keeps a user from alerting, though their scores may pass."""
 
 
 class UserLink(NamedTuple):
@@ -39,12 +45,22 @@ class Inspector:
         parts = [self._scores(shard, shard.known(wanted)) for shard in self._engine.user_shards]
         return {row["user"]: row for row in self._rows(Scores.join(parts))}
 
-    def top_users(self, limit: int) -> list[dict[str, Any]]:
-        """The first rows of users.jsonl, leaving out users who have no discovery."""
-        scores = Scores.join([self._scores(shard, self._leaders(shard, limit)) for shard in self._engine.user_shards])
-        ranked = sorted(zip((-scores.surprisal).tolist(), scores.user.to_list(), strict=True))[:limit]
-        rows = self.scores([user for _, user in ranked])
-        return [rows[user] for _, user in ranked]
+    def top_users(self, limit: int, order: Order) -> list[dict[str, Any]]:
+        """Rows of users.jsonl, leaving out users who have none of the evidence that the order goes by."""
+        engine = self._engine
+        parts = [self._scores(shard, self._contenders(shard, limit, order)) for shard in engine.user_shards]
+        best = ranked(Scores.join(parts).rows(), order, limit, engine.alerting.announced(), asdict(engine.totals))
+        rows = self.scores([row["user"] for row in best])
+        return [rows[row["user"]] for row in best]
+
+    def obstacle(self, user: str) -> Obstacle | None:
+        alerting, wanted = self._engine.alerting, Texts.of([user])
+        if user in (alerting.rehearsed or ()):
+            return "held"
+        if refusal := alerting.refused.get(user):
+            return "puppets" if refusal.discoveries is None else "old_items"
+        sittings = [x.growth.latest.sittings[x.known(wanted)].sum() for x in self._engine.user_shards if x.growth]
+        return "few_sittings" if sittings and sum(sittings) < LEAST_SITTINGS else None
 
     def discoveries(self, user: str) -> list[Find]:
         wanted, from_ns = Texts.of([user]), self._engine.from_ns
@@ -82,6 +98,15 @@ class Inspector:
     def _scores(self, shard: UserShard, numbers: Array) -> Scores:
         return shard.scores(numbers, self._engine.totals.p)
 
+    def _contenders(self, shard: UserShard, limit: int, order: Order) -> Array:
+        if order == "growth":
+            return _leaders_by_growth(shard, limit)
+        leaders = self._leaders(shard, limit)
+        if order == "alerting":
+            alerting = shard.known(Texts.of(self._engine.alerting.announced()))
+            leaders = np.unique(np.concatenate([leaders, _leaders_by_growth(shard, limit), alerting]))
+        return leaders
+
     def _leaders(self, shard: UserShard, limit: int) -> Array:
         """The best `limit` and those who tie with them. Lowers a bar, so that few surprisals are ever computed."""
         totals, counts = self._engine.totals, shard.counts
@@ -109,6 +134,17 @@ class Inspector:
             if scores.growth:
                 row["basis"] = alerting.get(row["user"])
         return rows
+
+
+def _leaders_by_growth(shard: UserShard, limit: int) -> Array:
+    """The best `limit` of those with a graded link, and those who tie with them."""
+    if not shard.growth:
+        return np.empty(0, np.int64)
+    links, growth = shard.counts.links, shard.growth.latest
+    graded = np.flatnonzero(growth.graded_links[: len(links)])
+    graded = graded[links[graded] > 0]
+    evidence = growth.evidence[graded]
+    return graded[evidence >= np.partition(evidence, -limit)[-limit]] if len(graded) > limit else graded
 
 
 def _latest_links(shard: ItemShard, user: str, limit: int) -> list[UserLink]:

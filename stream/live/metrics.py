@@ -65,6 +65,8 @@ def _of_run(run: RunFigures) -> Iterator[Metric]:
     yield _gauge("holding", "1 until the run has caught up.", run.is_holding)
     for name, meaning in _TOTALS.items():
         yield _gauge(name, meaning, getattr(run.totals, name))
+    if run.totals.growth_threshold:  # which needs the rule `combined`, and a first judgement
+        yield _gauge("growth_threshold", "The growth evidence that an alert must reach.", run.totals.growth_threshold)
     yield _counter("events", "Events taken from Kafka by this process.", run.accepted)
     yield _counter("alerts", "Alerts raised by this process.", run.alerts, ("kind", "status"))
 
@@ -75,6 +77,7 @@ def _of_intake(intake: Intake) -> Iterator[Metric]:
     place = ("topic", "partition")
     yield _gauge("broker_up", "1 while the brokers answer.", not source.watch.outage)
     yield _gauge("lag_records", "Records not yet read.", lags, place)
+    yield _gauge("held_events", "Events read while catching up, which have raised no alert yet.", intake.held)
     yield _gauge("stalled", "1 for a partition that lags and does not move.", {p: p in stalled for p in lags}, place)
     if intake.watermark.now_ns != EARLIEST_NS:
         yield _gauge("event_time_seconds", "The event clock.", intake.watermark.now_ns / 1e9)

@@ -72,6 +72,7 @@ class RunStatus:
             "phase": self.phase,
             "problems": self.readiness(),
             "lag": sum(self.intake.source.lags.values()),
+            "held": self.intake.held,
             "events_per_second": self.events_per_second,
             **{name: self.intake.skipped[name] for name in ("rejected", "tombstones", "filtered")},
             "alerts_waiting": self.delivery.waiting,

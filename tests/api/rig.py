@@ -41,6 +41,7 @@ class Rig:
     def __init__(self, awards):
         self._ticks, self._outcomes, self._now_ns, self._awards = queue.Queue(), queue.Queue(), EARLIEST_NS, awards
         self.problems, self.phase, self.alerts, self.sinks = [], "live", [], []
+        self.held = 0
         self.registry = CollectorRegistry()
         Gauge("rig_gauge", "A metric to serve.", registry=self.registry).set(7)
 
@@ -85,7 +86,7 @@ class Rig:
         return self.problems
 
     def summary(self):
-        figures = {"lag": 0, "events_per_second": 0.0, "rejected": 0}
+        figures = {"lag": 0, "held": self.held, "events_per_second": 0.0, "rejected": 0}
         return {"phase": self.phase, "problems": self.problems, "sinks": self.sinks, **figures}
 
 

@@ -60,7 +60,7 @@ def test_search_and_the_leaderboard_lead_to_users_on_a_narrow_screen(page, busy)
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         page.locator(target).first.click(force=True)
         page.wait_for_url("**/user?id=*")
-        assert page.locator("h1").text_content() == busy.get("/api/users")["users"][0]["user"]
+        assert page.locator("h1").text_content() == busy.get("/api/users", order="alerting")["users"][0]["user"]
     for user in (AWKWARD[1], AWKWARD[-1]):
         page.get_by_role("searchbox").fill(user[:100])
         page.keyboard.press("Enter")
@@ -119,4 +119,8 @@ def test_the_page_shows_the_alerts_that_forgetting_leaves(log, tmp_path):
     lost = {"id": "0", "kind": "rising_item", "item": "x", "gained": None, "rose": None}
     sent.append({name: sent[-1][name] for name in ("status", "timestamp", "episode", "tick")} | lost)
     with served(sent) as rig:
-        assert rig.client.get("/").raise_for_status().text.count("Resolved: no longer stands") == 2
+        shown = rig.client.get("/").raise_for_status().text
+    # The notice that resolves the erased user's alert is for the sinks alone, since it holds the id.
+    assert (sent[-2]["user"], sent[-2]["reason"]) == ("007", "forgotten")
+    assert shown.count("Resolved: no longer stands") == 1
+    assert "id=007" not in shown and shown.count(">Discoverer</span>") == len(AWKWARD) - 1
