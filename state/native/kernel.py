@@ -7,52 +7,17 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
-from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 
 from .arrays import Array
-from .kernel_cache import private_cache_folder
+from .kernel_cache import KernelCache, LeafCache, can_cache
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-class _LeafCache(FunctionCache):  # type: ignore[misc]
-    """numba readies its whole compiler, and imports SciPy, before it loads a cached function.
-
-    That is a third of a small replay, and code that allocates nothing needs none of it. numba has no public way
-    to skip it, hence this subclass and the narrow range of versions in pyproject.toml.
-    """
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-
-_CACHEABLE: dict[str, bool] = {}  # by source file
-
-
-def _can_cache(function: Callable[..., Any]) -> bool:
-    """With nowhere to keep them, kernels are compiled at each start."""
-    file = function.__code__.co_filename
-    if file not in _CACHEABLE:
-        _CACHEABLE[file] = _has_cache_folder(function)
-        if not _CACHEABLE[file] and (folder := private_cache_folder()):
-            numba.config.CACHE_DIR = str(folder)
-            _CACHEABLE[file] = _has_cache_folder(function)
-    return _CACHEABLE[file]
-
-
-def _has_cache_folder(function: Callable[..., Any]) -> bool:
-    try:
-        numba.njit(cache=True)(function)
-    except RuntimeError:
-        return False
-    return True
-
-
 def kernel(function: _Function) -> _Function:
     """Compile on first use, keep the result on disk, and run without the GIL."""
-    return cast(_Function, numba.njit(cache=_can_cache(function), nogil=True, error_model="numpy")(function))
+    return _compiled(function, KernelCache)
 
 
 def leaf(function: _Function) -> _Function:
@@ -60,9 +25,13 @@ def leaf(function: _Function) -> _Function:
 
     Counting is atomic, and in a loop that hands arrays to helpers it costs more than the work.
     """
-    compiled = numba.njit(nogil=True, error_model="numpy", _nrt=False)(function)
-    if not numba.config.DISABLE_JIT and _can_cache(function):
-        compiled._cache = _LeafCache(function)
+    return _compiled(function, LeafCache, _nrt=False)
+
+
+def _compiled(function: _Function, cache: type[KernelCache], **options: bool) -> _Function:
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    if not numba.config.DISABLE_JIT and can_cache(function):
+        compiled._cache = cache(function)
     return cast(_Function, compiled)
 
 

@@ -1,9 +1,71 @@
-"""Where compiled kernels are kept when numba can write neither beside the code nor in the home folder."""
+"""Where compiled kernels are kept, and under what name.
 
+numba has no public way to name its cache files, hence the subclasses and the narrow range of versions in
+pyproject.toml.
+"""
+
+import functools
+import hashlib
 import os
 import stat
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+
+
+class KernelCache(FunctionCache):  # type: ignore[misc]
+    """Files named after the whole of the kernels' source, so that no release opens another's.
+
+    numba itself looks only at a kernel's own file, and would keep one whose helpers or constants have changed.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        name = f"{self._impl.filename_base}-{_source_digest()}"
+        self._cache_file = IndexDataCacheFile(self.cache_path, name, self._impl.locator.get_source_stamp())
+
+
+class LeafCache(KernelCache):
+    """numba readies its whole compiler, and imports SciPy, before it loads a cached function.
+
+    That is a third of a small replay, and code that allocates nothing needs none of it.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
+@functools.cache
+def _source_digest() -> str:
+    sources = sorted(Path(__file__).parent.parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:12]
+
+
+_CACHEABLE: dict[str, bool] = {}  # by source file
+
+
+def can_cache(function: Callable[..., Any]) -> bool:
+    """With nowhere to keep them, kernels are compiled at each start."""
+    file = function.__code__.co_filename
+    if file not in _CACHEABLE:
+        _CACHEABLE[file] = _has_cache_folder(function)
+        if not _CACHEABLE[file] and (folder := private_cache_folder()):
+            numba.config.CACHE_DIR = str(folder)
+            _CACHEABLE[file] = _has_cache_folder(function)
+    return _CACHEABLE[file]
+
+
+def _has_cache_folder(function: Callable[..., Any]) -> bool:
+    try:
+        numba.njit(cache=True)(function)
+    except RuntimeError:
+        return False
+    return True
 
 
 def private_cache_folder() -> Path | None:

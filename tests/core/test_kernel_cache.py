@@ -1,10 +1,12 @@
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 
 import pytest
 
+from firstlight.state import native
 from firstlight.state.native.kernel_cache import private_cache_folder
 
 _KERNELS = """
@@ -36,6 +38,20 @@ def test_kernels_run_with_no_writable_home_or_install_folder(tmp_path, temporary
     done = subprocess.run([sys.executable, "kernels.py"], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("42 42\n", "")
     assert len(list(tmp_path.rglob("*.nbc"))) == (0 if is_taken else 2)
+
+
+@pytest.mark.parametrize("decorator", ["kernel", "leaf"])
+def test_an_upgrade_that_changes_only_a_helper_reaches_the_cached_kernels(tmp_path, decorator):
+    package = tmp_path / "package"
+    shutil.copytree(native.__path__[0], package / "native", ignore=shutil.ignore_patterns("__pycache__"))
+    imports = f"from .native.kernel import {decorator}\nfrom .helper import FACTOR\n"
+    (package / "scale.py").write_text(f"{imports}print({decorator}(lambda number: FACTOR * number)(2))")
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    for factor in (3, 50):
+        (package / "helper.py").write_text(f"FACTOR = {factor}")
+        printed = subprocess.check_output([sys.executable, "-m", "package.scale"], cwd=tmp_path, env=environment)
+        assert int(printed) == 2 * factor
+    assert list(tmp_path.rglob("*.nbc"))
 
 
 def test_a_folder_that_others_could_change_is_not_used(temporary, monkeypatch):
