@@ -163,6 +163,17 @@ def test_a_user_who_passes_and_is_turned_down_is_told_why(rig, capsys):
     )
 
 
+def test_strong_evidence_from_too_few_sittings_is_named(market):
+    seventh = pl.col("timestamp").head(7).max()  # too late for a discovery
+    hits = market.filter(~pl.col("item").str.starts_with("own")).group_by("item").agg(seventh, pl.len())
+    hits = hits.filter(pl.col("timestamp") > market["timestamp"].quantile(0.1)).top_k(4, by=["len", "item"])
+    detector = Detector()
+    detector.add_table(pl.concat([market, hits.select(pl.lit("rare").alias("user"), "item", "timestamp", rating=5)]))
+    user = detector.user("rare")
+    assert user["growth_evidence"] > user["growth_threshold"]
+    assert user["verdict"] == "too few sittings to judge"
+
+
 def test_the_printout_leads_with_the_alerting_users_and_both_kinds_of_evidence(kept, grower, capsys):
     result = kept[1]
     count, row = result.summary["alerting"], result.users.filter(user=grower).row(0, named=True)
