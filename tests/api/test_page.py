@@ -119,8 +119,9 @@ def test_the_page_shows_the_alerts_that_forgetting_leaves(log, tmp_path):
     lost = {"id": "0", "kind": "rising_item", "item": "x", "gained": None, "rose": None}
     sent.append({name: sent[-1][name] for name in ("status", "timestamp", "episode", "tick")} | lost)
     with served(sent) as rig:
-        shown = rig.client.get("/").raise_for_status().text
+        shown, discoverers = (rig.client.get(path).raise_for_status().text for path in ("/", "/?kind=discoverer"))
     # The notice that resolves the erased user's alert is for the sinks alone, since it holds the id.
     assert (sent[-2]["user"], sent[-2]["reason"]) == ("007", "forgotten")
     assert shown.count("Resolved: no longer stands") == 1
-    assert "id=007" not in shown and shown.count(">Discoverer</span>") == len(AWKWARD) - 1
+    assert "id=007" not in shown + discoverers
+    assert discoverers.count(">Discoverer</span>") == len(AWKWARD) - 1
