@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from . import limits
-from .sizes import refuse_expansion, value_bytes
+from .sizes import refuse_expansion
 
 _LEAST_ROWS = 128
 
@@ -47,35 +47,14 @@ class ParquetReader:
             if any(name.startswith("DELTA") for name in column.encodings):  # which Arrow cannot read as a dictionary
                 if not _holds_usual_ids(column):  # each value may repeat all of the one before it
                     widest = max(widest, min(size, limits.BATCH_BYTES // _LEAST_ROWS))
-            elif _has_dictionary(column) and (
-                # Kept as a dictionary, each distinct id is looked up once a batch, and a long one is not copied.
-                _is_repetitive(column) or self._longest_entry(group, column) > 4 * limits.BATCH_BYTES // rows
-            ):
+            elif _has_dictionary(column):  # each distinct id is looked up once a batch, and a long one is not copied
                 encoded.append(column.path_in_schema)
             rows = min(rows, max(limits.BATCH_BYTES // max(widest, 1), 1))
         return rows, encoded
 
-    def _longest_entry(self, group: int, column: Any) -> int:
-        path = [column.path_in_schema]
-        file = self._open(read_dictionary=path, buffer_size=2**16)
-        for first in file.iter_batches(1, [group], path, use_threads=False):
-            values = first.column(0)
-            while pa.types.is_struct(values.type):
-                values = values.field(0)
-            return int(value_bytes(getattr(values, "dictionary", values)).max(initial=0))
-        return 0
-
 
 def _has_dictionary(column: Any) -> bool:
     return column.physical_type == "BYTE_ARRAY" and any("DICTIONARY" in name for name in column.encodings)
-
-
-def _is_repetitive(column: Any) -> bool:
-    if not column.has_dictionary_page:
-        return False
-    return bool(
-        4 * (column.data_page_offset - column.dictionary_page_offset) < min(column.total_compressed_size, 2**19)
-    )
 
 
 def _holds_usual_ids(column: Any) -> bool:

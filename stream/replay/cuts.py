@@ -8,7 +8,7 @@ from ..live.watermark import Watermark
 from ..runtime.settings import DEFAULT_TICKS, TickSettings
 
 _MOST_KEPT = 1 << 20  # times, past which they are sampled
-_MOST_SAMPLED = 1 << 16  # distinct times
+_MOST_SAMPLED = 1 << 19  # distinct times
 _NEWEST = 400  # times, from which strays are told
 _STRAY_SHARE = 0.05  # of the log's span, by which a stray lies beyond the rest
 
