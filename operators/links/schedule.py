@@ -74,5 +74,5 @@ class Schedule:
             rating = None if events.rating is None else events.rating.copy()  # adding overwrites them
             ready.append(Due(replace(events, rating=rating), self._store.add(events)))
             self._events_added += len(events)
-        self._store.give_back_spare(self._events_added)
+        self._store.give_back_spare(self._events_added, len(self._backlog))
         return ready

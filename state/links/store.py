@@ -91,10 +91,10 @@ class LinkStore:
         rating = self._histories.only_rating if self.keeps_ratings else None
         return Numbered(*self.pairs[:3], rating).take(slice(self.end, self.end + events))
 
-    def give_back_spare(self, added_events: int) -> None:
-        """Of the first events that waited in `spare`, the repeats made no entry, and have left their room unused."""
+    def give_back_spare(self, added_events: int, waiting_events: int) -> None:
+        """Repeats that waited in `spare` made no entry. Of their room, give back what no later entry can need."""
         for column in *self.pairs[:3], self._histories.only_rating:
-            give_back(column, self.end, min(added_events, len(column)))
+            give_back(column, self.end + waiting_events, min(added_events, len(column)))
 
     def add(self, events: Numbered) -> Update:
         """Fold in events. Call `list_entries` with the result before the lists by user and item are next read."""

@@ -3,6 +3,7 @@
 import mmap
 import sys
 from contextlib import suppress
+from itertools import cycle
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +16,8 @@ _LARGEST_COPY = 1 << 23  # bytes
 _HUGE_PAGE = 1 << 21  # bytes
 _RESERVED = 1 << 36  # bytes of address space, which take no memory
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0  # MAP_NORESERVE, which Python names only from 3.13
+# Columns whose addresses agree in their low bits contend for the same cache sets, at half the speed.
+_OFFSETS = cycle(range(0, 13 * _HUGE_PAGE, _HUGE_PAGE + 4096 + 320))  # bytes
 
 
 def grown(array: Array, length: int, fill: float = 0) -> Array:
@@ -39,13 +42,14 @@ def _zeros(rows: int, like: Array) -> Array:
     """At least this many rows."""
     row_bytes = like.itemsize * int(np.prod(like.shape[1:]))
     if rows * row_bytes > _LARGEST_COPY:
+        offset = next(_OFFSETS)
         # The second size is for where the address space is limited.
         for room in max(_RESERVED // row_bytes, 2 * rows), 2 * rows:
             with suppress(OSError):
-                memory = mmap.mmap(-1, room * row_bytes, mmap.MAP_PRIVATE | _NO_RESERVE)
+                memory = mmap.mmap(-1, offset + room * row_bytes, mmap.MAP_PRIVATE | _NO_RESERVE)
                 with suppress(AttributeError, OSError):
                     memory.madvise(mmap.MADV_HUGEPAGE)
-                return np.ndarray((room, *like.shape[1:]), like.dtype, memory)
+                return np.ndarray((room, *like.shape[1:]), like.dtype, memory, offset)
     return np.zeros((rows, *like.shape[1:]), like.dtype)
 
 
@@ -53,7 +57,8 @@ def give_back(array: Array, start: int, end: int) -> None:
     """Return the memory of these rows of a result of `grown` to the system. What they hold is then undefined."""
     whole = array.base
     if isinstance(whole, np.ndarray) and isinstance(whole.base, mmap.mmap):
-        first, last = -(-start * array.strides[0] // _HUGE_PAGE), end * array.strides[0] // _HUGE_PAGE
+        offset, row_bytes = len(whole.base) - whole.nbytes, array.strides[0]
+        first, last = -(-(offset + start * row_bytes) // _HUGE_PAGE), (offset + end * row_bytes) // _HUGE_PAGE
         if first < last:
             whole.base.madvise(mmap.MADV_DONTNEED, first * _HUGE_PAGE, (last - first) * _HUGE_PAGE)
 

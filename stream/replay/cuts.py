@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...state.links.events import ALL_TIME, in_window
-from ...state.native.arrays import Array, distinct
+from ...state.native.arrays import Array, distinct, is_rising
 from ..live.watermark import Watermark
 from ..runtime.settings import DEFAULT_TICKS, TickSettings
 
@@ -18,9 +18,9 @@ class Cuts:
 
     def __init__(self, settings: TickSettings, window_ns: tuple[int, int] = ALL_TIME) -> None:
         self._ticks, self._every_ns, self._window_ns = settings.ticks or DEFAULT_TICKS, settings.every_ns, window_ns
-        self._kept: list[Array] = []
-        self._kept_events = 0
-        self._sampled, self._counts = np.empty(0, np.int64), np.empty(0, np.int64)
+        self._intervals: list[Array] = []
+        self._tallies: list[tuple[Array, Array]] = []  # distinct times, rising, and their numbers of events
+        self._tallied = 0
         self._sample_bits = 0  # a time is sampled, with all its events, if its hash starts with this many zeros
         self._newest = np.empty(0, np.int64)
         self.events = 0
@@ -29,27 +29,28 @@ class Cuts:
         if self._window_ns != ALL_TIME:
             times_ns = times_ns[in_window(times_ns, self._window_ns)]
         self.events += len(times_ns)
-        newest = np.append(
-            self._newest, times_ns[times_ns > self._newest[0]] if len(self._newest) == _NEWEST else times_ns
-        )
-        self._newest = np.sort(np.partition(newest, -_NEWEST)[-_NEWEST:] if len(newest) > _NEWEST else newest)
+        rising = is_rising(times_ns)
+        self._keep_newest(times_ns[-_NEWEST:] if rising else times_ns)
         if self._every_ns:
             # Counted from time zero, so that a longer log is cut at the same places. Empty intervals get no tick.
-            self._kept.append(distinct(-(-times_ns // self._every_ns)))
+            self._intervals.append(distinct(-(-times_ns // self._every_ns)))
             return
-        self._kept.append(times_ns[self._is_sampled(times_ns)])
-        self._kept_events += len(self._kept[-1])
-        if self._kept_events > _MOST_KEPT:
-            self._gather()
+        sampled = times_ns[self._is_sampled(times_ns)] if self._sample_bits else times_ns
+        sampled = sampled if rising else np.sort(sampled)
+        starts = _run_starts(sampled)
+        self._tallies.append((sampled[starts], np.diff(starts, append=len(sampled))))
+        self._tallied += len(starts)
+        if self._tallied > _MOST_KEPT:
+            self._merge()
 
     def times_ns(self, share: float = 1.0) -> Array:
         """Rising, and ending with the latest time seen. With a `share`, that much of the ticks."""
         if self._every_ns:
-            return np.append(distinct(np.concatenate(self._kept))[:-1] * self._every_ns, self._newest[-1])
-        self._gather()
-        ticks, so_far = max(round(self._ticks * share), 1), np.cumsum(self._counts)
+            return np.append(distinct(np.concatenate(self._intervals))[:-1] * self._every_ns, self._newest[-1])
+        sampled, counts = self._merge()
+        ticks, so_far = max(round(self._ticks * share), 1), np.cumsum(counts)
         last_rows = (np.arange(1, ticks) * so_far[-1] - 1) // ticks
-        return distinct(np.append(self._sampled[np.searchsorted(so_far, last_rows, "right")], self._newest[-1]))
+        return distinct(np.append(sampled[np.searchsorted(so_far, last_rows, "right")], self._newest[-1]))
 
     def clock_ns(self, retain_ns: int | None) -> int:
         """The latest time, unless a few strays lie far beyond the rest, or far enough for every item to expire."""
@@ -62,19 +63,30 @@ class Cuts:
         is_few = np.count_nonzero(self._newest > watermark.now_ns) < _NEWEST // 10
         return watermark.now_ns if is_few and 0 < far_ns < latest_ns - watermark.now_ns else latest_ns
 
+    def _keep_newest(self, times_ns: Array) -> None:
+        if len(self._newest) == _NEWEST:
+            times_ns = times_ns[times_ns > self._newest[0]]
+        newest = np.append(self._newest, times_ns)
+        self._newest = np.sort(np.partition(newest, -_NEWEST)[-_NEWEST:] if len(newest) > _NEWEST else newest)
+
     def _is_sampled(self, times_ns: Array) -> Array:
-        if not self._sample_bits:
-            return np.ones(len(times_ns), np.bool_)
         sampled: Array = times_ns.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) < 1 << 64 - self._sample_bits
         return sampled
 
-    def _gather(self) -> None:
-        if self._kept:
-            times_ns, counts = np.unique(np.concatenate(self._kept), return_counts=True)
-            if len(self._sampled):
-                times_ns, rows = np.unique(np.append(self._sampled, times_ns), return_inverse=True)
-                counts = np.bincount(rows, np.append(self._counts, counts)).astype(np.int64)
-            while self.events > _MOST_KEPT and len(times_ns) > _MOST_SAMPLED:
-                self._sample_bits += 1
-                times_ns, counts = times_ns[sampled := self._is_sampled(times_ns)], counts[sampled]
-            self._sampled, self._counts, self._kept, self._kept_events = times_ns, counts, [], 0
+    def _merge(self) -> tuple[Array, Array]:
+        times_ns, counts = map(np.concatenate, zip(*self._tallies, strict=True))
+        if not is_rising(times_ns):
+            order = np.argsort(times_ns, kind="stable")
+            times_ns, counts = times_ns[order], counts[order]
+        if len(starts := _run_starts(times_ns)) < len(times_ns):
+            times_ns, counts = times_ns[starts], np.add.reduceat(counts, starts)
+        while self.events > _MOST_KEPT and len(times_ns) > _MOST_SAMPLED:
+            self._sample_bits += 1
+            sampled = np.flatnonzero(self._is_sampled(times_ns))
+            times_ns, counts = times_ns[sampled], counts[sampled]
+        self._tallies, self._tallied = [(times_ns, counts)], len(times_ns)
+        return times_ns, counts
+
+
+def _run_starts(rising: Array) -> Array:
+    return np.flatnonzero(np.append(len(rising) > 0, rising[1:] != rising[:-1]))
