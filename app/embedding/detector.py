@@ -52,7 +52,7 @@ class Detector:
         self._records: list[bytes] = []
         self._alerts: list[Alert] = []
         self._due_at = float("inf") if max_wait is None else 0.0
-        self._ticks_owed = 0
+        self._is_grading = False
         self._lock = threading.Lock()
         self.rejected: list[Reject] = []
         """What could not be made an event, and why. Clear it when you have dealt with them."""
@@ -174,13 +174,13 @@ class Detector:
     def _settled(self) -> Iterator[None]:
         with self._lock:
             self._score_waiting()
-            if self._ticks_owed:  # so that a caller who only asks does not get stale answers for good
+            if self._is_grading:  # so that a caller who only asks does not get stale answers for good
                 self._note(self._scorer.advance())
             yield
 
     def _finish_grading(self) -> None:
         """Ends the pass over the early links, and the next one if the events that came meanwhile make it due."""
-        while self._ticks_owed:
+        while self._is_grading:
             self._note(self._scorer.advance())
 
     def _score_waiting(self) -> None:
@@ -202,8 +202,7 @@ class Detector:
 
     def _note(self, outcome: Outcome) -> None:
         self._views.record(outcome)
-        # The tick that ends a pass cannot begin the next, so one more is owed.
-        self._ticks_owed = 2 if outcome.grading else max(self._ticks_owed - 1, 0)
+        self._is_grading = outcome.grading
         self._alerts += cast(list[Alert], outcome.alerts)
         self._due_at = monotonic() + self._max_wait
 

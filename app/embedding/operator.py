@@ -76,10 +76,15 @@ class _Logic(op.StatefulBatchLogic[list[bytes], _Result, dict[str, Any]]):
         events, rejects = self._intake.of_records(records) if records else (None, [])
         outcome = self._scorer.advance(events)
         self._journal.add(events, outcome)
+        if outcome.grading:
+            self._due_at = datetime.now(UTC)
         return [(cast(list[Alert], outcome.alerts), rejects)], self.RETAIN
 
     def on_eof(self) -> tuple[Iterable[_Result], bool]:
-        return self.on_notify()
+        results = list(self.on_notify()[0])
+        while self._due_at:
+            results += self.on_notify()[0]
+        return results, self.RETAIN
 
     def snapshot(self) -> dict[str, Any]:
         """Plain values that never change afterwards, since Bytewax pickles them later."""

@@ -17,6 +17,7 @@ _LINKS_PER_CHANGE = 8  # that a live tick grades beyond its one period
 class Plan(NamedTuple):
     portion: Portion | None = None
     is_unfinished: bool = False
+    """Whether the next tick has links to grade, even if it brings no event."""
 
 
 class PlanningStep:
@@ -52,4 +53,4 @@ class PlanningStep:
             return Plan()
         end = min(first + 1 + _LINKS_PER_CHANGE * changes // PERIOD_LINKS, grid.periods) if spread else grid.periods
         self._last = Portion(grid, first, end)
-        return Plan(self._last, not self._last.ends)
+        return Plan(self._last, not self._last.ends or self._changes > _LIVE_SHARE * self._links)

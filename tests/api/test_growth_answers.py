@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 import schemathesis
+from bytewax.testing import run_main
 from click.testing import CliRunner
 from playwright.sync_api import expect
 
@@ -14,6 +15,7 @@ import firstlight
 from firstlight import Detector, FirstlightError
 from firstlight.cli.leader_printing import print_leaders
 from firstlight.cli.main import cli
+from firstlight.embedding.scorer import Scorer
 from firstlight.jobs import live_demo
 from firstlight.operators.engine.graph import Engine
 from firstlight.operators.engine.ticks import Mode
@@ -26,6 +28,7 @@ from firstlight.stream.live.stopping import Stop
 from tests.api.rig import served
 from tests.api.test_api import same_rows
 from tests.api.test_openapi import CHECKS
+from tests.api.test_operator import flow_of
 from tests.core.logs import table_of, tick_of, town
 from tests.core.test_growth import catalogue
 
@@ -112,6 +115,19 @@ def test_a_detector_finishes_grading_with_no_more_events(market, long_passes, wa
     wait(detector)
     answered = detector.top_users(50, "growth")
     same_rows(answered, detector.users().sort("growth_evidence", descending=True).head(50), GROWTH)
+
+
+def test_the_operator_finishes_grading_before_its_flow_ends(market, long_passes, monkeypatch):
+    grading, advance = [], Scorer.advance
+
+    def noted(scorer, *arguments, **options):
+        grading.append((outcome := advance(scorer, *arguments, **options)).grading)
+        return outcome
+
+    monkeypatch.setattr(Scorer, "advance", noted)
+    monkeypatch.setattr(planning, "_LINKS_PER_CHANGE", 0)
+    run_main(flow_of(market.to_dicts())[0])
+    assert any(grading) and not grading[-1]
 
 
 def test_the_live_demo_finishes_grading_after_its_last_event(market, long_passes, monkeypatch):
