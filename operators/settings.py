@@ -47,8 +47,8 @@ class ScoringSettings(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if re.search("[\ud800-\udfff]", "".join(self.ignore_user + self.ignore_item)):
             raise FirstlightError("an id to ignore is not UTF-8 text")
-        _ = self.retain_ns, self.recent_ns
-        since_ns, until_ns = self.window_ns
+        _ = self.retain_ns, self.window_ns
+        since_ns, until_ns = self.range_ns
         if since_ns >= until_ns:
             raise FirstlightError("--since must be earlier than --until")
 
@@ -57,7 +57,7 @@ class ScoringSettings(Struct, frozen=True, kw_only=True):
         return self.rule == "combined"
 
     @property
-    def recent_ns(self) -> int | None:
+    def window_ns(self) -> int | None:
         return None if self.window is None else unmistakable_duration_ns(self.window, "--window")
 
     @property
@@ -65,7 +65,7 @@ class ScoringSettings(Struct, frozen=True, kw_only=True):
         return None if self.retain is None else unmistakable_duration_ns(self.retain, "--retain")
 
     @property
-    def window_ns(self) -> tuple[int, int]:
+    def range_ns(self) -> tuple[int, int]:
         """Events count from the first time up to, but not at, the second."""
         return (
             -(2**63) if self.since is None else moment_ns(self.since, "--since"),

@@ -54,7 +54,7 @@ def events_before(batches: Iterable[Events], scoring: ScoringSettings) -> list[E
     """Those that `since` leaves out. They make no links, but they show which items are old."""
     if scoring.since is None:
         return []
-    return [early for each in batches if (early := each.take(np.flatnonzero(each.time_ns < scoring.window_ns[0])))]
+    return [early for each in batches if (early := each.take(np.flatnonzero(each.time_ns < scoring.range_ns[0])))]
 
 
 def whole_log_scores(index: LinkIndex, scoring: ScoringSettings) -> tuple[dict[str, Any], pl.DataFrame]:

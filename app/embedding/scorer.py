@@ -34,7 +34,7 @@ class Scorer:
         dropped: Dropped = NONE_DROPPED,
     ) -> None:
         self.engine = build_engine(settings, alerts=sent, models=models, live=True, dropped=dropped)
-        self._until_ns = settings[ScoringSettings].window_ns[1]
+        self._until_ns = settings[ScoringSettings].range_ns[1]
         self._watermark = Watermark()
         with awards_of(settings) as awards:
             self._first_awards = awards()

@@ -13,7 +13,7 @@ from ..operators.settings import ScoringSettings
 from ..operators.units import date_ns, is_bare_minutes, is_from_zero, moment_ns, refuse_bare_minutes, rfc3339
 from ..state.errors import FirstlightError
 from ..state.ids.texts import Texts
-from ..state.links.events import ALL_TIME, DAY_NS, EARLIEST_NS, LATEST_NS, Events, in_window
+from ..state.links.events import ALL_TIME, DAY_NS, EARLIEST_NS, LATEST_NS, Events, in_range
 from ..state.native.arrays import Array
 from ..stream.formats.event_types import TypeCounts
 from ..stream.formats.settings import ReadSettings
@@ -37,7 +37,7 @@ class SettingsFit:
         durations = {"--horizon": settings[RisingSettings].horizon, "--every": ticks.every if ticks else None}
         self._minutes = {name: text for name, text in durations.items() if text and is_bare_minutes(text)}
         self._earliest_ns, self._latest_ns, self._began_ns = LATEST_NS, EARLIEST_NS, time.monotonic_ns()
-        self._is_empty, self._window_ns = True, scoring.window_ns  # all time, once an event has been in it
+        self._is_empty, self._range_ns = True, scoring.range_ns  # all time, once an event has been in it
         self._users, self._items = _IgnoredIds("user", scoring.ignore_user), _IgnoredIds("item", scoring.ignore_item)
 
     @property
@@ -46,8 +46,8 @@ class SettingsFit:
 
     def see(self, events: Events) -> None:
         self._is_empty &= not len(events)
-        if self._window_ns != ALL_TIME and in_window(events.time_ns, self._window_ns).any():
-            self._window_ns = ALL_TIME
+        if self._range_ns != ALL_TIME and in_range(events.time_ns, self._range_ns).any():
+            self._range_ns = ALL_TIME
         self.see_times(events.time_ns)
         self._users.see(events.user, events.item)
         self._items.see(events.item, events.user)
@@ -80,8 +80,8 @@ class SettingsFit:
         """
         if self._is_empty:
             return {}
-        if self._window_ns != ALL_TIME and not whole_log:  # a replay's feed refuses this itself
-            self._window_ns = ALL_TIME
+        if self._range_ns != ALL_TIME and not whole_log:  # a replay's feed refuses this itself
+            self._range_ns = ALL_TIME
             _log.warning("No event so far is within --since and --until")
         return {ids.setting: unseen for ids in (self._users, self._items) if (unseen := ids.report(whole_log))}
 

@@ -84,8 +84,8 @@ class Engine:
         """Number a tick, and hand out its shares."""
         branches_done = int(min(self._ticks, self._branches.done_through))
         self._ticks += tick.mode is not Mode.LOAD
-        if (recent_ns := self.scoring.recent_ns) and tick.mode is not Mode.LOAD:
-            self.from_ns = max(self.from_ns, tick.now_ns - recent_ns)
+        if (window_ns := self.scoring.window_ns) and tick.mode is not Mode.LOAD:
+            self.from_ns = max(self.from_ns, tick.now_ns - window_ns)
         header = TickHeader(
             number=self._ticks,
             now_ns=tick.now_ns,

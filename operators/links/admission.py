@@ -2,7 +2,7 @@
 
 from ...state.ids.interner import Interner
 from ...state.ids.texts import Texts
-from ...state.links.events import ALL_TIME, Events, Numbered, in_window
+from ...state.links.events import ALL_TIME, Events, Numbered, in_range
 from ...state.links.old_items import OldItems
 from ...state.native.arrays import Array
 from ..settings import ScoringSettings
@@ -11,7 +11,7 @@ from ..settings import ScoringSettings
 class Admission:
     def __init__(self, scoring: ScoringSettings, users: Interner, items: Interner) -> None:
         """Takes empty interners. Ignored ids get their lowest numbers, so that one comparison leaves them out."""
-        self._users, self._items, self._window_ns = users, items, scoring.window_ns
+        self._users, self._items, self._range_ns = users, items, scoring.range_ns
         self.old_items = OldItems(items)
         self._users.intern(Texts.of(scoring.ignore_user))
         self._items.intern(Texts.of(scoring.ignore_item))
@@ -30,9 +30,9 @@ class Admission:
         batch = Numbered(user, item, events.time_ns, events.rating, events.removed)
         if self.ignored_users or self.ignored_items:
             batch = batch.take((user >= self.ignored_users) & (item >= self.ignored_items))
-        if self._window_ns != ALL_TIME:
-            earlier = batch.take(batch.time_ns < self._window_ns[0])
+        if self._range_ns != ALL_TIME:
+            earlier = batch.take(batch.time_ns < self._range_ns[0])
             self.old_items.mark(earlier.item)
             self.earlier_ns.append(earlier.time_ns)
-            batch = batch.take(in_window(batch.time_ns, self._window_ns))
+            batch = batch.take(in_range(batch.time_ns, self._range_ns))
         return batch

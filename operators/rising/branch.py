@@ -41,7 +41,7 @@ class RisingBranch:
     def __init__(self, settings: RisingSettings, scoring: ScoringSettings) -> None:
         self._settings, self._retain_ns = settings, scoring.retain_ns
         self._question = saved.Question(
-            settings.horizon_ns, settings.trigger_links, scoring.min_rating, scoring.window_ns
+            settings.horizon_ns, settings.trigger_links, scoring.min_rating, scoring.range_ns
         )
         self._store = ForecastStore(settings.trigger_links, settings.horizon_ns)
         self._views = ForecastViews(self._store, Interner(), Interner())

@@ -147,9 +147,9 @@ class Awards:
         return cls(Texts.of(items), np.concatenate([part.time_ns for part in parts])) if items else None
 
 
-def in_window(times_ns: Array, window_ns: tuple[int, int]) -> Array:
-    """Which times are at or after the window's start, and before its end."""
-    inside: Array = (times_ns >= window_ns[0]) & (times_ns < window_ns[1])
+def in_range(times_ns: Array, range_ns: tuple[int, int]) -> Array:
+    """Which times are at or after the range's start, and before its end."""
+    inside: Array = (times_ns >= range_ns[0]) & (times_ns < range_ns[1])
     return inside
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from ...operators.units import date_ns
 from ...state.errors import FirstlightError
-from ...state.links.events import ALL_TIME, in_window
+from ...state.links.events import ALL_TIME, in_range
 from ..formats.chunks import Chunk
 from ..formats.records import RecordDecoder
 from .clients import Clients
@@ -32,13 +32,13 @@ class TopicLog:
         cluster = Cluster(self._clients)
         partitions = cluster.partitions(kafka.topics)
         starts, ends = cluster.oldest(partitions), cluster.ends(partitions)
-        self._window_ns = (
+        self._range_ns = (
             date_ns(span.topic_from, "--topic-from") if span.topic_from else ALL_TIME[0],
             date_ns(span.topic_to, "--topic-to") if span.topic_to else ALL_TIME[1],
         )
         # Record times need not rise with offsets, so a record of the range may lie anywhere after its first.
         if span.topic_from:
-            starts = cluster.at_time(partitions, self._window_ns[0])
+            starts = cluster.at_time(partitions, self._range_ns[0])
         self._compaction = CompactionCheck(self._clients, cluster, span.accept_gaps)
         self.total_bytes: int | None = sum(max(ends[each] - starts[each], 0) for each in partitions)
         chunks = self._read(starts, ends)
@@ -56,9 +56,9 @@ class TopicLog:
         for batch in read_range(self._clients, starts, ends):
             self._compaction.check(batch.sparse_runs)
             records = len(batch.values)
-            if self._window_ns != ALL_TIME:
-                window_ms = -(-self._window_ns[0] // 10**6), -(-self._window_ns[1] // 10**6)
-                batch = batch.where(in_window(np.array(batch.times_ms()), window_ms))
+            if self._range_ns != ALL_TIME:
+                range_ms = -(-self._range_ns[0] // 10**6), -(-self._range_ns[1] // 10**6)
+                batch = batch.where(in_range(np.array(batch.times_ms()), range_ms))
             if batch.values:
                 decoded, rejects = decode(self._decoder, batch, self._now_ns)
                 rows = [reject.row() for reject in rejects]

@@ -17,7 +17,7 @@ _MOST_WAITING = 20_000_000  # events of a topic, when items expire and so memory
 
 class CatchUp:
     def __init__(self, scoring: ScoringSettings) -> None:
-        self._scoring, self._cuts = scoring, Cuts(TickSettings(), scoring.window_ns)
+        self._scoring, self._cuts = scoring, Cuts(TickSettings(), scoring.range_ns)
         self._scored = 0
         self.now_ns = EARLIEST_NS
         """The engine's clock, which stays behind the events that wait."""
@@ -45,7 +45,7 @@ class CatchUp:
 
     def rehearse(self, now_ns: int, then: Mode = Mode.REHEARSE) -> Iterator[Tick]:
         """The ticks that score all that waits. The last one is at `now_ns`, and has the mode `then`."""
-        cuts, self._cuts, cuts_ns = self._cuts, Cuts(TickSettings(), self._scoring.window_ns), None
+        cuts, self._cuts, cuts_ns = self._cuts, Cuts(TickSettings(), self._scoring.range_ns), None
         self._scored += cuts.events
         if cuts.events:
             cuts_ns = cuts.times_ns(share=cuts.events / self._scored)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...state.links.events import ALL_TIME, in_window
+from ...state.links.events import ALL_TIME, in_range
 from ...state.native.arrays import Array, distinct, is_rising
 from ..live.watermark import Watermark
 from ..runtime.settings import DEFAULT_TICKS, TickSettings
@@ -16,8 +16,8 @@ _STRAY_SHARE = 0.05  # of the log's span, by which a stray lies beyond the rest
 class Cuts:
     """Sees every time once and keeps little. What it gives does not depend on their order."""
 
-    def __init__(self, settings: TickSettings, window_ns: tuple[int, int] = ALL_TIME) -> None:
-        self._ticks, self._every_ns, self._window_ns = settings.ticks or DEFAULT_TICKS, settings.every_ns, window_ns
+    def __init__(self, settings: TickSettings, range_ns: tuple[int, int] = ALL_TIME) -> None:
+        self._ticks, self._every_ns, self._range_ns = settings.ticks or DEFAULT_TICKS, settings.every_ns, range_ns
         self._intervals: list[Array] = []
         self._tallies: list[tuple[Array, Array]] = []  # distinct times, rising, and their numbers of events
         self._tallied = 0
@@ -26,8 +26,8 @@ class Cuts:
         self.events = 0
 
     def see(self, times_ns: Array) -> None:
-        if self._window_ns != ALL_TIME:
-            times_ns = times_ns[in_window(times_ns, self._window_ns)]
+        if self._range_ns != ALL_TIME:
+            times_ns = times_ns[in_range(times_ns, self._range_ns)]
         self.events += len(times_ns)
         rising = is_rising(times_ns)
         self._keep_newest(times_ns[-_NEWEST:] if rising else times_ns)

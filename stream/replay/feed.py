@@ -34,7 +34,7 @@ class ReplayFeed:
         `on_receipt` is called for each encoded block in order, and gives its events that are still to be loaded.
         """
         self._scoring, self._awards, self._on_scored, self._save_models = scoring, awards, on_scored, save_models
-        self._on_receipt, self._cuts = on_receipt, Cuts(settings, scoring.window_ns)
+        self._on_receipt, self._cuts = on_receipt, Cuts(settings, scoring.range_ns)
         self._ticks = self._all_ticks(_in_shares(batches, cluster))
         self._scoring_ticks = 0
         self.alerts: list[Alert] = []
@@ -63,7 +63,7 @@ class ReplayFeed:
                     if left:
                         yield Tick(shares=[left], mode=Mode.LOAD)
         if not self._cuts.events:
-            within = "" if self._scoring.window_ns == ALL_TIME else " within --since and --until"
+            within = "" if self._scoring.range_ns == ALL_TIME else " within --since and --until"
             raise FirstlightError(f"the log has no events{within}")
 
         pa.default_memory_pool().release_unused()  # Arrow would keep what decoding took
