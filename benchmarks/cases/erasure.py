@@ -60,7 +60,7 @@ def run(bench: Bench) -> Iterator[Figure]:
 
 def _doomed(users_file: Path) -> list[str]:
     """From those with the longest ids, as none of them is the start of another."""
-    users = pl.read_ndjson(users_file).filter(pl.col("user").str.starts_with("m"))["user"]
+    users = pl.read_ndjson(users_file, schema={"user": pl.String}).filter(pl.col("user").str.starts_with("m"))["user"]
     longest = users.filter(users.str.len_bytes() == users.str.len_bytes().max())
     return longest.sample(min(_USERS, len(longest) // 4), seed=0).to_list()
 

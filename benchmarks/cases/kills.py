@@ -124,7 +124,8 @@ def _differences(out: Path, expected: Path) -> int:
     totals = ("events", "rejected", "links", "users", "items", "popular_items", "discoveries", "discoverers")
     wrong = sum(ours[name] != theirs[name] for name in (*totals, "threshold", "alert_threshold"))
     columns = ("user", "links", "discoveries", "surprisal", "discoverer", "growth_evidence", "graded_links")
-    ours, theirs = (set(pl.read_ndjson(each / "users.jsonl").select(columns).rows()) for each in (out, expected))
+    tables = (pl.read_ndjson(each / "users.jsonl", infer_schema_length=None) for each in (out, expected))
+    ours, theirs = (set(table.select(columns).rows()) for table in tables)
     return wrong + len(ours ^ theirs)
 
 

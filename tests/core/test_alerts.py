@@ -64,7 +64,7 @@ def filler():
 
 
 def test_an_alert_stays_open_below_the_alert_threshold():
-    engine, _ = alerting_engine(picks_per_day=0)
+    engine, _ = alerting_engine(picks_per_day=0, rule="adjusted")
     between = 0
     for start in range(0, 2000, 20):  # late links, which dilute the surprisal
         late = [("scout", f"i{number}", START_S + number * HOUR_S + 3000) for number in range(start, start + 20)]

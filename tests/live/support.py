@@ -128,7 +128,7 @@ class Site:
         return [(alert["user"], alert["status"]) for alert in self.alerts() if alert["kind"] == "discoverer"]
 
     def scores(self):
-        return pl.read_ndjson(self.out / "users.jsonl").select(SCORES).sort("user").rows()
+        return pl.read_ndjson(self.out / "users.jsonl", infer_schema_length=None).select(SCORES).sort("user").rows()
 
     def rejects(self):
         return rows(self.state / "rejected.jsonl")
