@@ -32,7 +32,7 @@ class Figure:
     @property
     def missed(self) -> bool:
         too_high = self.at_most is not None and self.value > self.at_most
-        return too_high or (self.at_least is not None and self.value < self.at_least)
+        return bool(too_high or (self.at_least is not None and self.value < self.at_least))
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,7 @@ from ..stream.storage.progress import Progress
 from ..stream.storage.settings_changes import review_settings
 from .assembly import awards_of, build_engine, engine_settings, needs_ratings
 from .settings_fit import FitFeed
+from .warm_up import warm_up
 
 _log = logging.getLogger(__name__)
 
@@ -71,6 +72,7 @@ def run_live(settings: Settings, state: Path, out: Path | None, stop: Stop) -> N
             settings, alerts=alerts, models=snapshot.models(), live=True, dropped=folder.outbox.dropped
         )
         stack.callback(engine.close)
+        warm_up(settings[ScoringSettings])
         upkeep = Upkeep(folder, status.checkpoints, status.delivery, settings[ScoringSettings].retain_ns)
         screening = Screening(folder, upkeep, status.intake.skipped)
         catch_up = CatchUp(settings[ScoringSettings])
