@@ -109,6 +109,7 @@ def trigger_latencies_ms(broker: Broker, load: Path, users: Iterable[str], secon
     publish = [FIRSTLIGHT, "publish", load, "--brokers", broker.address, "--topic", "events", "--rate", RATE]
     cluster = Cluster(Clients(KafkaSettings(brokers=broker.address)))
     sent: dict[str, float] = {}
+    waiting: dict[str, str] = {}  # the user of each trigger that has raised no alert yet
     latencies = []
     with subprocess.Popen(list(map(str, publish)), stdout=subprocess.DEVNULL) as publisher:
         try:
@@ -116,14 +117,19 @@ def trigger_latencies_ms(broker: Broker, load: Path, users: Iterable[str], secon
             while _records(cluster) < first + RATE and publisher.poll() is None:
                 time.sleep(0.05)
             began_at, first = time.perf_counter(), _records(cluster)
-            while len(latencies) < count:
+            while waiting or len(sent) < count:
                 now = time.perf_counter()
                 if len(sent) < count and now >= began_at + len(sent) / 50:
                     event = {"user": users[len(sent) % len(users)], "item": f"trigger-{len(sent)}"}
-                    sent[event["item"]] = now
+                    sent[event["item"]], waiting[event["item"]] = now, event["user"]
                     producer.produce("events", orjson.dumps(event | {"timestamp": int(time.time()), "rating": 5}))
-                if (message := consumer.poll(0.002)) and (item := orjson.loads(message.value()).get("item")) in sent:
-                    latencies.append(time.perf_counter() - sent[item])
+                alert = orjson.loads(message.value()) if (message := consumer.poll(0.002)) else {}
+                if waiting.pop(alert.get("item"), None):
+                    latencies.append(time.perf_counter() - sent[alert["item"]])
+                elif sent and (alert.get("kind"), alert.get("status")) == ("discoverer", "resolved"):
+                    # Triggers never grow, so they can wear a user's evidence down.
+                    users = [user for user in users if user != alert["user"]]
+                    waiting = {item: user for item, user in waiting.items() if user != alert["user"]}
                 if now > began_at + seconds + 60:
                     raise RuntimeError(f"only {len(latencies)} of {count} triggers raised an alert")
             if (rate := (_records(cluster) - first) / (time.perf_counter() - began_at)) < 0.97 * RATE:

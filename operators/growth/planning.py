@@ -11,7 +11,8 @@ from ..links.step import LinkTimes
 # A pass is due when this share of the links has changed, so its cost is a constant for each change.
 _LIVE_SHARE, _SMALL_LOG_SHARE, _LARGE_LOG_SHARE = 0.005, 0.05, 0.2
 _LARGE_LOG = 1_000_000  # graded links
-_LINKS_PER_CHANGE = 8  # that a live tick grades beyond its one period
+# A live tick with events earns the grading of so many links, so that most such ticks grade none and stay short.
+_LINKS_PER_CHANGE, _TICKS_PER_PERIOD = 4, 64
 
 
 class Plan(NamedTuple):
@@ -28,6 +29,7 @@ class PlanningStep:
         self._timeline, self._left_out = Timeline(), Timeline()
         self._links = self._changes = 0  # the second since the last pass began
         self._last: Portion | None = None
+        self._earned_periods = 0.0
 
     def __call__(self, header: TickHeader, shards: list[LinkTimes], graded_links: list[int]) -> Plan:
         changes = 0
@@ -46,11 +48,15 @@ class PlanningStep:
         spread = self._live and header.mode is Mode.SCORE and not at_once
         if last and spread and not last.ends:
             grid, first = last.grid, last.end
+            self._earned_periods += _LINKS_PER_CHANGE * changes / PERIOD_LINKS + 1 / _TICKS_PER_PERIOD
+            if changes and self._earned_periods < 1:
+                return Plan(None, is_unfinished=True)
         elif at_once or self._changes > (_LIVE_SHARE if spread else share) * self._links:
             grid, first = Grid.of(self._timeline, self._left_out, graded_links[0], header.from_ns, header.now_ns), 0
             self._changes = 0
         else:
             return Plan()
-        end = min(first + 1 + _LINKS_PER_CHANGE * changes // PERIOD_LINKS, grid.periods) if spread else grid.periods
+        periods, self._earned_periods = divmod(self._earned_periods, 1)
+        end = min(first + max(int(periods), 1), grid.periods) if spread else grid.periods
         self._last = Portion(grid, first, end)
         return Plan(self._last, not self._last.ends or self._changes > _LIVE_SHARE * self._links)
