@@ -44,7 +44,9 @@ def test_an_alert_leaves_when_the_stream_goes_quiet(log):
 
 def test_recovery_brings_back_the_events_and_the_open_alerts(log, features, tmp_path):
     records = log.to_dicts()
-    flow, alerts, _ = flow_of([*records[:22_500], testing.TestingSource.ABORT(), *records[22_500:], NEW], **features)
+    # A pick has the cutoff from before its tick, so the log must have been scored by the time that it comes.
+    after = [*records[22_500:], testing.TestingSource.PAUSE(timedelta(seconds=0.5)), NEW]
+    flow, alerts, _ = flow_of([*records[:22_500], testing.TestingSource.ABORT(), *after], **features)
     init_db_dir(tmp_path, 1)
     for _ in range(2):
         before = len(alerts)
