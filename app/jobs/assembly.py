@@ -77,6 +77,10 @@ def serve_as_worker(settings: Settings, live: bool = False) -> bool:
     cluster = settings[WorkerSettings]
     if cluster.process_id:
         from ..stream.runtime.dataflow import run_dataflow
+        from .warm_up import warm_up
 
-        run_dataflow(build_engine(settings, live=live), None, cluster)
+        engine = build_engine(settings, live=live)
+        if live:
+            warm_up(engine.scoring)
+        run_dataflow(engine, None, cluster)
     return cluster.process_id > 0
