@@ -1,4 +1,4 @@
-"""Times and durations as people write and read them."""
+"""Counts, times and durations as people write and read them."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -9,6 +9,10 @@ from ..state.errors import FirstlightError
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 def duration_ns(text: str, flag: str) -> int:

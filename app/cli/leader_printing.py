@@ -8,10 +8,11 @@ import polars as pl
 
 from ..operators.discoverers.ranking import Row, ranked
 from ..operators.settings import alert_bars
+from ..operators.units import counted
 from ..output.console import plain, print_table
 from ..output.result import Result
 from ..queries.verdicts import verdict, with_basis
-from ..queries.wording import counted, ordinal
+from ..queries.wording import ordinal
 from ..state.growth.scales import PLACES
 
 

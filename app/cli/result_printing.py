@@ -1,8 +1,8 @@
 """A replay's result on the terminal."""
 
+from ..operators.units import counted
 from ..output.console import plain
 from ..output.result import Result
-from ..queries.wording import counted
 from ..stream.formats.event_types import describe_types
 from .leader_printing import print_leaders
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..config.settings import Settings
+from ..operators.units import counted
 from ..state.errors import FirstlightError
 from ..stream.kafka.clients import Clients
 from ..stream.kafka.settings import KafkaSettings
 from ..stream.sinks.delivery import Delivery
-from ..stream.sinks.health import counted
 from ..stream.sinks.resend import ResendRequest
 from ..stream.sinks.settings import SinkSettings
 from ..stream.sinks.undelivered import Undelivered
@@ -34,7 +34,8 @@ def resend(settings: Settings, state: Path) -> str:
             if is_named:
                 _deliver(settings, folder)
             elif count:
-                return f"The next run sends {counted(count)} again. To send now, give --webhook or --alerts-topic."
+                alerts = counted(count, "alert")
+                return f"The next run sends {alerts} again. To send now, give --webhook or --alerts-topic."
     except InUse:
         deadline = time.monotonic() + sinks.sink_timeout
         while any(request.is_open for request in requests.values()) and time.monotonic() < deadline:
@@ -43,12 +44,12 @@ def resend(settings: Settings, state: Path) -> str:
     for sink, request in requests.items():
         if request.is_open:
             raise FirstlightError(
-                f"the {sink} sink has not taken its {counted(after.count(sink))} yet. The request stands, and a run "
-                "with that sink sends them as soon as it can"
+                f"the {sink} sink has not taken its {counted(after.count(sink), 'alert')} yet. The request stands, "
+                "and a run with that sink sends them as soon as it can"
             )
     if after.count():
-        raise FirstlightError(f"{counted(after.count())} refused again; {after.path} says why")
-    return f"Sent {counted(count)} again." if count else f"No alert is set aside in {state}."
+        raise FirstlightError(f"{counted(after.count(), 'alert')} refused again; {after.path} says why")
+    return f"Sent {counted(count, 'alert')} again." if count else f"No alert is set aside in {state}."
 
 
 def _deliver(settings: Settings, folder: StateFolder) -> None:

@@ -5,10 +5,10 @@ from typing import Any
 
 from ..operators.engine.inspection import Obstacle
 from ..operators.settings import alert_bars
+from ..operators.units import counted
 from ..state.growth.scales import PLACES
 from ..state.growth.threshold import LEAST_SITTINGS
 from .answers import User
-from .wording import counted
 
 _PUPPETS = "turned down, followers look like puppets"
 _OLD_ITEMS = "turned down, discoveries on old items"

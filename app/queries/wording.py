@@ -3,13 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ..operators.units import counted
 from .answers import Link, User
 
 KINDS = {"discoverer": "Discoverer", "pick": "Pick", "perceptive": "Perceptive", "rising_item": "Rising"}
-
-
-def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 def ordinal(place: int) -> str:

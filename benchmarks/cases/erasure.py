@@ -15,14 +15,14 @@ from scripts.kafka import Broker
 
 from ..harness import FIRSTLIGHT, Bench, Figure, measure
 from ..live_rig import LIVE, RATE, Run, alerting_users, later_load, trigger_latencies_ms
+from .restart import large_log
 
-_NETFLIXES = 3.4  # the log of the restart case
 _USERS = 1000
 
 
 def run(bench: Bench) -> Iterator[Figure]:
     seconds = max(6, 70 * bench.scale)
-    log = bench.log("netflix", scale=_NETFLIXES, planted=max(1, int(60 * bench.scale)))
+    log = large_log(bench)
     state, alerts, ids = bench.scratch / "state", bench.scratch / "alerts.jsonl", bench.scratch / "users.txt"
     bench.replay(log, "--state", state, repeats=1)
     links = orjson.loads((bench.scratch / "out" / "summary.json").read_bytes())["links"]

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import orjson
@@ -15,9 +16,13 @@ from ..live_rig import LIVE, Run, alerting_users, later_load, trigger_latencies_
 _NETFLIXES = 3.4  # 128 million events, about a fifth of them repeats
 
 
+def large_log(bench: Bench) -> Path:
+    return bench.log("netflix", scale=_NETFLIXES, planted=max(1, int(60 * bench.scale)))
+
+
 def run(bench: Bench) -> Iterator[Figure]:
     seconds = max(12, 30 * bench.scale)
-    log = bench.log("netflix", scale=_NETFLIXES, planted=max(1, int(60 * bench.scale)))
+    log = large_log(bench)
     state, alerts = bench.scratch / "state", bench.scratch / "alerts.jsonl"
     bench.replay(log, "--state", state, repeats=1)
     replay = bench.replay(log, repeats=1)

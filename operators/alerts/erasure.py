@@ -15,16 +15,16 @@ def is_notice(alert: Alert) -> bool:
 
 def redacted(alert: Alert, subjects: Subjects) -> Alert | None:
     """None if the alert is about one of the subjects, and otherwise a copy whose evidence does not name them."""
-    return None if _names(alert, subjects) else dict(_without(alert, subjects))
+    return None if is_about(alert, subjects) else dict(_without(alert, subjects))
 
 
-def _names(value: Any, subjects: Subjects) -> bool:
+def is_about(value: Any, subjects: Subjects) -> bool:
     return isinstance(value, dict) and (value.get("user") in subjects.users or value.get("item") in subjects.items)
 
 
 def _without(value: Any, subjects: Subjects) -> Any:
     if isinstance(value, list):
-        return [_without(each, subjects) for each in value if not _names(each, subjects)]
+        return [_without(each, subjects) for each in value if not is_about(each, subjects)]
     if isinstance(value, dict):
-        return {name: _without(each, subjects) for name, each in value.items() if not _names(each, subjects)}
+        return {name: _without(each, subjects) for name, each in value.items() if not is_about(each, subjects)}
     return value

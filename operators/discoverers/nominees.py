@@ -99,7 +99,7 @@ class NomineesStep:
         names, (fires, holds) = list(row_of), self._rule.judge(scores, adjusted, nominees.totals, last)
         by_growth: dict[str, float] = {}
         if growth := scores.growth:
-            puppeteers = [row_of[x] for x, why in refused.items() if why.discoveries is None and x in row_of]
+            puppeteers = [row_of[x] for x, why in refused.items() if why.reason == "puppets" and x in row_of]
             evidence = np.where(growth.sittings >= LEAST_SITTINGS, growth.evidence, -np.inf)
             evidence[puppeteers] = -np.inf
             bar = growth_threshold(evidence, self._tested)

@@ -55,7 +55,7 @@ class UserShard:
         self._outgrowing = np.empty(0, np.int64)
 
     def count(self, header: TickHeader, shards: list[UserNews]) -> Counted:
-        remapper, counts, risers = self.remapper, self.counts, []
+        remapper, counts, gainers, losers = self.remapper, self.counts, [], []
         for sender, news in enumerate(shards):
             remapper.learn(sender, news.delta)
             counts.make_room(len(remapper.names))
@@ -66,12 +66,14 @@ class UserShard:
                 counts.add_early_links(users, sign)
             for users, sign in (gained, +1), (lost, -1):
                 counts.add_discoveries(users, sign)
-            risers += [gained, unlinked]
+            gainers.append(gained)
+            losers.append(unlinked)
+        unlinked = np.concatenate(losers)
         if self.growth:
             self.growth.make_room(len(remapper.names))
-            if len(unlinked := np.concatenate(risers[1::2])):
+            if len(unlinked):
                 self.growth.forget(unlinked[counts.links[unlinked] == 0])
-        return Counted(remapper, np.concatenate(risers))
+        return Counted(remapper, np.concatenate([*gainers, unlinked]))
 
     def report(
         self, header: TickHeader, alerting: list[Texts], risers: list[Array], rates: list[Rates], tested: list[Tested]

@@ -72,6 +72,7 @@ class Engine:
         self.steps = self._wired(live)
         self.from_ns = EARLIEST_NS
         """Earlier links do not count for their users."""
+        self._window_ns = scoring.window_ns
         self._ticks = 0
         self._fingerprint = zlib.crc32(repr((scoring, shards, bool(branches), max_rating, live)).encode())
 
@@ -84,8 +85,8 @@ class Engine:
         """Number a tick, and hand out its shares."""
         branches_done = int(min(self._ticks, self._branches.done_through))
         self._ticks += tick.mode is not Mode.LOAD
-        if (window_ns := self.scoring.window_ns) and tick.mode is not Mode.LOAD:
-            self.from_ns = max(self.from_ns, tick.now_ns - window_ns)
+        if self._window_ns and tick.mode is not Mode.LOAD:
+            self.from_ns = max(self.from_ns, tick.now_ns - self._window_ns)
         header = TickHeader(
             number=self._ticks,
             now_ns=tick.now_ns,

@@ -58,7 +58,7 @@ class Inspector:
         if user in (alerting.rehearsed or ()):
             return "held"
         if refusal := alerting.refused.get(user):
-            return "puppets" if refusal.discoveries is None else "old_items"
+            return refusal.reason
         sittings = [x.growth.latest.sittings[x.known(wanted)].sum() for x in self._engine.user_shards if x.growth]
         return "few_sittings" if sittings and sum(sittings) < LEAST_SITTINGS else None
 

@@ -26,7 +26,7 @@ _ONE, _HALF = np.uint64(1), np.uint64(32)
 
 
 class Store(NamedTuple):
-    """The arrays of a `Interner`, for kernels."""
+    """The arrays of an `Interner`, for kernels."""
 
     words: Array  # entries: a word of length and number, then the text padded with zeros to whole words
     places: Array  # by number, where the entry starts, or 0 if the number is free

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..ids.texts import Texts
-from ..native.arrays import Array, is_rising
+from ..native.arrays import Array, frozen, is_rising
 
 SECOND_NS = 10**9
 DAY_NS = 86_400 * SECOND_NS
@@ -31,6 +31,12 @@ class Events:
     def __len__(self) -> int:
         return len(self.time_ns)
 
+    @property
+    def nbytes(self) -> int:
+        """The memory that holding them takes."""
+        ids = (array for texts in (self.user, self.item) for array in (texts.offsets, texts.data, texts.codes))
+        return sum(array.nbytes for array in (*ids, self.time_ns, self.rating, self.removed) if array is not None)
+
     def take(self, rows: Array) -> Events:
         optional = _taken(self.rating, rows), _taken(self.removed, rows)
         return Events(self.user.take(rows), self.item.take(rows), self.time_ns[rows], *optional)
@@ -47,7 +53,7 @@ NO_EVENTS = Events(Texts.of([]), Texts.of([]), np.empty(0, np.int64))
 
 @dataclass(frozen=True, slots=True)
 class Numbered:
-    """Events whose ids are the uint32 numbers that a `Interner` gave them."""
+    """Events whose ids are the uint32 numbers that an `Interner` gave them."""
 
     user: Array
     item: Array
@@ -67,6 +73,10 @@ class Numbered:
 
     def ratings(self) -> Array:
         return _or_unrated(self.rating, len(self))
+
+    def frozen(self) -> tuple[Array, Array, Array]:
+        """The users, items and times, as kernels take them."""
+        return frozen(self.user, np.uint32), frozen(self.item, np.uint32), frozen(self.time_ns, np.int64)
 
     def by_time(self) -> Numbered:
         """Those that share a time are in no set order."""

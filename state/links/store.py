@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import FirstlightError
 from ..ids.interner import MISSING
-from ..native.arrays import Array, Numbering, distinct, frozen, give_back, grown
+from ..native.arrays import Array, Numbering, distinct, give_back, grown
 from ..native.table import GrowingTable
 from . import pairs, repeats
 from .chains import Chains
@@ -184,9 +184,8 @@ class LinkStore:
         self._table.make_room(count, self.end, self._index)
         new, slots = self._entries.peek(count), self._table.slots
         repeated = RepeatedEvents(*(np.empty(count, dtype) for dtype in (np.uint32, np.uint32, np.int64)))
-        columns = frozen(events.user, np.uint32), frozen(events.item, np.uint32), frozen(events.time_ns, np.int64)
         ring = np.empty(pairs.RING, np.uint64)
-        added = pairs.find_or_add(slots, pairs.entry_mask(slots), self.pairs, columns, new, ring, repeated)
+        added = pairs.find_or_add(slots, pairs.entry_mask(slots), self.pairs, events.frozen(), new, ring, repeated)
         new, repeated = new[:added], RepeatedEvents(*(each[: count - added] for each in repeated))
         reused = new[: self._entries.take(added)]
         self._table.inserted(added, reused, self._index)

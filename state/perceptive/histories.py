@@ -24,8 +24,7 @@ class Rated(NamedTuple):
 
     @classmethod
     def of(cls, ratings: Numbered) -> "Rated":
-        user, item = frozen(ratings.user, np.uint32), frozen(ratings.item, np.uint32)
-        return cls(user, item, frozen(ratings.time_ns, np.int64), frozen(ratings.ratings(), np.float32))
+        return cls(*ratings.frozen(), frozen(ratings.ratings(), np.float32))
 
     def take(self, rows: Array) -> "Rated":
         return Rated(*(column[rows] for column in self))

@@ -91,7 +91,7 @@ class ForecastStore:
     def add(self, links: Numbered) -> None:
         """Fold in links that are in order, closing the horizons that end before them."""
         self._reserve_forecasts(len(self) + len(links))
-        fold(self.records, *_columns(links), np.empty((len(links), TASTES), np.float32))
+        fold(self.records, *links.frozen(), np.empty((len(links), TASTES), np.float32))
 
     def backdate(self, changes: Changes) -> Changes:
         """Give the links that only became older their new times, and return the other changes."""
@@ -101,14 +101,14 @@ class ForecastStore:
         older[older] = added.time_ns[rows[older]] < removed.time_ns[older]
         if not older.any():
             return changes
-        backdate(self.records, *_columns(removed.take(older)), frozen(added.time_ns[rows[older]], np.int64))
+        backdate(self.records, *removed.take(older).frozen(), frozen(added.time_ns[rows[older]], np.int64))
         return Changes(removed.take(~older), added.take(np.delete(np.arange(len(added)), rows[older])))
 
     def withdraw(self, links: Numbered) -> Array:
         """Take out links that were added. Returns the items whose open forecast is now void."""
         forecast_of = self.records.items["forecast"]
         at_risk = distinct(links.item[forecast_of[links.item] > self.closed])
-        withdraw(self.records, *_columns(links))
+        withdraw(self.records, *links.frozen())
         voided: Array = at_risk[forecast_of[at_risk] == 0]
         return voided
 
@@ -179,7 +179,3 @@ class ForecastStore:
             records = records._replace(features=features)
             self._progress["first_featured"] = self.learned
         self.records = records
-
-
-def _columns(links: Numbered) -> tuple[Array, Array, Array]:
-    return frozen(links.user, np.uint32), frozen(links.item, np.uint32), frozen(links.time_ns, np.int64)

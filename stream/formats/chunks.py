@@ -49,9 +49,8 @@ class Chunk:
     @property
     def nbytes(self) -> int:
         """About how much memory it holds."""
-        ids = sum(each.data.nbytes + each.offsets.nbytes for each in (self.events.user, self.events.item))
         rejects = 0 if self.rejects is None else int(self.rejects.estimated_size())
-        return ids + self.events.time_ns.nbytes + rejects + (limits.RECORD_BYTES if self.encoded else 0)
+        return self.events.nbytes + rejects + (limits.RECORD_BYTES if self.encoded else 0)
 
 
 class BlockReceipt(NamedTuple):

@@ -61,15 +61,15 @@ class ReadSettings(Struct, frozen=True, kw_only=True):
 
     @property
     def event_types(self) -> list[str]:
-        return _split(self.event_type)
+        return split_types(self.event_type)
 
     @property
     def remove_types(self) -> list[str]:
-        return _split(self.remove_type)
+        return split_types(self.remove_type)
 
     @property
     def ignore_types(self) -> list[str]:
-        return _split(self.ignore_type)
+        return split_types(self.ignore_type)
 
     @property
     def column_names(self) -> list[str]:
@@ -77,7 +77,7 @@ class ReadSettings(Struct, frozen=True, kw_only=True):
         return [name.strip() for name in names]
 
 
-def _split(lists: tuple[str, ...]) -> list[str]:
+def split_types(lists: tuple[str, ...]) -> list[str]:
     return [name.strip() for names in lists for name in names.split(",")]
 
 

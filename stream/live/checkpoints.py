@@ -12,7 +12,6 @@ from typing import Any, TypeVar
 from ...state.links.events import Events, Expired
 from ..kafka.decoding import RejectedRecord
 from ..sinks.dead_letters import DeadLetters
-from ..storage.encoding import size_bytes
 from ..storage.folder import StateFolder
 from ..storage.progress import Progress
 
@@ -79,7 +78,7 @@ class Checkpoints:
         if events:
             unstaged.events.append(events)
             unstaged.event_count += len(events)
-            unstaged.size_bytes += size_bytes(events)
+            unstaged.size_bytes += events.nbytes
         unstaged.rejects += rejects
         unstaged.size_bytes += sum(each.size for each in rejects)
 

@@ -6,12 +6,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ...operators.engine.ticks import Alert
+from ...operators.units import counted
 from ...state.errors import FirstlightError
 from ..kafka.clients import Clients
 from ..storage.folder import StateFolder
 from .dead_letters import DeadLetters
 from .endpoint import Endpoint
-from .health import SinkHealth, counted
+from .health import SinkHealth
 from .lines import FileSink, StdoutSink
 from .settings import SinkSettings
 from .topic import TopicSink
@@ -76,7 +77,8 @@ class Delivery:
         if self._finite and (shortfalls := list(self._shortfalls())):
             raise FirstlightError("; ".join(shortfalls))
         if count := self.undelivered.count():
-            _log.warning("%s holds %s; `firstlight resend` sends them again", self.undelivered.path, counted(count))
+            held = counted(count, "alert")
+            _log.warning("%s holds %s; `firstlight resend` sends them again", self.undelivered.path, held)
 
     @contextmanager
     def revising(self) -> Iterator[None]:
@@ -108,12 +110,13 @@ class Delivery:
         for sink in self._alert_sinks():
             if sink.waiting:
                 cause = sink.failure or f"it took nothing for {sink.idle_s:.0f} s"
-                yield f"the {sink.name} sink has not taken {counted(sink.waiting)} ({cause}); the next start sends them"
+                waiting = counted(sink.waiting, "alert")
+                yield f"the {sink.name} sink has not taken {waiting} ({cause}); the next start sends them"
             if sink.refusal and not sink.set_aside:
                 yield f"the {sink.name} sink refused its last alert ({sink.refusal})"
             elif sink.refused and sink.set_aside:
                 yield (
-                    f"the {sink.name} sink refused {counted(sink.refused)}; {self.undelivered.path} says why, "
+                    f"the {sink.name} sink refused {counted(sink.refused, 'alert')}; {self.undelivered.path} says why, "
                     "and `firstlight resend` sends them again"
                 )
 

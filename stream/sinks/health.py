@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from ...operators.units import counted
+
 STUCK_AFTER_S = 10.0
 
 
@@ -26,7 +28,3 @@ class SinkHealth(NamedTuple):
             cause = self.failure or f"it has taken nothing for {self.idle_s:.0f} s"
             return f"the {self.name} sink is stuck with {counted(self.waiting, self.unit)} waiting ({cause})"
         return self.refusal and f"the {self.name} sink refused its last alert ({self.refusal})"
-
-
-def counted(count: int, unit: str = "alert") -> str:
-    return f"{count:,} {unit}{'' if count == 1 else 's'}"

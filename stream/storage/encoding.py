@@ -43,12 +43,6 @@ def without(events: Events, gone: Array) -> Events:
     return Events(_used(kept.user), _used(kept.item), kept.time_ns, kept.rating, kept.removed)
 
 
-def size_bytes(events: Events) -> int:
-    """The memory that holding these events takes."""
-    ids = (array for texts in (events.user, events.item) for array in (texts.offsets, texts.data, texts.codes))
-    return sum(array.nbytes for array in (*ids, events.time_ns, events.rating, events.removed) if array is not None)
-
-
 def _dictionary(columns: Sequence[Texts]) -> Texts:
     names = Interner()
     codes = np.concatenate([names.intern(column) for column in columns])

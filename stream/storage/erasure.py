@@ -7,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ...operators.alerts.erasure import is_notice, redacted
+from ...operators.alerts.erasure import is_about, is_notice, redacted
 from ...operators.alerts.tracker import AlertTracker
-from ...operators.engine.ticks import Alert
 from ...state.ids.interner import MISSING, Interner
 from ...state.ids.texts import Texts
 from ...state.links.events import DAY_NS, EARLIEST_NS, Events, Subjects
@@ -43,7 +42,7 @@ def finish_requests(folder: StateFolder) -> None:
     """While no engine and no sink is at work on the folder."""
     while request := Request.oldest(folder.path):
         erasure, outbox = Erasure(folder, request), folder.outbox
-        theirs = [entry.alert for entry in outbox.entries if erasure.concerns(entry.alert)]
+        theirs = [entry.alert for entry in outbox.entries if is_about(entry.alert, erasure.subjects)]
         now_ns = folder.manifest.progress.now_ns
         outbox.add(AlertTracker(theirs, outbox.dropped).erase(erasure.subjects, now_ns, tick=0))
         for _ in erasure.erase_events():
@@ -72,9 +71,6 @@ class Erasure:
             if len(names):
                 theirs |= names.find(ids) != MISSING
         return theirs
-
-    def concerns(self, alert: Alert) -> bool:
-        return alert.get("user") in self.subjects.users or alert.get("item") in self.subjects.items
 
     def erase_events(self) -> Iterator[None]:
         """Pauses after each segment, when checkpoints may be taken."""
@@ -132,4 +128,5 @@ class Erasure:
                 self._alerts += 1
 
     def _notices(self) -> int:
-        return sum(is_notice(alert) and self.concerns(alert) for _, alert in yielding(self._folder.outbox.entries))
+        entries = yielding(self._folder.outbox.entries)
+        return sum(is_notice(alert) and is_about(alert, self.subjects) for _, alert in entries)

@@ -7,7 +7,6 @@ from typing import Any, Self
 from ...operators.engine.ticks import Alert, Outcome
 from ...state.errors import FirstlightError
 from ...state.links.events import Events, Expired
-from .encoding import size_bytes
 from .expiry import sweep_expired
 from .folder import StateFolder
 from .progress import Progress
@@ -34,11 +33,11 @@ class ReplayKeeper(StateFolder):
 
     def add(self, events: Events) -> None:
         """From any one thread. Now and then it stops to write a segment."""
-        if not fits(self._events + len(events), self._bytes + size_bytes(events)):
+        if not fits(self._events + len(events), self._bytes + events.nbytes):
             self.stage(self._unstaged)
             self._unstaged, self._events, self._bytes = [], 0, 0
         self._unstaged.append(events)
-        self._events, self._bytes = self._events + len(events), self._bytes + size_bytes(events)
+        self._events, self._bytes = self._events + len(events), self._bytes + events.nbytes
 
     def record(self, outcome: Outcome) -> None:
         if outcome.expired:

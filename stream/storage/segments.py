@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ...state.links.events import Events
 from .disk import Damaged, check_version, write_blob
-from .encoding import from_batch, size_bytes
+from .encoding import from_batch
 from .manifest import Segment
 
 FORMAT = 2  # adds the column `removed`
@@ -47,7 +47,7 @@ def grouped(parts: Iterable[Events]) -> Iterator[list[Events]]:
     group: list[Events] = []
     events = size = 0
     for part in filter(None, parts):
-        part_size = size_bytes(part)
+        part_size = part.nbytes
         if group and not fits(events + len(part), size + part_size):
             yield group
             group, events, size = [], 0, 0

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from ...state.errors import FirstlightError
+from ..formats.settings import split_types
 from .manifest import Manifest
 
 _log = logging.getLogger(__name__)
@@ -54,4 +55,4 @@ def _review_types(stored: Mapping[str, Any], settings: Mapping[str, Any]) -> Non
 
 
 def _types(settings: Mapping[str, Any], name: str) -> set[str]:
-    return {each.strip().casefold() for names in settings.get(name, ()) for each in names.split(",")}
+    return {each.casefold() for each in split_types(settings.get(name, ()))}

@@ -10,7 +10,7 @@ from ...state.ids.interner import Interner
 from ...state.ids.texts import Texts
 from ...state.ids.tie_break import id_hashes
 from ...state.links.events import EARLIEST_NS, Events, Expired
-from ...state.native.arrays import Array
+from ...state.native.arrays import Array, distinct
 
 FOLDER = "tombstones"
 
@@ -111,6 +111,4 @@ class Tombstones:
 
     def expired_hashes(self) -> Array:
         """Of every item that has ever expired, each once."""
-        hashes = np.concatenate([np.frombuffer(self.contents.get("expired", b""), HASH), self.expiring.rows["hash"]])
-        hashes.sort()
-        return np.concatenate([hashes[:1], hashes[1:][hashes[1:] != hashes[:-1]]])
+        return distinct(np.append(np.frombuffer(self.contents.get("expired", b""), HASH), self.expiring.rows["hash"]))
