@@ -27,6 +27,8 @@ class Events:
     rating: Array | None = None
     removed: Array | None = None
     """Which events withdraw a link, as an un-like does. None if none does."""
+    category: Texts | None = None
+    """Of the item, or empty where an event names none. None if not read."""
 
     def __len__(self) -> int:
         return len(self.time_ns)
@@ -34,12 +36,17 @@ class Events:
     @property
     def nbytes(self) -> int:
         """The memory that holding them takes."""
-        ids = (array for texts in (self.user, self.item) for array in (texts.offsets, texts.data, texts.codes))
+        columns = filter(None, (self.user, self.item, self.category))
+        ids = (array for texts in columns for array in (texts.offsets, texts.data, texts.codes))
         return sum(array.nbytes for array in (*ids, self.time_ns, self.rating, self.removed) if array is not None)
 
     def take(self, rows: Array) -> Events:
         optional = _taken(self.rating, rows), _taken(self.removed, rows)
-        return Events(self.user.take(rows), self.item.take(rows), self.time_ns[rows], *optional)
+        category = None if self.category is None else self.category.take(rows)
+        return Events(self.user.take(rows), self.item.take(rows), self.time_ns[rows], *optional, category)
+
+    def categories(self) -> Texts:
+        return Texts.of([""]).take(np.zeros(len(self), np.uint32)) if self.category is None else self.category
 
     def removals(self) -> Array:
         return _or_kept(self.removed, len(self))

@@ -23,6 +23,8 @@ def to_batch(parts: Sequence[Events], shared: bool = False) -> pa.RecordBatch:
         columns["rating"] = np.concatenate([part.ratings() for part in parts])
     if any(part.removed is not None and part.removed.any() for part in parts):
         columns["removed"] = np.concatenate([part.removals() for part in parts])
+    if any(part.category is not None for part in parts):
+        columns["category"] = _to_arrow(dictionary([part.categories() for part in parts]))
     return pa.record_batch(columns)
 
 
@@ -32,7 +34,8 @@ def from_batch(batch: pa.RecordBatch) -> Events:
         for name in ("rating", "removed")
     )
     user, item = Texts.from_arrow(batch["user"]), Texts.from_arrow(batch["item"])
-    return Events(user, item, batch["time_ns"].to_numpy(), rating, removed)
+    category = Texts.from_arrow(batch["category"]) if "category" in batch.schema.names else None
+    return Events(user, item, batch["time_ns"].to_numpy(), rating, removed, category)
 
 
 def without(events: Events, gone: Array) -> Events:
@@ -40,7 +43,8 @@ def without(events: Events, gone: Array) -> Events:
     if not gone.any():
         return events
     kept = events.take(np.flatnonzero(~gone))
-    return Events(_used(kept.user), _used(kept.item), kept.time_ns, kept.rating, kept.removed)
+    category = None if kept.category is None else _used(kept.category)
+    return Events(_used(kept.user), _used(kept.item), kept.time_ns, kept.rating, kept.removed, category)
 
 
 def _dictionary(columns: Sequence[Texts]) -> Texts:
