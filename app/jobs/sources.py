@@ -43,7 +43,8 @@ class Reading:
         self._source, self._settings, self._progress, self._keep = source, settings, progress, keep
         cluster = settings[WorkerSettings]
         self._fit = SettingsFit(settings)
-        self._cluster = cluster if lend and not self._fit.needs_ids else WorkerSettings(workers=cluster.workers)
+        needs_events = self._fit.needs_ids or settings[ReadSettings].category
+        self._cluster = cluster if lend and not needs_events else WorkerSettings(workers=cluster.workers)
         self._uncounted: deque[Chunk] = deque()  # from the oldest block that is still out, to keep rejects in order
         self.rejects = RejectLog()
         self.types = TypeCounts(settings[ReadSettings])

@@ -3,7 +3,7 @@
 import logging
 
 from ...state.links.events import Awards
-from ..formats.awards import AwardDecoder
+from ..formats.awards import decode_awards
 from ..formats.settings import ReadSettings
 from ..kafka.batches import RecordBatch
 from ..kafka.clients import Clients
@@ -24,7 +24,7 @@ class AwardTopic:
         partitions = cluster.partitions([topic])
         self._starts, self._ends = cluster.oldest(partitions), cluster.ends(partitions)
         self._reader: Reader | None = None
-        self._decoder = AwardDecoder(reading)
+        self._reading = reading
 
     def read_to_end(self) -> list[Awards]:
         return [
@@ -43,8 +43,10 @@ class AwardTopic:
             self._reader.close()
 
     def _decode(self, batch: RecordBatch) -> list[Awards]:
-        parts, rejects = self._decoder.decode(batch.values)
+        if not batch.values:
+            return []
+        awards, rejects = decode_awards(batch.values, self._reading)
         for row, reason in rejects:
             where = RejectedRecord(batch.messages[row], reason).row()
             log.warning("skipped the award at %(source)s offset %(offset)s: %(reason)s", where)
-        return parts
+        return [awards] if len(awards.item) else []

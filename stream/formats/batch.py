@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,8 @@ import pyarrow as pa
 from ...state.ids.texts import as_series
 from ...state.native.arrays import Array
 
-Role: TypeAlias = Literal["user", "item", "time", "rating", "type", "type1", "type2", "type3", "type4"]
+Role: TypeAlias = str
+"""What a column is read for, such as `user`, `item`, `time`, `rating`, `category` or `type`."""
 LOOSE_TYPES: tuple[Role, ...] = ("type1", "type2", "type3", "type4")
 """Without --event-type, the fields that may hold an event's type. They may as well be unrelated, so none is required
 and nothing in them is a fault. With it there is one, `type`."""

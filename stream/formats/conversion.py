@@ -6,8 +6,10 @@ import numpy as np
 import polars as pl
 
 from ...state.errors import FirstlightError
+from ...state.ids.texts import Texts
 from ...state.links.events import Events
 from ...state.native.arrays import Array
+from . import limits
 from .batch import LOOSE_TYPES, Column, Faults, Role, series
 from .event_types import Meaning, TypeCounts, TypedRows, read_types
 from .ids import as_text, read_ids
@@ -52,7 +54,8 @@ def convert(
         rating = _read_ratings(column, faults if ratings else None)
     elif ratings and (~faults.mask() if removed is None else ~faults.mask() & ~removed).any():
         raise FirstlightError("found no rating; name it with --rating")
-    events = Events(user, item, time_ns, rating, removed)
+    category = _read_categories(columns["category"]) if "category" in columns else None
+    events = Events(user, item, time_ns, rating, removed, category)
     if not faults:
         return Converted(events, None, np.empty(0, np.int64), 0)
     dropped = faults.mask()
@@ -72,6 +75,12 @@ def _read_types(
     else:
         names = [as_text(series(columns[role]), role, Faults(faults.size)) for role in LOOSE_TYPES if role in columns]
     return read_types(names, settings, counts) if names else TypedRows(None, {})
+
+
+def _read_categories(column: Column) -> Texts:
+    """One that is unusable is no category, and no fault."""
+    text = as_text(series(column), "category", Faults(len(column))).str.strip_chars().fill_null("")
+    return Texts.from_series(text.set(text.str.len_bytes() > limits.ID_BYTES, ""))
 
 
 def _read_ratings(column: pl.Series, faults: Faults | None) -> Array:

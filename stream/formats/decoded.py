@@ -1,8 +1,10 @@
 """What a batch of Kafka values comes to, and how two readings of it are put together."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from ...state.ids.texts import Texts
 from ...state.links.events import Events
@@ -37,11 +39,15 @@ class Decoded(NamedTuple):
 
 
 def _joined(*parts: Events) -> Events:
+    def texts(columns: Iterable[Texts]) -> Texts:
+        return Texts.from_series(pl.concat(map(Texts.to_series, columns)))
+
     removed = np.concatenate([part.removals() for part in parts])
     return Events(
-        Texts.of(user for part in parts for user in part.user.to_list()),
-        Texts.of(item for part in parts for item in part.item.to_list()),
+        texts(part.user for part in parts),
+        texts(part.item for part in parts),
         np.concatenate([part.time_ns for part in parts]),
         np.concatenate([part.ratings() for part in parts]),
         removed if removed.any() else None,
+        None if parts[0].category is None else texts(part.categories() for part in parts),
     )

@@ -88,7 +88,7 @@ def naming(source: str) -> Iterator[None]:
     try:
         yield
     except FirstlightError as error:
-        raise FirstlightError(f"{source}: {error}") from None
+        raise type(error)(f"{source}: {error}") from None
     except (OSError, pa.ArrowException, pl.exceptions.PolarsError, UnicodeError) as error:
         detail = str(error).strip().partition("\n")[0]
         cause = getattr(error, "strerror", None) or f"damaged or cut short ({detail})"

@@ -141,7 +141,9 @@ def _with_nul(block: Block) -> Array | bool:
 
 def _type_of(role: Role, values: list[Any]) -> pa.DataType:
     numbers = [value for value in values if type(value) in (int, float, Decimal)]
-    if len(numbers) < sum(type(value) is str for value in values) or (role in LOOSE_TYPES and not numbers):
+    if len(numbers) < sum(type(value) is str for value in values) or (
+        role in (*LOOSE_TYPES, "category") and not numbers
+    ):
         return _TEXT
     if role == "rating":
         return _RATING

@@ -47,6 +47,7 @@ _FLAGS: dict[Role, str] = {
     "item": "--item",
     "time": "--time",
     "rating": "--rating",
+    "category": "--category",
     "type": "--event-field",
 }
 
@@ -67,12 +68,16 @@ class Wanted:
     optional: Collection[Role] = ()
     types: ReadSettings | None = None
     """Given, any fields that may hold event types are found too."""
+    borrowed: bool = False
+    """Whether the given names are another source's, so that the usual ones will do where they are absent."""
 
     @classmethod
     def for_events(cls, settings: ReadSettings, *, ratings: bool, keep_ratings: bool) -> "Wanted":
         given: dict[Role, str | None] = {"user": settings.user, "item": settings.item, "time": settings.time}
         if ratings or keep_ratings:
             given["rating"] = settings.rating
+        if settings.category:
+            given["category"] = settings.category
         if settings.event_type:
             given["type"] = settings.event_field
         optional: list[Role] = [] if ratings or settings.rating else ["rating"]
@@ -107,16 +112,20 @@ class Wanted:
 
     def candidates(self, role: Role, names: Sequence[str]) -> list[str]:
         if given := self.given[role]:
-            return [name for name in names if name == given] or [
-                name for name in names if name.strip().casefold() == given.strip().casefold()
-            ]
+            alike = [name for name in names if name.strip().casefold() == given.strip().casefold()]
+            if alike or not self.borrowed:
+                return [name for name in alike if name == given] or alike
         free = [name for name in names if name not in self.given.values()]
         for pattern in filter(None, (_USUAL_NAMES[role], _FALLBACK_NAMES.get(role))):
-            # `user.id` counts as `userid`. Only if nothing fits are outer names left off, as in `payload.user.id`.
-            for outer in range(4):
-                if found := [name for name in free if pattern.fullmatch(_letters(name, outer))]:
-                    return found
+            if found := named_like(pattern, free):
+                return found
         return []
+
+
+def named_like(pattern: str | re.Pattern[str], names: Sequence[str]) -> list[str]:
+    """`user.id` counts as `userid`. Only if nothing fits are outer names left off, as in `payload.user.id`."""
+    fitting = ([name for name in names if re.fullmatch(pattern, _letters(name, outer))] for outer in range(4))
+    return next(filter(None, fitting), [])
 
 
 def with_type_fields(mapping: Mapping, names: Sequence[str], settings: ReadSettings) -> Mapping:

@@ -70,7 +70,7 @@ class RecordDecoder:
         self._columns: ColumnReader | None = None
         self._type_fields, self.types = TypeFields(read_settings), TypeCounts(read_settings)
         self._events = self._unclear = 0
-        self._registry = _open_registry(record_settings) if record_settings.schema_registry else None
+        self._registry = open_registry(record_settings)
         before = {name: remembered.get(name, value) for name, value in self._reading().items()}
         self.is_changed = bool(remembered) and before != self._reading()
         """Whether the settings have replaced some of what was remembered."""
@@ -145,7 +145,7 @@ class RecordDecoder:
 
     @property
     def _is_settled(self) -> bool:
-        return self._mapping.keys() >= self._given.keys() - {"time", "rating"}
+        return self._mapping.keys() >= self._given.keys() - {"time", "rating", "category"}
 
     def _find_fields(self, records: list[Any], has_record_times: bool) -> Mapping:
         """The fields for the roles that are still open."""
@@ -158,6 +158,7 @@ class RecordDecoder:
                 return find_fields(sample, Wanted(unknown, unknown.keys()))
             return {}
         optional: list[Role] = ["time"] if has_record_times and not settings.time else []
+        optional.append("category")
         sample = sample_objects(records, settings)
         if settings.rating or not self.needs_ratings or has_no_link(sample, settings):
             optional.append("rating")
@@ -193,7 +194,9 @@ class RecordDecoder:
         return Decoded(NO_EVENTS, rows[:0], list(enumerate(faults.reasons(rows))), 0)
 
 
-def _open_registry(settings: RecordSettings) -> "Registry":
+def open_registry(settings: RecordSettings) -> "Registry | None":
+    if not settings.schema_registry:
+        return None
     try:
         from .registry import Registry
     except ImportError:

@@ -20,6 +20,9 @@ class ReadSettings(Struct, frozen=True, kw_only=True):
     item: Annotated[str | None, Meta(description="Column or field of the item.", extra=_NAME)] = None
     time: Annotated[str | None, Meta(description="Column or field of the time.", extra=_NAME)] = None
     rating: Annotated[str | None, Meta(description="Column or field of the rating.", extra=_NAME)] = None
+    category: Annotated[
+        str | None, Meta(description="Column or field of the item's category, if it is to be read.", extra=_NAME)
+    ] = None
     columns: Annotated[
         str | tuple[str, ...] | None,
         Meta(description="Names for the columns of a file with no header.", extra={"metavar": "A,B,C"}),

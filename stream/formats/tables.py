@@ -99,7 +99,7 @@ def _batches(parts: Iterable[pa.RecordBatch], mapping: Mapping) -> Iterator[Batc
             found = dict(leaves(part.schema.names, part.columns))
             columns = {role: found[name] for role, name in mapping.items()}
             for piece in _pieces(columns, part.num_rows):
-                yield _batch(piece, Faults(rows := len(piece["item"])), mapping, row)
+                yield _batch(piece, Faults(rows := len(next(iter(piece.values())))), mapping, row)
                 row += rows
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from firstlight.state.errors import FirstlightError
 from firstlight.state.links.events import EARLIEST_NS
-from firstlight.stream.formats.awards import AwardDecoder, read_awards
+from firstlight.stream.formats.awards import decode_awards, read_awards
 from firstlight.stream.formats.settings import ReadSettings
 from tests.formats.support import SECOND, utc
 
@@ -41,7 +41,7 @@ def test_no_award_or_date_is_dropped_quietly(saved, text, message):
 
 def test_values_may_differ_in_their_fields():
     values = [b'{"item": "007"}', b"junk", b'{"movie_id": 7, "date": "1929-05-16"}', b'{"item": 1, "date": "soon"}']
-    parts, rejects = AwardDecoder(ReadSettings()).decode(values)
-    awards = [award for part in parts for award in zip(part.item.to_list(), part.time_ns, strict=True)]
+    found, rejects = decode_awards(values, ReadSettings())
+    awards = list(zip(found.item.to_list(), found.time_ns, strict=True))
     assert awards == [("007", EARLIEST_NS), ("7", utc(1929, 5, 16))]
     assert [row for row, _ in rejects] == [1, 3]

@@ -1,0 +1,62 @@
+"""The catalogue of items: `item`, `name`, `category`, `url` and `released_ns`, with nulls where they are not given."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from ...state.errors import FirstlightError
+from ...state.native.arrays import Array
+from .batch import Faults, Role
+from .item_tables import decode_item_values, read_item_table
+from .mapping import MissingColumnError, Wanted, named_like
+from .records import open_registry
+from .settings import ReadSettings, RecordSettings
+
+# No flag chooses between these, so the first that fits is taken.
+_NAMES: dict[Role, list[str]] = {
+    "name": ["name", "title", "(item|product|movie|book)(name|title)"],
+    "category": ["category", "(item|product|main)?category(name|code|id)?", "genres?"],
+    "url": ["url", "link", "(item|product)url"],
+    "time": ["released?(at|on|date|time)?", "(launch(ed)?|published)(at|on|date)"],
+}
+_NEEDS = "a catalogue needs a header with `item` and any of `name`, `category`, `url` and `released`"
+
+
+def read_catalog(source: Any, settings: ReadSettings) -> pl.DataFrame:
+    """From a path or a table, in any format a log may have."""
+    name = source if isinstance(source, str | os.PathLike) else "the table"
+    try:
+        table = read_item_table(source, _columns(settings), settings)
+    except MissingColumnError:
+        raise FirstlightError(f"{name}: {_NEEDS}") from None
+    if not any(table[role].count() for role in _NAMES):
+        raise FirstlightError(f"{name}: {_NEEDS}" if table.height else f"{name} lists no items")
+    return table.rename({"time": "released_ns"})
+
+
+class CatalogDecoder:
+    def __init__(self, settings: ReadSettings, record_settings: RecordSettings) -> None:
+        self._settings, self._registry = settings, open_registry(record_settings)
+
+    def decode(self, values: list[bytes]) -> tuple[pl.DataFrame, Array, list[tuple[int, str]]]:
+        """As `decode_item_values`. May raise `RegistryUnavailableError`."""
+        faults = Faults(len(values))
+        records = self._registry.unwrap(values, faults) if self._registry else values
+        table, rows, rejects = decode_item_values(records, faults, _columns(self._settings), self._settings)
+        return table.rename({"time": "released_ns"}), rows, rejects
+
+
+class _CatalogColumns(Wanted):
+    def candidates(self, role: Role, names: Sequence[str]) -> list[str]:
+        if role in _NAMES:
+            return next(filter(None, (named_like(pattern, names) for pattern in _NAMES[role])), [])[:1]
+        # A column called `id` is likelier to hold the log's items than a title or an address is.
+        described = {name for each in _NAMES for name in self.candidates(each, names)}
+        others = [name for name in names if name not in described or name == self.given[role]]
+        return super().candidates(role, others) or named_like("id", names) or super().candidates(role, names)
+
+
+def _columns(settings: ReadSettings) -> Wanted:
+    return _CatalogColumns({"item": settings.item} | dict.fromkeys(_NAMES), optional=list(_NAMES), borrowed=True)
