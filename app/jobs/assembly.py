@@ -81,6 +81,6 @@ def serve_as_worker(settings: Settings, live: bool = False) -> bool:
 
         engine = build_engine(settings, live=live)
         if live:
-            warm_up(engine.scoring)
+            warm_up(engine)
         run_dataflow(engine, None, cluster)
     return cluster.process_id > 0

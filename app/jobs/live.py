@@ -72,7 +72,7 @@ def run_live(settings: Settings, state: Path, out: Path | None, stop: Stop) -> N
             settings, alerts=alerts, models=snapshot.models(), live=True, dropped=folder.outbox.dropped
         )
         stack.callback(engine.close)
-        warm_up(settings[ScoringSettings])
+        warm_up(engine)
         upkeep = Upkeep(folder, status.checkpoints, status.delivery, settings[ScoringSettings].retain_ns)
         screening = Screening(folder, upkeep, status.intake.skipped)
         catch_up = CatchUp(settings[ScoringSettings])

@@ -1,6 +1,7 @@
 """Plays a small log before a run starts, so that the run never stops to compile or load a kernel."""
 
 import functools
+from collections.abc import Sequence
 from contextlib import closing
 
 import numpy as np
@@ -13,15 +14,19 @@ from ..state.links.events import DAY_NS, Events, Subjects
 from ..stream.storage.tombstones import rows_of
 
 _ITEMS, _HIT_EVERY = 1200, 100
+_MORE_ITEMS = 20_000  # each at a time of its own, which outgrows the first hash tables and the bins of a timeline
 
 
-def warm_up(scoring: ScoringSettings) -> None:
-    _play(ScoringSettings(rule=scoring.rule, retain=scoring.retain and "2000d", window=scoring.window and "2000d"))
+def warm_up(engine: Engine) -> None:
+    """Uses another engine like this one."""
+    own = engine.scoring
+    scoring = ScoringSettings(rule=own.rule, retain=own.retain and "2000d", window=own.window and "2000d")
+    _play(scoring, min(engine.shards, 2))
 
 
 @functools.cache
-def _play(scoring: ScoringSettings) -> None:
-    """An alert, a pick, a removal, an erasure, and then a silence in which everything expires."""
+def _play(scoring: ScoringSettings, shards: int) -> None:
+    """An alert, a pick, a removal, an erasure, growth, and then a silence in which everything expires."""
     rows = [(f"user-{(item + n) % 97}", item, item) for item in range(_ITEMS) for n in range(1 + item % 3)]
     for hit in range(_HIT_EVERY // 2, _ITEMS, _HIT_EVERY):
         rows += [("scout", hit, hit - 1), *((f"user-{n}", hit, hit) for n in range(30))]
@@ -31,16 +36,18 @@ def _play(scoring: ScoringSettings) -> None:
         Tick(_events([("scout", _ITEMS, _ITEMS)]), now_ns=now_ns),
         Tick(_events([("scout", _HIT_EVERY // 2, _ITEMS)], removed=True), now_ns=now_ns),
         Tick(now_ns=now_ns, erase=erased),
+        Tick(_events([("user-0", _ITEMS + n, _ITEMS - n / _MORE_ITEMS) for n in range(_MORE_ITEMS)]), now_ns=now_ns),
         *[Tick(now_ns=4 * now_ns)] * 3,
     )
-    with closing(Engine(scoring, live=True)) as engine:
+    with closing(Engine(scoring, shards, live=True)) as engine:
         for tick in ticks:
             engine.advance(tick)
     rows_of(Texts.of(erased.users), now_ns, now_ns)
 
 
-def _events(rows: list[tuple[str, int, int]], removed: bool = False) -> Events:
+def _events(rows: Sequence[tuple[str, int, float]], removed: bool = False) -> Events:
     """From users, items and days."""
     users, items, days = zip(*rows, strict=True)
     removals = np.ones(len(rows), np.bool_) if removed else None
-    return Events(Texts.of(users), Texts.of(list(map(str, items))), np.array(days) * DAY_NS, None, removals)
+    times_ns = (np.array(days) * DAY_NS).astype(np.int64)
+    return Events(Texts.of(users), Texts.of(list(map(str, items))), times_ns, None, removals)
