@@ -26,6 +26,9 @@ from ..output.result import Result
 from ..output.settings import OutputSettings
 from ..pages.report import render_report
 from ..state.links.events import Events
+from ..state.links.index import LinkIndex
+from ..stream.formats.settings import ReadSettings
+from ..stream.formats.times import FLOOR_NS, UNIT_NS
 from ..stream.kafka.settings import KafkaSettings
 from ..stream.replay.cuts import Cuts
 from ..stream.runtime.settings import TickSettings
@@ -116,8 +119,12 @@ def run_backtest(source: Any, settings: Settings, progress: Progress = no_progre
         "version": VERSION,
         "log": _name_of(source) or ", ".join(settings[KafkaSettings].topic),
         "horizon_chosen": given_horizon is None,
+        "step_s": _step_seconds(settings[ReadSettings], index),
     }
-    return Backtest(result, heading | findings_of(study, settings[BacktestSettings], progress) | perceptive)
+    findings = heading | findings_of(study, settings[BacktestSettings], progress) | perceptive
+    if perceptive:
+        findings["verdicts"] |= perceptive["perceptive_details"].pop("verdicts", {})
+    return Backtest(result, findings)
 
 
 def _perceptive(batches: list[Events], settings: Settings, progress: Progress) -> dict[str, Any]:
@@ -125,6 +132,13 @@ def _perceptive(batches: list[Events], settings: Settings, progress: Progress) -
 
     details = evaluate_batches(batches, settings, progress)
     return {"perceptive": details.pop("perceptive"), "perceptive_details": details}
+
+
+def _step_seconds(reading: ReadSettings, index: LinkIndex) -> float | None:
+    """None if the times are dates."""
+    unit = reading.time_unit
+    are_steps = unit in ("m", "h", "d") or index.time_ns[len(index) // 2] < FLOOR_NS
+    return UNIT_NS[unit] / 1e9 if unit and are_steps else None
 
 
 def _name_of(source: Any) -> str | None:

@@ -1,9 +1,11 @@
 """Where the stylesheet, the scripts and the templates are."""
 
+import re
 from importlib.util import find_spec
 from pathlib import Path
 
 import jinja2
+from markupsafe import Markup, escape
 
 STATIC = Path(__file__).parent / "static"
 """Holds style.css, charts.js and logo.svg."""
@@ -18,10 +20,16 @@ def plotly_js() -> Path:
 
 def templates(*folders: Path) -> jinja2.Environment:
     """Templates from these folders, then from ours. Every value is escaped, and an unknown name is an error."""
-    return jinja2.Environment(
+    environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader([*folders, STATIC.parent / "templates", STATIC]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["flags"] = _with_flags_as_code
+    return environment
+
+
+def _with_flags_as_code(sentence: str) -> Markup:
+    return Markup(re.sub(r"--[a-z-]+", r"<code>\g<0></code>", str(escape(sentence))))

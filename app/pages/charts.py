@@ -4,7 +4,25 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .figures import ACCENT, BLUE, GREY, INK, Figure, Trace, axis, bars, figure, hover, label, line, log_axis, points
+from ..operators.units import counted, from_rfc3339, rfc3339
+from ..state.links.events import DAY_NS
+from .figures import (
+    ACCENT,
+    BLUE,
+    GREY,
+    INK,
+    Figure,
+    Trace,
+    axis,
+    bars,
+    figure,
+    hover,
+    label,
+    line,
+    log_axis,
+    points,
+    short_ids,
+)
 
 Row = Mapping[str, Any]
 
@@ -52,7 +70,7 @@ def combined_leaderboard(users: Sequence[Row], growth_threshold: float, alert_th
 def _ranking(
     users: Sequence[Row], traces: list[Trace], levels: list[tuple[str, float, str, str]], title: str, row_height: int
 ) -> Figure:
-    span, names = [len(users) - 0.4, -0.6], [label(user["user"], 18) for user in users]
+    span, names = [len(users) - 0.4, -0.6], [*map(label, short_ids([user["user"] for user in users], 18))]
     lines = [line(f"{name} {x:.1f}", [x, x], span, color, dash, hoverinfo="skip") for name, x, color, dash in levels]
     return figure(
         traces + lines,
@@ -65,12 +83,11 @@ def _ranking(
 
 def describe_user(user: Row) -> str:
     """Hover text for a row of users.jsonl."""
-    text = (
-        f"<b>{label(user['user'])}</b><br>{user['discoveries']:,} discoveries in {user['links']:,} links"
-        f"<br>surprisal {user['surprisal']:.1f}"
-    )
+    finds, links = counted(user["discoveries"], "discovery", "discoveries"), counted(user["links"], "link")
+    text = f"<b>{label(user['user'])}</b><br>{finds} in {links}<br>surprisal {user['surprisal']:.1f}"
     if "growth_evidence" in user:
-        text += f"<br>growth evidence {user['growth_evidence']:.1f}, from {user['graded_links']:,} graded links"
+        graded = counted(user["graded_links"], "graded link")
+        text += f"<br>growth evidence {user['growth_evidence']:.1f}, from {graded}"
     return text
 
 
@@ -78,7 +95,7 @@ def user_timeline(links: Sequence[Row], cutoff: int) -> Figure:
     """One user's links over time, each as high as its item's degree now.
 
     A link has `item`, `timestamp` (RFC 3339), `degree` and `place`: the user's place among the item's early adopters,
-    from 1, or None if they came later. Items whose degree is above `cutoff` are popular.
+    from 1, or None if they came later. It may have the item's `name`. Items whose degree is above `cutoff` are popular.
     """
     early = [link for link in links if link["place"] is not None]
     kinds = [
@@ -95,9 +112,17 @@ def user_timeline(links: Sequence[Row], cutoff: int) -> Figure:
     if links:
         times = [link["timestamp"] for link in links]
         traces.append(line("Popular above", [min(times), max(times)], [cutoff, cutoff], INK, "dot", hoverinfo="skip"))
-    return figure(traces, axis(type="date"), log_axis("Links the item has now"))
+    return figure(traces, date_axis([link["timestamp"] for link in links]), log_axis("Links the item has now"))
+
+
+def date_axis(timestamps: Sequence[str]) -> dict[str, Any]:
+    """Around a single moment it spans two days, where Plotly would count milliseconds."""
+    if len(set(timestamps)) != 1:
+        return axis(type="date")
+    return axis(type="date", range=[rfc3339(from_rfc3339(timestamps[0]) + side * DAY_NS) for side in (-1, 1)])
 
 
 def _describe_link(link: Row) -> str:
     place = "" if link["place"] is None else f"adopter {link['place']} of "
-    return f"<b>{label(link['item'])}</b><br>{link['timestamp']}<br>{place}{link['degree']:,} adopters"
+    name = label(link.get("name") or link["item"])
+    return f"<b>{name}</b><br>{link['timestamp']}<br>{place}{counted(link['degree'], 'adopter')}"

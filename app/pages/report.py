@@ -1,23 +1,25 @@
 """report.html: one file that needs no network, made from backtest.json alone."""
 
-import re
+from functools import partial
 from typing import Any
 
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
+from ..operators.units import counted
 from .assets import STATIC, plotly_js, templates
 from .perceptive_charts import MODELS, by_model
 from .report_charts import METHODS, charts_of
-from .spans import span_in_words
+from .spans import moment_in_words, span_in_words
 
 
 def render_report(findings: dict[str, Any]) -> str:
     environment = templates()
     environment.filters |= {
         "count": "{:,}".format,
-        "percent": "{:.0%}".format,
+        "counted": counted,
+        "percent": _percent,
+        "moment": partial(moment_in_words, step_s=findings["step_s"]),
         "span": span_in_words,
-        "flags": _with_flags_as_code,
     }
     ours = {name: (STATIC / name).read_text(encoding="utf-8") for name in ("style.css", "charts.js")}
     return environment.get_template("report.html").render(
@@ -31,5 +33,5 @@ def render_report(findings: dict[str, Any]) -> str:
     )
 
 
-def _with_flags_as_code(sentence: str) -> Markup:
-    return Markup(re.sub(r"--[a-z-]+", r"<code>\g<0></code>", escape(sentence)))
+def _percent(share: float) -> str:
+    return f"{100 * share:.2g}%" if abs(share) < 0.0995 else f"{share:.0%}"

@@ -1,4 +1,6 @@
-"""Lengths of time in words."""
+"""Times and lengths of time in words."""
+
+from ..operators.units import from_rfc3339
 
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
 
@@ -6,6 +8,15 @@ _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
 def unit_for(seconds: float) -> tuple[str, int]:
     """The name, and the length in seconds, of the largest unit that fits twice."""
     return next((unit for unit in _UNITS if seconds >= 2 * unit[1]), _UNITS[-1])
+
+
+def step_of(timestamp: str, step_s: float) -> float:
+    return from_rfc3339(timestamp) / round(step_s * 1e9)
+
+
+def moment_in_words(timestamp: str, step_s: float | None) -> str:
+    """The date, or the step if the log's times are plain steps of this length."""
+    return timestamp[:10] if step_s is None else f"step {step_of(timestamp, step_s):,.15g}"
 
 
 def span_in_words(seconds: float) -> str:

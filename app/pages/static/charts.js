@@ -57,7 +57,19 @@ const firstlightCharts = (() => {
       if (!key.endsWith("color")) return value;
       return Array.isArray(value) ? value.map(paint) : paint(value);
     });
-    return Plotly.react(element, painted);
+    return Plotly.react(element, painted).then(makeScalable);
+  }
+
+  // Nothing is drawn again for paper, so the stylesheet scales the drawing to fit there.
+  function makeScalable(element) {
+    const fit = () => {
+      for (const layer of element.querySelectorAll(".main-svg")) {
+        layer.setAttribute("viewBox", `0 0 ${layer.getAttribute("width")} ${layer.getAttribute("height")}`);
+      }
+    };
+    fit();
+    element.removeAllListeners("plotly_afterplot");
+    element.on("plotly_afterplot", fit);
   }
 
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
