@@ -24,6 +24,13 @@ class ScoringSettings(Struct, frozen=True, kw_only=True):
         float, Meta(ge=0.9, le=0.9999, description="Quantile of the largest chance surprisal that alerts must pass.")
     ] = 0.99
     picks_per_day: Annotated[int, Meta(ge=0, description="Most pick alerts for one user in a day of event time.")] = 5
+    lately: Annotated[
+        str | None,
+        Meta(
+            description="How far back the list of picks looks, such as 7d.  [default: as long as items grow]",
+            extra={"metavar": "DURATION"},
+        ),
+    ] = None
     since: Annotated[str | None, Meta(description="Leave out events before this time.", extra={"metavar": "TIME"})] = (
         None
     )
@@ -47,7 +54,7 @@ class ScoringSettings(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if re.search("[\ud800-\udfff]", "".join(self.ignore_user + self.ignore_item)):
             raise FirstlightError("an id to ignore is not UTF-8 text")
-        _ = self.retain_ns, self.window_ns
+        _ = self.retain_ns, self.window_ns, self.lately_ns
         since_ns, until_ns = self.range_ns
         if since_ns >= until_ns:
             raise FirstlightError("--since must be earlier than --until")
@@ -55,6 +62,10 @@ class ScoringSettings(Struct, frozen=True, kw_only=True):
     @property
     def grades_growth(self) -> bool:
         return self.rule == "combined"
+
+    @property
+    def lately_ns(self) -> int | None:
+        return None if self.lately is None else unmistakable_duration_ns(self.lately, "--lately")
 
     @property
     def window_ns(self) -> int | None:

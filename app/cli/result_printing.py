@@ -5,10 +5,12 @@ from ..output.console import plain
 from ..output.result import Result
 from ..stream.formats.event_types import describe_types
 from .leader_printing import print_leaders
+from .pick_printing import print_picks
 
 
 def print_result(result: Result, top: int) -> None:
     summary = result.summary
+    print_picks(result.extra["picking_now"], summary["picking_now"]["lately_seconds"], summary["alerting"], top)
     events, links, users, items = (counted(summary[f"{noun}s"], noun) for noun in ("event", "link", "user", "item"))
     print(f"{events} made {links} between {users} and {items}.")
     if summary.get("mapping"):

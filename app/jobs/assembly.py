@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..config.settings import Settings
+from ..operators.catalog.settings import CatalogSettings
 from ..operators.perceptive.settings import PerceptiveSettings
 from ..operators.rising.settings import RisingSettings
 from ..operators.settings import ScoringSettings
@@ -18,6 +20,7 @@ from ..stream.runtime.settings import WorkerSettings
 if TYPE_CHECKING:
     from ..operators.alerts.tracker import Dropped
     from ..operators.branches.protocol import Branch
+    from ..operators.catalog.catalog import Catalog
     from ..operators.engine.graph import Engine
     from ..operators.engine.ticks import Alert
     from ..state.links.events import Awards
@@ -31,7 +34,11 @@ def engine_settings(settings: Settings) -> dict[str, Any]:
     """The settings that bear on the results, for a summary."""
     perceptive = [PerceptiveSettings] if settings[PerceptiveSettings].enabled else []
     rising = [RisingSettings] if settings[RisingSettings].rising else []
-    return settings.of(ScoringSettings, *perceptive, *rising) | {"workers": settings[WorkerSettings].shards}
+    used = settings.of(ScoringSettings, *perceptive, *rising) | {"workers": settings[WorkerSettings].shards}
+    source = settings.get(CatalogSettings) or CatalogSettings()
+    if source.catalog is not None:
+        used["catalog"] = str(Path(source.catalog).absolute())  # for the commands that read a state folder
+    return used | ({} if source.catalog_topic is None else {"catalog_topic": source.catalog_topic})
 
 
 def build_engine(
@@ -41,10 +48,12 @@ def build_engine(
     models: Mapping[str, bytes] | None = None,
     live: bool = False,
     dropped: Dropped | None = None,
+    catalog: Catalog | None = None,
 ) -> Engine:
-    """From the sections in `sections.ENGINE`."""
+    """From the sections in `sections.ENGINE`. It reads the catalogue that they name, unless it is given one."""
     from ..operators.alerts.tracker import NONE_DROPPED
     from ..operators.engine.graph import Engine
+    from .catalogs import read_catalog_of
 
     say_when_compiling()
     scoring, branches = settings[ScoringSettings], list["Branch"]()
@@ -56,7 +65,8 @@ def build_engine(
         from ..operators.rising.branch import RisingBranch
 
         branches.append(RisingBranch(settings[RisingSettings], scoring))
-    return Engine(scoring, settings[WorkerSettings].shards, branches, alerts, models, live, dropped or NONE_DROPPED)
+    shards, catalog = settings[WorkerSettings].shards, read_catalog_of(settings) if catalog is None else catalog
+    return Engine(scoring, shards, branches, alerts, models, live, dropped or NONE_DROPPED, catalog)
 
 
 @contextmanager

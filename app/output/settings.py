@@ -11,4 +11,4 @@ class OutputSettings(Struct, frozen=True, kw_only=True):
     users_format: Annotated[Literal["jsonl", "parquet", "csv"], Meta(description="Format of the users table.")] = (
         "jsonl"
     )
-    top: Annotated[int, Meta(ge=0, description="How many users to print.")] = 10
+    top: Annotated[int, Meta(ge=0, description="How many picks and users to print.")] = 10

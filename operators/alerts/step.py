@@ -3,24 +3,29 @@
 import functools
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from ...state.links.events import Expired, Subjects
 from ..branches.protocol import Finding
 from ..branches.step import BranchOutput
+from ..catalog.catalog import Catalog
 from ..discoverers.picks import Picks
 from ..discoverers.tables import with_branch
 from ..discoverers.verdicts import Verdicts
 from ..engine.messages import TickHeader
-from ..engine.ticks import Alert, Mode, Outcome, Totals
+from ..engine.ticks import Alert, Mode, Outcome, Tables, Totals
+from ..picking.ranking import Forecasts, Picked
 from ..settings import ScoringSettings
-from .erasure import FORGOTTEN, redacted
+from .erasure import FORGOTTEN, is_notice, redacted
 from .tracker import AlertTracker
 
 
 class AlertsStep:
-    def __init__(self, scoring: ScoringSettings, tracker: AlertTracker) -> None:
-        self._picks_per_day, self._tracker = scoring.picks_per_day, tracker
+    def __init__(
+        self, scoring: ScoringSettings, tracker: AlertTracker, catalog: Catalog, forecasts: Forecasts | None
+    ) -> None:
+        self._scoring, self._tracker, self._catalog, self._forecasts = scoring, tracker, catalog, forecasts
         self.totals = Totals()
         self._erasing: deque[tuple[int, Subjects]] = deque()  # with the tick that began each
 
@@ -43,10 +48,21 @@ class AlertsStep:
         alerts += [tracker.announce(finding, tick) for finding in self._findings(now_ns, verdicts[0], picks)]
         alerts += [self._without_erased(alert) for alert in side.alerts]
         if tables:
-            tables = functools.reduce(with_branch, side.tables, tables)
-        news = [alert for alert in alerts if alert]
-        unfinished = bool(self._erasing), any(grading)
-        return Outcome(tick, now_ns, self.totals, news, side.models, tables, Expired.join(expired), *unfinished)
+            tables = self._with_items(functools.reduce(with_branch, side.tables, tables), verdicts[0], now_ns)
+        news = [alert if is_notice(alert) else self._catalog.named(alert) for alert in alerts if alert]
+        if (gone := Expired.join(expired)) and self._catalog:
+            self._catalog.expire(gone)
+        return Outcome(tick, now_ns, self.totals, news, side.models, tables, gone, bool(self._erasing), any(grading))
+
+    def _with_items(self, tables: Tables, verdicts: Verdicts, now_ns: int) -> Tables:
+        """With the list of picks, and with names in the other tables of items."""
+        catalog, alerting = self._catalog, tables.users.filter("alerting").iter_rows(named=True)
+        outgrowth = {row["user"]: row.get("outgrowth") for row in alerting}
+        scope = now_ns, self.totals.cutoff, self._scoring.lately_ns
+        listed = Picked(verdicts.early_links, outgrowth, *scope, catalog, self._forecasts).ranked()
+        extra = {name: catalog.with_names(table) if "item" in table else table for name, table in tables.extra.items()}
+        summary = tables.summary | {"picking_now": listed.summary()}
+        return replace(tables, summary=summary, extra={"picking_now": listed.table} | extra)
 
     def _erase(self, header: TickHeader, new: list[Subjects]) -> list[Alert]:
         """Twice over, since a side branch that trails may raise an alert about them in between."""
@@ -70,7 +86,7 @@ class AlertsStep:
             yield Finding("discoverer", "resolved", {"user": user}, now_ns, details)
         links = (link for each in picks for link in each.links)
         for pick in sorted(links, key=lambda pick: (pick.time_ns, pick.user, pick.item)):
-            if self._tracker.may_pick(pick.user, pick.time_ns, self._picks_per_day):
+            if self._tracker.may_pick(pick.user, pick.time_ns, self._scoring.picks_per_day):
                 details = {"evidence": {"place": pick.place, "degree": pick.place, "cutoff": picks[0].cutoff}}
                 yield Finding("pick", "firing", {"user": pick.user, "item": pick.item}, pick.time_ns, details)
         for user, details in sorted(verdicts.fired.items()):

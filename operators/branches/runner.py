@@ -1,7 +1,7 @@
 """Runs one side branch on a thread of its own."""
 
 from collections import deque
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from ...state.links.events import Changes
 from ..alerts.tracker import AlertTracker
@@ -40,6 +40,10 @@ class BranchThread:
             self._running.append((header.number, self._waiting_changes, job))
             self._waiting, self._waiting_changes = [], 0
         return alerts + self._collect(wait=True) if header.settle else alerts
+
+    def wait(self) -> None:
+        """Until it has worked through what it was handed. Its alerts still come with the next tick."""
+        wait([job for _, _, job in self._running])
 
     def save(self) -> Future[bytes]:
         return self._thread.submit(self.branch.save)

@@ -55,6 +55,10 @@ class BranchesStep:
             models = {name: job.result() for name, job in self._saving.popleft().items()}
         return BranchOutput(alerts, models, [thread.tables() for thread in self._threads] if header.last else [])
 
+    def wait(self) -> None:
+        for thread in self._threads:
+            thread.wait()
+
     def close(self) -> None:
         for thread in self._threads:
             thread.close()

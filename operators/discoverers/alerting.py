@@ -14,12 +14,13 @@ _REVIEW_SHARE = 0.25  # of the links have to change before a user who was turned
 class Refusal(NamedTuple):
     changes: int
     """How many links had come or gone by then."""
-    discoveries: int | None
-    """If it was these that were on old items. None for a user whose followers are puppets."""
+    reason: Literal["puppets", "old_items", "category"]
+    counted: int
+    of: int
+    """Captive followers of those looked at. Or, of all discoveries, those on old items or those that are usual."""
 
-    @property
-    def reason(self) -> Literal["puppets", "old_items"]:
-        return "puppets" if self.discoveries is None else "old_items"
+    def is_outdated(self, discoveries: int) -> bool:
+        return self.reason != "puppets" and self.of != discoveries
 
 
 class Alerting:
@@ -33,6 +34,10 @@ class Alerting:
 
     def announced(self) -> dict[str, Basis]:
         return {user: alert.get("basis", "surprisal") for user, alert in self._tracker.open("discoverer").items()}
+
+    def current(self) -> dict[str, Basis]:
+        """Those who are alerting, or would be if alerts were not held."""
+        return self.announced() if self.rehearsed is None else self.rehearsed
 
     def listed(self) -> Texts:
         """Those who are announced or rehearsed, for the shards."""

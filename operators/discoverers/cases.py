@@ -35,9 +35,9 @@ def growth_case(parts: Sequence[EarlyRecord], grades: Grades | None) -> dict[str
     """The links that counted most for a user and against them, from their early links on each shard."""
     if not (parts and grades):
         return {"best": [], "worst": [], "misses": 0}
-    time_ns, place, growth = map(np.concatenate, zip(*(part[1:] for part in parts), strict=True))
-    order = np.argsort(time_ns)
-    graded, usual, gain = grades.of(time_ns[order], place[order], growth[order])
+    time_ns, place, growth = map(np.concatenate, zip(*(part[1:-1] for part in parts), strict=True))
+    order, category = np.argsort(time_ns), Texts.join([part.category for part in parts])
+    graded, usual, gain = grades.of(time_ns[order], place[order], growth[order], category.take(order))
     rows, items = order[graded], Texts.join([part.item for part in parts])
 
     def leading(sign: int, chosen: Any, most: int) -> list[dict[str, Any]]:

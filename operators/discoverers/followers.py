@@ -32,7 +32,7 @@ class FollowersStep:
         return overlaps
 
 
-def has_puppets(user: str, shards: list[Overlaps]) -> bool:
-    """Whether most of those who followed the user do little else."""
+def captives(user: str, shards: list[Overlaps]) -> tuple[int, int]:
+    """How many of those who followed the user do little else, and how many were looked at."""
     links, shared = np.sum([each[user] for each in shards], axis=0)
-    return bool(2 * np.count_nonzero(shared >= CAPTIVE_SHARE * links) > len(links))
+    return int(np.count_nonzero(shared >= CAPTIVE_SHARE * links)), len(links)

@@ -24,6 +24,8 @@ class Inquiry(NamedTuple):
 
     to_vet: list[str]
     to_describe: list[str]
+    to_list: list[str]
+    """At a last tick, all who may be alerting after it."""
 
 
 class Candidates(NamedTuple):
@@ -45,7 +47,7 @@ class Nominees(NamedTuple):
     by_growth: dict[str, float] = {}  # noqa: RUF012
     """The evidence of all who pass, alerting or not, since the threshold depends on how many do."""
     tested: int = 0
-    inquiry: Inquiry = Inquiry([], [])
+    inquiry: Inquiry = Inquiry([], [], [])
 
 
 class NomineesStep:
@@ -70,11 +72,11 @@ class NomineesStep:
             self._alerting.review(changes, totals.links, erase[0].users if erase else ())
         self._tested = sum(tested) if tested else self._tested
         totals = replace(totals, users=sum(report.users for report in users), **self._thresholds)
+        announced = self._alerting.announced()
         if not header.mode.is_judged:
-            return Nominees(totals, self._null_level)
+            return Nominees(totals, self._null_level, inquiry=Inquiry([], [], [*announced] if header.last else []))
 
-        announced, rehearsed = self._alerting.announced(), self._alerting.rehearsed
-        before, nominees = announced if rehearsed is None else rehearsed, Nominees(totals, self._null_level, holding={})
+        before, nominees = self._alerting.current(), Nominees(totals, self._null_level, holding={})
         if parts := [report.candidates for report in users if report.candidates]:
             scores, tally = Scores.join(parts), np.sum(history, 0)
             row_of = dict(zip(scores.user.to_list(), range(len(scores)), strict=True))
@@ -84,7 +86,8 @@ class NomineesStep:
         rising = sorted(nominees.by_surprisal | (nominees.by_growth.keys() - before.keys()))
         changing = sorted({*rising, *(nominees.holding.keys() ^ announced.keys())}) if header.mode is Mode.SCORE else []
         vetted = rising if totals.growth_threshold is not None else []
-        return nominees._replace(tested=self._tested, inquiry=Inquiry(vetted, changing))
+        listed = [*{*announced, *before, *rising}] if header.last else []
+        return nominees._replace(tested=self._tested, inquiry=Inquiry(vetted, changing, listed))
 
     def _refresh(self, censuses: list[Census], p: float) -> None:
         largest = censuses[0].largest
@@ -111,7 +114,7 @@ class NomineesStep:
             user
             for row in np.flatnonzero(fires).tolist()
             if (user := names[row]) not in before
-            and (user not in refused or refused[user].discoveries not in (None, scores.discoveries[row]))
+            and (user not in refused or refused[user].is_outdated(scores.discoveries[row]))
         )
         holding = {user: basis for user, basis in before.items() if user in row_of and holds[row_of[user]]}
         return nominees._replace(candidates=candidates, holding=holding, by_surprisal=by_surprisal, by_growth=by_growth)

@@ -34,6 +34,7 @@ class PicksStep:
             return None
         users = shard.known(alerting[0])[1]
         entries = shard.store.links_of(users) if missed else entries[np.isin(shard.store.pairs.user[entries], users)]
+        entries = entries[shard.facts.are_released(shard.store.pairs.item[entries], shard.store.pairs.time_ns[entries])]
         if not len(entries):
             return None
         return Picks([find for find in shard.early_among(entries) if find.place <= cutoff], cutoff)

@@ -10,7 +10,12 @@ from .scores import Scores
 
 
 def final_tables(
-    everyone: Scores, adjusted: dict[str, float], alerting: Mapping[str, str], totals: Totals, null_level: float
+    everyone: Scores,
+    adjusted: dict[str, float],
+    alerting: Mapping[str, str],
+    good_at: Mapping[str, list[str]],
+    totals: Totals,
+    null_level: float,
 ) -> Tables:
     """`alerting` gives the basis of each open alert."""
     user, columns = pl.col("user"), everyone.columns()
@@ -33,6 +38,9 @@ def final_tables(
     )
     if everyone.growth:
         users = users.with_columns(basis=user.replace_strict(alerting, default=None, return_dtype=pl.String))
+    if rows := [(name, good_at[name]) for name in alerting if name in good_at]:
+        strengths = pl.DataFrame(rows, {"user": pl.String, "good_at": pl.List(pl.String)}, orient="row")
+        users = users.join(strengths, on="user", how="left", maintain_order="left")
     return Tables(users, {"discoverers": int(users["discoverer"].sum()), "null_level": null_level})
 
 

@@ -6,20 +6,24 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from ...state.growth.threshold import growth_threshold
+from ...state.native.arrays import Array
 from ...state.stats.surprisal import surprisals
 from ..engine.messages import TickHeader
 from ..engine.ticks import Mode, Tables, Totals
 from ..growth.payoffs import PayoffsStep
+from ..picking.strengths import Records
 from ..settings import ScoringSettings
 from .alerting import Alerting, Basis, Refusal
 from .cases import MOST_EVIDENCE_ITEMS, evidence_of, growth_case
+from .category_rates import advantages
 from .evidence import ShardEvidence
-from .followers import Overlaps, has_puppets
-from .nominees import Nominees
+from .followers import Overlaps, captives
+from .nominees import Candidates, Nominees
 from .rates import Rates
-from .rule import RULES, adjusted_surprisals
+from .rule import RULES
 from .scores import Scores
 from .tables import final_tables
 
@@ -33,6 +37,8 @@ class Verdicts(NamedTuple):
     resolved: dict[str, dict[str, Any]]
     """These two give each user's scores and evidence, as the alert has them."""
     tables: Tables | None
+    early_links: list[pl.DataFrame]
+    """At a last tick, those of all who are alerting, and perhaps of others."""
 
 
 class VerdictsStep:
@@ -59,16 +65,20 @@ class VerdictsStep:
         changed = now.keys() ^ before.keys()
         details = self._details(before | now, changed, nominees, totals, evidence) if changed else {}
 
-        tables = None
+        tables, early_links = None, [each.early_links for each in evidence if each.early_links is not None]
+        good_at = Records(early_links, self._payoffs.grades).good_at()
+        for user in details.keys() & good_at.keys():
+            details[user]["good_at"] = good_at[user]
         if header.last:
             found = nominees.candidates
             adjusted = dict(zip(found.row_of, found.adjusted.tolist(), strict=True)) if found else {}
-            tables = final_tables(Scores.join(everyone), adjusted, now, totals, nominees.null_level)
+            tables = final_tables(Scores.join(everyone), adjusted, now, good_at, totals, nominees.null_level)
             if self._scoring.grades_growth:
                 refused = sorted(self._alerting.refused.items())
                 tables.summary["turned_down"] = {user: why.reason for user, why in refused if user not in now}
         fired = {user: each for user, each in details.items() if user in now}
-        return Verdicts(totals, fired, {user: each for user, each in details.items() if user not in now}, tables)
+        resolved = {user: each for user, each in details.items() if user not in now}
+        return Verdicts(totals, fired, resolved, tables, early_links)
 
     def _accepted(
         self, nominees: Nominees, rates: Rates, evidence: list[ShardEvidence], overlaps: list[Overlaps]
@@ -76,26 +86,45 @@ class VerdictsStep:
         if not self._scoring.grades_growth:
             return dict.fromkeys(nominees.by_surprisal, "surprisal")
         vetted, refused = nominees.inquiry.to_vet, self._alerting.refused
-        puppeteers = {user for user in vetted if has_puppets(user, overlaps)}
-        refused |= dict.fromkeys(puppeteers, Refusal(rates.changes, None))
+        followers = {user: captives(user, overlaps) for user in vetted}
+        puppeteers = {user for user, (captive, looked_at) in followers.items() if 2 * captive > looked_at}
+        refused |= {user: Refusal(rates.changes, "puppets", *followers[user]) for user in puppeteers}
         # Puppets must not lower the threshold for everybody else.
         by_growth = {user: value for user, value in nominees.by_growth.items() if user not in puppeteers}
         self._growth_threshold = bar = growth_threshold(np.array([*by_growth.values()]), nominees.tested)
         accepted: dict[str, Basis] = {user: "growth" for user in vetted if by_growth.get(user, -math.inf) >= bar}
 
         if (candidates := nominees.candidates) and (users := sorted(nominees.by_surprisal - puppeteers)):
-            rows = np.array([candidates.row_of[user] for user in users])
-            scores, old = candidates.scores.take(rows), Counter(x for each in evidence for x in each.old_discoveries)
-            found = scores.discoveries - np.array([old[user] for user in users])
-            on_new = replace(scores, discoveries=found, surprisal=surprisals(scores.links, found, nominees.totals.p))
-            adjusted = adjusted_surprisals(on_new, candidates.tally[rows], rates.eras)
-            fires, _ = RULES[self._scoring.rule].judge(on_new, adjusted, nominees.totals, False)
-            for user, passes, discoveries in zip(users, fires.tolist(), scores.discoveries.tolist(), strict=True):
-                if passes:
-                    accepted.setdefault(user, "surprisal")
-                else:
-                    refused[user] = Refusal(rates.changes, discoveries)
+            refusals = self._refusals(users, candidates, nominees.totals, rates, evidence)
+            refused |= refusals
+            accepted |= dict.fromkeys(set(users) - refusals.keys() - accepted.keys(), "surprisal")
         return accepted
+
+    def _refusals(
+        self, users: list[str], candidates: Candidates, totals: Totals, rates: Rates, evidence: list[ShardEvidence]
+    ) -> dict[str, Refusal]:
+        """Judges surprisal again, without the discoveries on old items, and then at the rate of their categories."""
+        rows = np.array([candidates.row_of[user] for user in users])
+        scores, old = candidates.scores.take(rows), Counter(x for each in evidence for x in each.old_discoveries)
+        found = scores.discoveries - np.array([old[user] for user in users])
+        own_rates = rates.eras.mean_rates(candidates.tally[rows])
+
+        def fires(advantage: Array | float) -> Array:
+            plain, adjusted = (
+                surprisals(scores.links, found, np.minimum(advantage * p, 1)) for p in (totals.p, own_rates)
+            )
+            on_new = replace(scores, discoveries=found, surprisal=plain)
+            return RULES[self._scoring.rule].judge(on_new, adjusted, totals, False).fires
+
+        advantage = advantages(users, [each.by_category for each in evidence if each.by_category])
+        on_new_items, in_categories, refusals = fires(1.0), fires(advantage), {}
+        for row, user in enumerate(users):
+            discoveries, usual = int(scores.discoveries[row]), round(scores.links[row] * totals.p * advantage[row])
+            if not on_new_items[row]:
+                refusals[user] = Refusal(rates.changes, "old_items", old[user], discoveries)
+            elif not in_categories[row]:
+                refusals[user] = Refusal(rates.changes, "category", usual, discoveries)
+        return refusals
 
     def _details(
         self,

@@ -6,11 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from ...state.errors import FirstlightError
-from ...state.links.events import EARLIEST_NS
+from ...state.ids.texts import Texts
+from ...state.links.events import EARLIEST_NS, Events
 from ..alerts.step import AlertsStep
 from ..alerts.tracker import NONE_DROPPED, AlertTracker, Dropped
 from ..branches.protocol import Branch
 from ..branches.step import BranchesStep
+from ..catalog.catalog import Catalog
 from ..discoverers.adopters import AdoptersStep, ShardNews
 from ..discoverers.alerting import Alerting
 from ..discoverers.cutoff import CutoffStep, Popularity
@@ -32,9 +34,10 @@ from ..links.decode import DecodeStep
 from ..links.schedule import Schedule
 from ..links.shard import ItemShard
 from ..links.step import Folded, LinksStep
+from ..picking.forecasts import forecasts_of
 from ..settings import ScoringSettings
 from .messages import Admitted, StoreOrders, TickHeader
-from .ticks import Alert, Mode, Outcome, Tick, Totals
+from .ticks import Alert, Mode, Outcome, Share, Tick, Totals
 from .wiring import Graph, Step, whole
 
 _LOADING_STEPS = ("decode", "links", "alerts")
@@ -56,8 +59,10 @@ class Engine:
         models: Mapping[str, bytes] | None = None,
         live: bool = False,
         dropped: Dropped = NONE_DROPPED,
+        catalog: Catalog | None = None,
     ) -> None:
         self.scoring, self.shards, self.branches = scoring, shards, branches
+        self.catalog, self.forecasts = Catalog() if catalog is None else catalog, forecasts_of(branches)
         self.tracker = AlertTracker(alerts, dropped, bounded=live)
         self._adding_ahead = None if live else ThreadPoolExecutor(shards, thread_name_prefix="links")
         max_rating = next((branch.max_rating for branch in branches if branch.max_rating), None)
@@ -67,11 +72,11 @@ class Engine:
         self.user_shards = [UserShard(shared_users, scoring.grades_growth) for _ in range(shards)]
         self.rates, self.payoffs, self.alerting = RatesStep(), PayoffsStep(), Alerting(self.tracker)
         self._branches = BranchesStep(branches, only_shard, self.tracker, models or {}, live)
-        self._alerts = AlertsStep(scoring, self.tracker)
+        self._alerts = AlertsStep(scoring, self.tracker, self.catalog, self.forecasts)
         self.feed = Step[Admitted]("feed", ())
         self.steps = self._wired(live)
-        self.from_ns = EARLIEST_NS
-        """Earlier links do not count for their users."""
+        self.now_ns = self.from_ns = EARLIEST_NS
+        """The event clock, and the time before which links do not count for their users."""
         self._window_ns = scoring.window_ns
         self._ticks = 0
         self._fingerprint = zlib.crc32(repr((scoring, shards, bool(branches), max_rating, live)).encode())
@@ -85,8 +90,9 @@ class Engine:
         """Number a tick, and hand out its shares."""
         branches_done = int(min(self._ticks, self._branches.done_through))
         self._ticks += tick.mode is not Mode.LOAD
-        if self._window_ns and tick.mode is not Mode.LOAD:
-            self.from_ns = max(self.from_ns, tick.now_ns - self._window_ns)
+        self.now_ns = self.now_ns if tick.mode is Mode.LOAD else tick.now_ns
+        if self._window_ns:
+            self.from_ns = max(self.from_ns, self.now_ns - self._window_ns)
         header = TickHeader(
             number=self._ticks,
             now_ns=tick.now_ns,
@@ -100,7 +106,9 @@ class Engine:
             fingerprint=self._fingerprint,
         )
         shares = tick.shares or [tick.events]
-        orders = StoreOrders(tick.cuts_ns, tick.coming_events // self.shards, tick.erase, tick.expired_hashes)
+        self._tell_catalog(tick, shares)
+        news = None if tick.mode is Mode.LOAD else self.catalog.take_news()
+        orders = StoreOrders(tick.cuts_ns, tick.coming_events // self.shards, tick.erase, tick.expired_hashes, news)
         padded = [*shares, *[None] * (self.shards - len(shares))]
         return header, Admitted(padded, orders, tick.awards, self.alerting.listed())
 
@@ -129,10 +137,20 @@ class Engine:
         outcome: Outcome = outputs[self.steps[-1]][0]
         return outcome
 
+    def wait_for_branches(self) -> None:
+        self._branches.wait()
+
     def close(self) -> None:
         if self._adding_ahead:
             self._adding_ahead.shutdown(cancel_futures=True)
         self._branches.close()
+
+    def _tell_catalog(self, tick: Tick, shares: Sequence[Share]) -> None:
+        if tick.erase and self.catalog:
+            self.catalog.erase(Texts.of(tick.erase.items))
+        for share in shares:
+            if isinstance(share, Events) and share.category is not None:
+                self.catalog.observe(share)
 
     def _wired(self, live: bool) -> list[Step[Any]]:
         """docs/architecture.md has a table of these steps."""
@@ -143,7 +161,7 @@ class Engine:
         decode = graph.add("decode", [DecodeStep(self.shards)] * self.shards, feed.by_shard(lambda tick: tick.shares))
         links = graph.add(
             "links",
-            [LinksStep(shard, scoring, Schedule(shard.store, self._adding_ahead)) for shard in items],
+            [LinksStep(shard, scoring, Schedule(shard.store, self._adding_ahead), self.catalog) for shard in items],
             feed.to_all(lambda tick: tick.orders),
             decode.by_shard(lambda routed: routed.by_item),
         )
@@ -235,7 +253,11 @@ class Engine:
         counts: Step[Counted],
     ) -> tuple[Step[Plan], Step[Tested]]:
         plan = graph.add(
-            "plan", [PlanningStep(live)], links.to_all(lambda x: x.times), cutoff.to_all(lambda x: x.graded_links)
+            "plan",
+            [PlanningStep(live)],
+            links.to_all(lambda x: x.times),
+            links.to_all(lambda x: x.categories),
+            cutoff.to_all(lambda x: x.graded_links),
         )
         portion, remapper = plan.to_all(lambda planned: planned.portion), counts.local(lambda x: x.remapper)
         outcomes = graph.add(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ...state.ids.texts import Texts
 from ...state.links.events import Awards, Subjects
 from ...state.native.arrays import Array
+from ..catalog.catalog import CatalogNews
 from .ticks import Mode, Share
 
 
@@ -28,13 +29,14 @@ class TickHeader(NamedTuple):
 
 
 class StoreOrders(NamedTuple):
-    """The fields of a `Tick` that are for the link store."""
+    """What a tick has for the link store."""
 
     cuts_ns: Array | None
     coming_events: int
     """For each shard."""
     erase: Subjects | None
     expired_hashes: Array | None
+    catalog_news: CatalogNews | None
 
 
 class Admitted(NamedTuple):

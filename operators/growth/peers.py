@@ -1,5 +1,6 @@
 """Keyed by user: weighs early links by their sittings, and adds them up by group of peers and by growth."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,6 @@ class PeersStep:
             parts = [each._replace(user=remapper.translate(sender, each.user)) for sender, each in enumerate(shards)]
             links = Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
             links = links.take(np.argsort(links.time_ns, kind="stable"))
-        groups = PeerGroups.of(portions[0], np.sum(counts, axis=0))
+        groups = PeerGroups.of(portions[0], reduce(np.add, counts[1:], counts[0].copy()))
         weighed, weights = self._sittings.weigh(portions[0], links, groups, len(remapper.names))
         return Compared(weighed, Histograms(groups, weights))

@@ -1,18 +1,21 @@
 """One key: when early links are graded again, and how much of the log in this tick."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from ...state.growth.grid import PERIOD_LINKS, Grid, Portion
+from ...state.growth.peers import PEERS
 from ...state.stats.eras import Timeline
 from ..engine.messages import TickHeader
 from ..engine.ticks import Mode
-from ..links.step import LinkTimes
+from ..links.step import CategoryChanges, LinkTimes
 
 # A pass is due when this share of the links has changed, so its cost is a constant for each change.
 _LIVE_SHARE, _SMALL_LOG_SHARE, _LARGE_LOG_SHARE = 0.005, 0.05, 0.2
 _LARGE_LOG = 1_000_000  # graded links
 # A live tick with events earns the grading of so many links, so that most such ticks grade none and stay short.
 _LINKS_PER_CHANGE, _TICKS_PER_PERIOD = 4, 64
+_MOST_STRATA = 64  # each takes a table of all bins and bands
 
 
 class Plan(NamedTuple):
@@ -30,9 +33,15 @@ class PlanningStep:
         self._links = self._changes = 0  # the second since the last pass began
         self._last: Portion | None = None
         self._earned_periods = 0.0
+        self._graded_by_category = Counter[str]()
 
-    def __call__(self, header: TickHeader, shards: list[LinkTimes], graded_links: list[int]) -> Plan:
+    def __call__(
+        self, header: TickHeader, shards: list[LinkTimes], categories: list[CategoryChanges], graded_links: list[int]
+    ) -> Plan:
         changes = 0
+        for gains, revised_links in categories:
+            self._graded_by_category.update(gains)
+            changes += revised_links
         for linked_ns, unlinked_ns, left_out_ns in shards:
             self._timeline.add_links(linked_ns, +1)
             self._timeline.add_links(unlinked_ns, -1)
@@ -53,10 +62,16 @@ class PlanningStep:
                 return Plan(None, is_unfinished=True)
         elif at_once or self._changes > (_LIVE_SHARE if spread else share) * self._links:
             grid, first = Grid.of(self._timeline, self._left_out, graded_links[0], header.from_ns, header.now_ns), 0
-            self._changes = 0
+            grid, self._changes = grid._replace(categories=self._large_categories()), 0
         else:
             return Plan()
         periods, self._earned_periods = divmod(self._earned_periods, 1)
         end = min(first + max(int(periods), 1), grid.periods) if spread else grid.periods
         self._last = Portion(grid, first, end)
         return Plan(self._last, not self._last.ends or self._changes > _LIVE_SHARE * self._links)
+
+    def _large_categories(self) -> list[str]:
+        self._graded_by_category = +self._graded_by_category
+        largest = self._graded_by_category.most_common(_MOST_STRATA)
+        bar = max(largest[-1][1] + 1 if len(largest) == _MOST_STRATA else 0, PEERS)
+        return sorted(category for category, links in largest if links >= bar)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...state.growth.item_facts import ItemFacts
 from ...state.growth.outcomes import GradedLinks
 from ...state.growth.scales import PLACES
 from ...state.ids.interner import Interner
@@ -37,6 +38,7 @@ class EarlyRecord(NamedTuple):
     time_ns: Array
     place: Array
     growth: Array
+    category: Texts
 
 
 class ItemShard:
@@ -48,7 +50,10 @@ class ItemShard:
         self.adopters = Adopters(self.store, scoring.early_count, PLACES if scoring.grades_growth else 0)
         self.admission = Admission(scoring, self.users, self.items)
         self.old_items = self.admission.old_items
-        self.early_links = GradedLinks(self.store, self.adopters, self.old_items) if scoring.grades_growth else None
+        self.facts = ItemFacts()
+        self.early_links = None
+        if scoring.grades_growth:
+            self.early_links = GradedLinks(self.store, self.adopters, self.old_items, self.facts)
         self.discoveries = Discoveries(scoring.early_count)
         self.era_tally = EraTally(self.store)
         self.cutoff = 0
@@ -77,7 +82,8 @@ class ItemShard:
 
     def early_record(self, entries: Array) -> EarlyRecord:
         links, place = self.store.rows(entries), self.adopters.lists.place[entries].astype(np.int64)
-        return EarlyRecord(self.items.texts(links.item), links.time_ns, place, self.adopters.degree[links.item] - place)
+        growth, category = self.adopters.degree[links.item] - place, self.facts.categories_of(links.item)
+        return EarlyRecord(self.items.texts(links.item), links.time_ns, place, growth, category)
 
     def early_among(self, entries: Array) -> list[Find]:
         places = self.adopters.early_places(entries)

@@ -11,9 +11,11 @@ from ...state.links.events import EARLIEST_NS, Changes, Events, Expired, Numbere
 from ...state.links.expiry import Expiry
 from ...state.links.store import NO_ENTRIES, Update
 from ...state.native.arrays import Array
+from ..catalog.catalog import Catalog
 from ..engine.messages import StoreOrders, TickHeader
 from ..engine.ticks import Mode
 from ..settings import ScoringSettings
+from .cataloguing import follow_catalog
 from .schedule import Due, Schedule
 from .shard import ItemShard
 
@@ -32,6 +34,13 @@ class LinkTimes(NamedTuple):
     """Of the events before `since`."""
 
 
+class CategoryChanges(NamedTuple):
+    graded_links: dict[str, int]
+    """By category, how many more there are."""
+    revised_links: int
+    """Those whose item has another category or release date."""
+
+
 class Renumbering(NamedTuple):
     released: Array
     new: Array
@@ -42,6 +51,7 @@ class Folded(NamedTuple):
 
     degrees: DegreeChanges
     times: LinkTimes
+    categories: CategoryChanges | None
     links: Changes
     added_entries: Array
     ratings: Changes
@@ -63,13 +73,14 @@ class _Operation(NamedTuple):
 
 
 class LinksStep:
-    def __init__(self, shard: ItemShard, scoring: ScoringSettings, schedule: Schedule) -> None:
-        self._shard, self._schedule, self._admission = shard, schedule, shard.admission
+    def __init__(self, shard: ItemShard, scoring: ScoringSettings, schedule: Schedule, catalog: Catalog) -> None:
+        self._shard, self._schedule, self._admission, self._catalog = shard, schedule, shard.admission, catalog
         self._expiry = None if scoring.retain_ns is None else Expiry(scoring.retain_ns)
         self._users, self._items = Recycler(shard.users), Recycler(shard.items)
 
     def __call__(self, header: TickHeader, orders: list[StoreOrders], decoded: list[Events]) -> Folded | None:
-        shard, admission, (cuts_ns, coming_events, erase, expired_hashes) = self._shard, self._admission, orders[0]
+        shard, admission = self._shard, self._admission
+        cuts_ns, coming_events, erase, expired_hashes, catalog_news = orders[0]
         if expired_hashes is not None:
             shard.old_items.remember(expired_hashes)
         if header.mode is Mode.LOAD:
@@ -81,6 +92,7 @@ class LinksStep:
         released_users, released_items = self._release(header.branches_done)
         admitted = Numbered.join([admission.admit(batch) for batch in decoded])
         new_users, new_items = (_emptied(parts) for parts in (admission.new_users, admission.new_items))
+        revised_links = follow_catalog(shard, self._catalog, catalog_news, new_items)
         if cuts_ns is not None:
             self._schedule.deal(cuts_ns, expiring=self._expiry is not None)
         due = self._schedule.take()
@@ -120,6 +132,7 @@ class LinksStep:
                 count, np.concatenate([each.lost_degrees for each in adoptions]), adoptions[-1].gained_degrees
             ),
             LinkTimes(links.added.time_ns, links.removed.time_ns, _emptied(admission.earlier_ns)),
+            CategoryChanges(shard.facts.take_graded_links(), revised_links) if shard.facts else None,
             links,
             updates[-1].added_entries,
             links if shared else Changes.join([each.ratings for each in updates]),
@@ -137,6 +150,9 @@ class LinksStep:
         store.list_entries(update.new_entries, len(shard.users), len(shard.items))
         shard.era_tally.forget(update.revised_users)
         adoptions = shard.adopters.follow(update, shard.ids, len(shard.items), shard.cutoff)
+        if shard.facts:
+            shard.facts.count(update.links.removed.item, adoptions.lost_degrees, -1)
+            shard.facts.count(update.links.added.item, adoptions.gained_degrees, +1)
         if shard.early_links:
             shard.early_links.follow(adoptions.listed, update.links.removed.item)
         went = Numbered.join([adoptions.withdrawn, store.rows(adoptions.made_late)])

@@ -11,7 +11,9 @@ from .payoffs import BETS, EXCESS
 from .peers import NEW_SITTING, Weighed
 from .scales import BUCKETS, PAYOFF_ONE, WEIGHT_ONE
 
-_PRIOR_SITTINGS = 20  # of usual growth, which every user's estimate starts from
+PRIOR_SITTINGS = 20
+"""Of usual growth, which every estimate of outgrowth starts from."""
+
 _AHEAD = 12
 _ONE = float(WEIGHT_ONE * PAYOFF_ONE)
 _TALLY = np.dtype(
@@ -112,5 +114,5 @@ def _finish(tallies: Array, growth: Growth) -> None:
         for bet in range(BETS):
             wealth += tally.wealth[bet]
         growth.evidence[user] = tally.scale + math.log(wealth / BETS) if tally.sittings else 0.0
-        growth.log_outgrowth[user] = tally.excess / PAYOFF_ONE / (tally.weight + _PRIOR_SITTINGS * WEIGHT_ONE)
+        growth.log_outgrowth[user] = tally.excess / PAYOFF_ONE / (tally.weight + PRIOR_SITTINGS * WEIGHT_ONE)
         growth.graded_links[user], growth.sittings[user] = tally.links, tally.sittings

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..ids.interner import Interner
+from ..ids.texts import Texts
 from ..native.arrays import Array
 from .grid import Grid
 from .payoffs import BOLDEST, EXCESS, LOG_GROWTH
 from .peers import SITTING_GAP_NS, UNGRADED, PeerGroups
-from .scales import BAND_OF_PLACE, BANDS, BUCKET_FLOORS, PAYOFF_ONE
+from .scales import BAND_OF_PLACE, BUCKET_FLOORS, PAYOFF_ONE
 
 
 class Graded(NamedTuple):
@@ -23,8 +25,8 @@ class Graded(NamedTuple):
 class Grades:
     def __init__(self, grid: Grid) -> None:
         self.grid = grid
-        self._group_of_cell = np.zeros(len(grid.bin_starts_ns) * BANDS, np.uint32)
-        self._cells = int(grid.period_bounds[0]) * BANDS
+        self._group_of_cell = np.zeros(len(grid.bin_starts_ns) * grid.bin_cells, np.uint32)
+        self._cells = int(grid.period_bounds[0]) * grid.bin_cells
         self._groups = 0
         self._gains, self._usual = [np.zeros((1, len(BUCKET_FLOORS)), np.int32)], [np.zeros(1)]
 
@@ -42,11 +44,25 @@ class Grades:
     def finish(self) -> None:
         self._gains, self._usual = [np.concatenate(self._gains)], [np.concatenate(self._usual)]
 
-    def of(self, time_ns: Array, place: Array, growth: Array) -> Graded:
+    def of(self, time_ns: Array, place: Array, growth: Array, category: Texts) -> Graded:
         """Takes all of a user's early links that count, in time order."""
         sitting = np.cumsum(np.diff(time_ns, prepend=time_ns[:1]) > SITTING_GAP_NS)
-        time_bin = np.searchsorted(self.grid.bin_starts_ns, time_ns, "right") - 1  # the last is after all the bins
-        group = self._group_of_cell[time_bin * BANDS + BAND_OF_PLACE[place]]
+        group = self._groups_of(time_ns, place, category)
         rows = np.flatnonzero(group != UNGRADED)
         gains = self._gains[0][group[rows], np.searchsorted(BUCKET_FLOORS, growth[rows], "right") - 1] / PAYOFF_ONE
         return Graded(rows, np.expm1(self._usual[0][group[rows]]), gains / np.bincount(sitting)[sitting[rows]])
+
+    def excess(self, time_ns: Array, place: Array, growth: Array, category: Texts) -> Array:
+        """For any early links, the logarithm of 1 + growth less their peers' mean, or NaN if they have no grade."""
+        group = self._groups_of(time_ns, place, category)
+        excess = LOG_GROWTH[np.searchsorted(BUCKET_FLOORS, growth, "right") - 1] - self._usual[0][group]
+        return np.where(group == UNGRADED, np.nan, excess)
+
+    def _groups_of(self, time_ns: Array, place: Array, category: Texts) -> Array:
+        time_bin = np.searchsorted(self.grid.bin_starts_ns, time_ns, "right") - 1  # the last is after all the bins
+        cell = time_bin * self.grid.bin_cells + BAND_OF_PLACE[place]
+        if self.grid.categories:
+            numbers = (names := Interner()).intern(category)
+            cell += self.grid.stratum_offsets(names)[numbers]
+        groups: Array = self._group_of_cell[cell]
+        return groups

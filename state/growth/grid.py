@@ -1,12 +1,16 @@
 """How time is cut for one pass of grading."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from ..ids.interner import MISSING, Interner
+from ..ids.texts import Texts
 from ..links.events import EARLIEST_NS
 from ..native.arrays import Array
 from ..stats.eras import Timeline
+from .scales import BANDS
 
 MOST_BINS = 4096
 PERIOD_LINKS = 1 << 17
@@ -26,6 +30,8 @@ class Grid(NamedTuple):
     bin_ns: int
     period_bounds: Array
     """The first bin of each period, and then the number of bins. No group of peers straddles two."""
+    categories: Sequence[str] = ()
+    """Those that may have peers of their own. They are the strata from 1 on, and all others are stratum 0."""
 
     @classmethod
     def of(cls, timeline: Timeline, left_out: Timeline, graded_links: int, from_ns: int, now_ns: int) -> "Grid":
@@ -46,6 +52,19 @@ class Grid(NamedTuple):
     @property
     def periods(self) -> int:
         return len(self.period_bounds) - 1
+
+    @property
+    def bin_cells(self) -> int:
+        """A cell is a band of places in one stratum and bin: `bin * bin_cells + stratum * BANDS + band`."""
+        return BANDS * (len(self.categories) + 1)
+
+    def stratum_offsets(self, categories: Interner) -> Array:
+        """By the number of each of these categories, `stratum * BANDS`."""
+        offsets = np.zeros(len(categories), np.uint32)
+        if self.categories:
+            numbers = categories.find(Texts.of(self.categories))
+            offsets[numbers[numbers != MISSING]] = BANDS * (np.flatnonzero(numbers != MISSING) + 1)
+        return offsets
 
 
 class Portion(NamedTuple):

@@ -13,15 +13,16 @@ from ..links.store import LinkStore
 from ..native.arrays import Array, frozen, grown
 from ..native.kernel import inline, leaf, prefetch
 from .grid import Portion
-from .scales import BAND_OF_PLACE, BANDS, PLACES, bucket_of
+from .item_facts import UNDATED, ItemFacts
+from .scales import BAND_OF_PLACE, PLACES, bucket_of
 
 _AHEAD = 16
-# The item looks new in a log that began before `start_ns`. Worked out when it had `degree` links.
-_NEWNESS = np.dtype([("start_ns", np.int64), ("degree", np.uint32)], align=True)
+# The item is new in a log that began before `start_ns`, and no earlier link counts. As of when it had `degree` links.
+_NEWNESS = np.dtype([("start_ns", np.int64), ("degree", np.uint32), ("category", np.uint32)])
 
 
 class Outcomes(NamedTuple):
-    """Early links in time order. A cell is `bin * BANDS + band`."""
+    """Early links in time order. `Grid.bin_cells` says what a cell is."""
 
     user: Array
     time_ns: Array
@@ -30,7 +31,7 @@ class Outcomes(NamedTuple):
 
     @classmethod
     def room(cls, rows: int) -> "Outcomes":
-        return cls(*(np.empty(rows, dtype) for dtype in (np.uint32, np.int64, np.uint16, np.uint8)))
+        return cls(*(np.empty(rows, dtype) for dtype in (np.uint32, np.int64, np.uint32, np.uint8)))
 
     def take(self, rows: Array | slice) -> "Outcomes":
         return Outcomes(*(column[rows] for column in self))
@@ -41,14 +42,23 @@ class _Items(NamedTuple):
     pairs: Pairs
     newness: Array
     is_old: Array
+    category: Array
+    released_ns: Array
     start_ns: int
+
+
+class _Cells(NamedTuple):
+    bin_starts_ns: Array
+    bin_cells: int
+    stratum_offsets: Array
+    first: int
 
 
 class GradedLinks:
     """A shard's links among their items' first `PLACES`."""
 
-    def __init__(self, store: LinkStore, adopters: Adopters, old_items: OldItems) -> None:
-        self._store, self._adopters, self._old_items = store, adopters, old_items
+    def __init__(self, store: LinkStore, adopters: Adopters, old_items: OldItems, facts: ItemFacts) -> None:
+        self._store, self._adopters, self._old_items, self._facts = store, adopters, old_items, facts
         self._by_time, self._newness = ByTime(), np.zeros(0, _NEWNESS)
         self._start_ns = LATEST_NS
 
@@ -56,7 +66,11 @@ class GradedLinks:
         """Call after each `Adopters.follow`."""
         self._by_time.add(listed, self._members())
         self._newness = grown(self._newness, len(self._adopters.degree))
-        self._newness["degree"][shortened_items] = 0  # one that only gains shows it by its degree
+        self.review(shortened_items)
+
+    def review(self, items: Array) -> None:
+        """These have lost links, or their facts have changed. One that only gains shows it by its degree."""
+        self._newness["degree"][items] = 0
 
     def outcomes(self, portion: Portion) -> tuple[Outcomes, Array]:
         """Those of new items, and how many there are in each cell of the portion."""
@@ -66,9 +80,12 @@ class GradedLinks:
         span_ns = max(int(starts_ns[first_bin]), grid.from_ns), int(starts_ns[end_bin])
         parts = list(self._by_time.between(*span_ns, self._members()))
         found, count, items = Outcomes.room(sum(map(len, parts))), 0, self._items()
-        counts = np.zeros((end_bin - first_bin) * BANDS, np.int64)
+        cells = _Cells(
+            starts_ns, grid.bin_cells, grid.stratum_offsets(self._facts.categories), first_bin * grid.bin_cells
+        )
+        counts = np.zeros((end_bin - first_bin) * grid.bin_cells, np.int32)
         for entries in parts:
-            count = _list_outcomes(items, entries, starts_ns, first_bin * BANDS, found, count, counts)
+            count = _list_outcomes(items, entries, cells, found, count, counts)
         return found.take(slice(count)), counts
 
     def are_new(self, items: Array) -> Array:
@@ -81,14 +98,20 @@ class GradedLinks:
         """Those of these links that count."""
         pairs, place = self._store.pairs, self._adopters.lists.place[entries]
         entries = entries[(place > 0) & (place <= PLACES) & (pairs.time_ns[entries] >= from_ns)]
-        counted: Array = entries[self.are_new(pairs.item[entries])]
+        counted: Array = entries[self.are_evidence(pairs.item[entries], pairs.time_ns[entries])]
         return counted
+
+    def are_evidence(self, items: Array, time_ns: Array) -> Array:
+        """Whether each link is to a new item, and not dated before its release."""
+        evidence: Array = self.are_new(items) & self._facts.are_released(items, time_ns)
+        return evidence
 
     def _members(self) -> Members:
         return Members(self._store.pairs.time_ns, self._adopters.lists.place)
 
     def _items(self) -> _Items:
-        return _Items(self._adopters.lists, self._store.pairs, self._newness, self._old_items.is_old, self._start_ns)
+        by_item = self._newness, self._old_items.is_old, self._facts.category, self._facts.released_ns
+        return _Items(self._adopters.lists, self._store.pairs, *by_item, self._start_ns)
 
 
 @inline
@@ -102,6 +125,10 @@ def _is_new(items: _Items, item: int) -> bool:
         if degree >= 20:
             silence_ns = min(silence_ns, (float(times_ns[first[19]]) - float(first_ns)) / 1.5)
         known.start_ns, known.degree = first_ns - np.int64(min(silence_ns, 2.0**62)), degree
+        if len(items.category):
+            known.category = items.category[item]
+            if items.released_ns[item] != UNDATED:
+                known.start_ns = items.released_ns[item]
     return bool((items.start_ns < known.start_ns) & ~items.is_old[item])
 
 
@@ -112,10 +139,8 @@ def _are_new(items: _Items, numbers: Array, new: Array) -> None:
 
 
 @leaf
-def _list_outcomes(
-    items: _Items, entries: Array, bin_starts_ns: Array, first_cell: int, found: Outcomes, count: int, counts: Array
-) -> int:
-    pairs, degree, place = items.pairs, items.lists.degree, items.lists.place
+def _list_outcomes(items: _Items, entries: Array, cells: _Cells, found: Outcomes, count: int, counts: Array) -> int:
+    pairs, degree, place, bin_starts_ns = items.pairs, items.lists.degree, items.lists.place, cells.bin_starts_ns
     row = np.uint64(count)
     time_bin = np.searchsorted(bin_starts_ns, pairs.time_ns[entries[0]], side="right") - 1 if len(entries) else 0
     for turn, entry in enumerate(entries):
@@ -128,9 +153,12 @@ def _list_outcomes(
         while bin_starts_ns[time_bin + 1] <= time_ns:
             time_bin += 1
         counts_too = _is_new(items, item) & (place[entry] <= PLACES)
-        cell = time_bin * BANDS + BAND_OF_PLACE[place[entry]]
+        cell = time_bin * cells.bin_cells + BAND_OF_PLACE[place[entry]]
+        if len(items.category):
+            counts_too &= time_ns >= items.newness[item].start_ns
+            cell += cells.stratum_offsets[items.newness[item].category]
         found.user[row], found.time_ns[row], found.cell[row] = pairs.user[entry], time_ns, cell
         found.bucket[row] = bucket_of(np.int64(degree[item]) - place[entry])
-        counts[cell - first_cell] += counts_too
+        counts[cell - cells.first] += counts_too
         row += np.uint64(counts_too)
     return int(row)

@@ -6,18 +6,19 @@ import numpy as np
 
 from ..links.events import SECOND_NS
 from ..native.arrays import Array, frozen, grown
-from ..native.kernel import leaf, prefetch
+from ..native.kernel import inline, leaf, prefetch
 from .grid import Portion
 from .outcomes import Outcomes
 from .scales import BANDS, BUCKETS, WEIGHT_ONE
 
 PEERS = 400
-"""The fewest links in a group."""
+"""The fewest links in a group, and that a category needs in a band and period to have peers of its own."""
 SITTING_GAP_NS = 1800 * SECOND_NS
 UNGRADED = 0
 """The group of the links whose peers are too few, or too recent."""
 NEW_PART, NEW_SITTING = 1, 2
 
+_GROUPS_BY_CATEGORY, _FEWEST_BY_CATEGORY = 8, 100  # a small category's groups would be too wide to be graded
 _AHEAD = 16
 _LAST_LINK = np.dtype([("time_ns", np.int64), ("part", np.uint32), ("period", np.uint32)])  # period 0 for none
 
@@ -29,10 +30,22 @@ class PeerGroups(NamedTuple):
 
     @classmethod
     def of(cls, portion: Portion, links_by_cell: Array) -> "PeerGroups":
+        """Takes a copy of the counts, which it changes."""
         grid, bounds = portion.grid, portion.bounds
-        of_cell, starts_ns = np.zeros(len(links_by_cell), np.uint32), frozen(grid.bin_starts_ns[bounds[0] :], np.int64)
-        by_bin = links_by_cell.reshape(-1, BANDS), of_cell.reshape(-1, BANDS)
-        return cls(of_cell, _group(*by_bin, bounds - bounds[0], portion.ends, starts_ns, grid.bin_ns, grid.now_ns))
+        links = links_by_cell.reshape(-1, len(grid.categories) + 1, BANDS)
+        groups, total = np.zeros(links.shape, np.uint32), UNGRADED + 1
+        for period, bins in enumerate(map(slice, bounds[:-1] - bounds[0], bounds[1:] - bounds[0]), portion.first + 1):
+            starts_ns = frozen(grid.bin_starts_ns[bounds[0] :][bins], np.int64)
+            span = _Period(starts_ns, grid.bin_ns, grid.now_ns, is_over=period < grid.periods)
+            total = _group_period(links[bins], groups[bins], np.zeros(links.shape[1:], np.int64), span, total)
+        return cls(groups.ravel(), total)
+
+
+class _Period(NamedTuple):
+    bin_starts_ns: Array
+    bin_ns: int
+    now_ns: int
+    is_over: bool
 
 
 class Weighed(NamedTuple):
@@ -59,7 +72,7 @@ class Sittings:
             self._last.view(np.uint8)[:] = 0
         self._last, count, bounds = grown(self._last, users), len(links.user), portion.bounds
         slot, weight, opens = np.empty(count, np.uint32), np.empty(count, np.uint32), np.empty(count, np.uint8)
-        histograms, first_cell = np.zeros((groups.total, BUCKETS), np.int64), bounds[0] * BANDS
+        histograms, first_cell = np.zeros((groups.total, BUCKETS), np.int64), bounds[0] * portion.grid.bin_cells
         ends = np.searchsorted(links.time_ns, portion.grid.bin_starts_ns[bounds]).tolist()
         weighed, sizes = Weighed(links.user, slot, weight, opens), np.empty(np.diff(ends).max(initial=0), np.uint32)
         for period, rows in enumerate(map(slice, ends, ends[1:]), portion.first + 1):
@@ -72,26 +85,47 @@ class Sittings:
 
 
 @leaf
-def _group(
-    links: Array, groups: Array, bounds: Array, ends_log: bool, starts_ns: Array, bin_ns: int, now_ns: int
-) -> int:
+def _group_period(links: Array, groups: Array, totals: Array, period: _Period, count: int) -> int:
+    """Arrays are by bin, stratum and band. The links of a stratum that has too few in a band go to stratum 0."""
+    strata = len(totals)
+    for in_bin in links:
+        for stratum in range(strata):
+            for band in range(BANDS):
+                totals[stratum, band] += in_bin[stratum, band]
+    for band in range(BANDS):
+        is_split = False
+        for stratum in range(1, strata):
+            is_split |= totals[stratum, band] >= PEERS
+            if 0 < totals[stratum, band] < PEERS:
+                totals[0, band] += totals[stratum, band]
+                for time_bin in range(len(links)):
+                    links[time_bin, 0, band] += links[time_bin, stratum, band]
+        for stratum in range(strata):
+            total = totals[stratum, band]
+            if stratum == 0 or total >= PEERS:
+                fewest = min(max(total // _GROUPS_BY_CATEGORY, _FEWEST_BY_CATEGORY), PEERS) if is_split else PEERS
+                count = _group(links[:, stratum, band], groups[:, stratum, band], total, fewest, period, count)
+            elif total:
+                for time_bin in range(len(links)):
+                    groups[time_bin, stratum, band] = groups[time_bin, 0, band]
+    return count
+
+
+@inline
+def _group(links: Array, groups: Array, left: int, fewest: int, period: _Period, count: int) -> int:
     """A group takes bins until it has enough. It is graded once it is as old as it is wide."""
-    count = UNGRADED + 1
-    for period in range(len(bounds) - 1):
-        is_over = not ends_log or period < len(bounds) - 2
-        for band in range(BANDS):
-            left, size, first = links[bounds[period] : bounds[period + 1], band].sum(), 0, 0
-            for time_bin in range(bounds[period], bounds[period + 1]):
-                if not links[time_bin, band]:
-                    continue
-                first = first if size else time_bin
-                size, left = size + links[time_bin, band], left - links[time_bin, band]
-                if size >= PEERS and not (is_over and 0 < left < PEERS):  # too few for a group join the last one
-                    last_ns = float(starts_ns[time_bin] + bin_ns - 1)
-                    if float(now_ns) - last_ns > last_ns - float(starts_ns[first]):
-                        groups[first : time_bin + 1, band] = count
-                        count += 1
-                    size = 0
+    size = first = 0
+    for time_bin in range(len(links)):
+        if not links[time_bin]:
+            continue
+        first = first if size else time_bin
+        size, left = size + links[time_bin], left - links[time_bin]
+        if size >= fewest and not (period.is_over and 0 < left < fewest):  # too few for a group join the last one
+            last_ns = float(period.bin_starts_ns[time_bin] + period.bin_ns - 1)
+            if float(period.now_ns) - last_ns > last_ns - float(period.bin_starts_ns[first]):
+                groups[first : time_bin + 1] = count
+                count += 1
+            size = 0
     return count
 
 

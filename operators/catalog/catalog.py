@@ -1,0 +1,181 @@
+"""An engine's catalogue: it names items in outputs, and tells the shards of categories and release dates."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar, cast
+
+import polars as pl
+
+from ...state.ids.texts import Texts
+from ...state.links.events import Events, Expired
+from .event_categories import EventCategories
+from .listing import NO_ENTRIES, Listing, as_entries
+
+SHOWN = ("name", "category", "url")
+SCORED = ("category", "released_ns")
+LONGEST_NAME, LONGEST_URL = 300, 2000  # characters
+
+_WEB_ADDRESS = r"^(?i:https?)://[^\s\p{C}/\\?#][^\s\p{C}]*$"
+
+_Value = TypeVar("_Value")
+
+
+class CatalogNews(NamedTuple):
+    """What a tick tells the shards."""
+
+    number: int
+    items: pl.Series
+    """Those whose category or release date may have changed."""
+    entries: pl.DataFrame | None
+    """Theirs, for the other processes of a cluster, which read no catalogue."""
+
+
+class Catalog:
+    """Any thread may read it, and one at a time may `update` or `replace` its entries."""
+
+    def __init__(self, entries: pl.DataFrame = NO_ENTRIES, is_shared: bool = False) -> None:
+        """With `is_shared`, other processes follow it."""
+        self._is_shared, self._lock = is_shared, threading.RLock()
+        self._listing, self._from_events = Listing(), EventCategories()
+        self._listed_categories: tuple[Listing | None, list[str]] = None, []
+        self._changed: list[pl.Series] = []
+        self._news_number = 0
+        self.update(entries)
+
+    def __bool__(self) -> bool:
+        """Whether anything is known of any item."""
+        return bool(self._listing or self._from_events)
+
+    def copy(self) -> Catalog:
+        """For another engine in this process, with the categories of the events so far. Neither may be changed."""
+        twin = Catalog()
+        twin._listing, twin._from_events, twin._lock = self._listing, self._from_events, self._lock
+        return twin
+
+    def update(self, entries: pl.DataFrame) -> None:
+        """Each row takes the place of its item's entry."""
+        if not entries.is_empty():
+            self._adopt(self._listing.updated(as_entries(entries)), [entries["item"]])
+
+    def replace(self, entries: pl.DataFrame) -> None:
+        old, new = self._listing, Listing().updated(as_entries(entries))
+        self._adopt(new, [*_differing(old, new), *_differing(new, old)])
+
+    def look_up(self, items: Texts, columns: Sequence[str]) -> pl.DataFrame:
+        """A row for each item, with the category among the columns. That of an entry comes before that of events."""
+        found = self._listing.find(items, columns)
+        if not self._from_events:
+            return found
+        with self._lock:
+            return found.with_columns(pl.col("category").fill_null(self._from_events.find(items)))
+
+    def shown(self, items: Texts) -> pl.DataFrame:
+        """The `SHOWN` columns, fit for a page."""
+        url = pl.col("url")
+        is_link = url.str.contains(_WEB_ADDRESS) & (url.str.len_chars() <= LONGEST_URL)
+        return self.look_up(items, SHOWN).with_columns(
+            pl.col("name").str.head(LONGEST_NAME), pl.when(is_link).then(url)
+        )
+
+    def describe(self, items: Sequence[str]) -> dict[str, dict[str, str]]:
+        """Leaves out the items and the fields that are unknown."""
+        if not (self and items):
+            return {}
+        rows = ({name: text for name, text in row.items() if text} for row in self.shown(Texts.of(items)).to_dicts())
+        return {item: row for item, row in zip(items, rows, strict=True) if row}
+
+    def named(self, value: _Value) -> _Value:
+        """A JSON value in which every object with an `item` also has what is known of it."""
+        known = self.describe(list(set(_items_in(value)))) if self else {}
+        return cast(_Value, _with_fields(value, known)) if known else value
+
+    def with_names(self, table: pl.DataFrame) -> pl.DataFrame:
+        """With the `SHOWN` columns after `item`, unless there is no catalogue."""
+        if not self:
+            return table
+        after = table.get_column_index("item") + 1
+        shown = self.shown(Texts.from_series(table["item"]))
+        return table.hstack(shown).select(*table.columns[:after], *SHOWN, *table.columns[after:])
+
+    def names(self) -> Iterator[pl.DataFrame]:
+        """Blocks of `item` and `name`."""
+        return (block.select("item", "name").drop_nulls() for block in self._listing.blocks())
+
+    def categories(self) -> list[str]:
+        """Sorted. Some may have no item with a link."""
+        if self._listed_categories[0] is not (listing := self._listing):
+            names = {name for block in listing.blocks() for name in block["category"].unique().drop_nulls()}
+            self._listed_categories = listing, list(names)
+        with self._lock:
+            return sorted({*self._listed_categories[1], *self._from_events.names()})
+
+    def observe(self, events: Events) -> None:
+        with self._lock:
+            self._note(self._from_events.add(events))
+
+    def erase(self, items: Texts) -> None:
+        """What events said of them. Entries leave with their source."""
+        with self._lock:
+            self._note(self._from_events.drop(items))
+
+    def expire(self, expired: Expired) -> None:
+        with self._lock:
+            self._note(self._from_events.drop(expired.item, expired.through_ns))
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self._changed)
+
+    def take_news(self) -> CatalogNews | None:
+        if not self._changed:
+            return None
+        with self._lock:
+            items, self._changed = pl.concat(self._changed), []
+            self._news_number += 1
+        entries = self.look_up(Texts.from_series(items), SCORED).with_columns(item=items) if self._is_shared else None
+        return CatalogNews(self._news_number, items, entries)
+
+    def follow(self, news: CatalogNews) -> None:
+        """Every shard calls this. It does nothing in the process that made the news, or has had it."""
+        with self._lock:
+            if news.entries is not None and news.number > self._news_number:
+                self._listing, self._news_number = self._listing.updated(as_entries(news.entries)), news.number
+
+    def _adopt(self, listing: Listing, changed: list[pl.Series]) -> None:
+        with self._lock:
+            self._listing = listing
+            self._changed += [items for items in changed if len(items)]
+
+    def _note(self, items: Texts) -> None:
+        if len(items):
+            self._changed.append(items.to_series().alias("item"))
+
+
+def _differing(one: Listing, other: Listing) -> Iterator[pl.Series]:
+    """The items of one that are scored otherwise by the other."""
+    for block in one.blocks():
+        theirs = other.find(Texts.from_series(block["item"]), SCORED)
+        yield block.filter(pl.any_horizontal(pl.col(name).ne_missing(theirs[name]) for name in SCORED))["item"]
+
+
+def _items_in(value: Any) -> Iterator[str]:
+    if isinstance(value, dict) and isinstance(value.get("item"), str):
+        yield value["item"]
+    for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        if isinstance(each, list | dict):
+            yield from _items_in(each)
+
+
+def _with_fields(value: Any, known: dict[str, dict[str, str]]) -> Any:
+    if isinstance(value, list):
+        return [_with_fields(each, known) for each in value]
+    if not isinstance(value, dict):
+        return value
+    named = {}
+    for name, each in value.items():
+        named[name] = _with_fields(each, known)
+        if name == "item" and isinstance(each, str):
+            named |= known.get(each, {})
+    return named

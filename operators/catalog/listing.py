@@ -1,0 +1,87 @@
+"""The entries of a catalogue, indexed by item. An entry whose fields are all null stands for none."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ...state.ids.interner import MISSING, Interner
+from ...state.ids.texts import Texts
+from ...state.native.arrays import Array
+
+ENTRY = pl.Schema(dict.fromkeys(("item", "name", "category", "url"), pl.String()) | {"released_ns": pl.Int64()})
+NO_ENTRIES = pl.DataFrame(schema=ENTRY)
+
+
+def as_entries(table: pl.DataFrame) -> pl.DataFrame:
+    """With null in the columns that the table lacks."""
+    return pl.concat([NO_ENTRIES, table], how="diagonal")
+
+
+def standing(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Each item's last entry, unless that is empty."""
+    entries = pl.concat([NO_ENTRIES, *parts]).unique("item", keep="last", maintain_order=True)
+    return entries.filter(pl.any_horizontal(pl.exclude("item").is_not_null()))
+
+
+class _Part(NamedTuple):
+    entries: pl.DataFrame
+    items: Interner
+    rows: Array
+    """By item number, its last row."""
+
+    @classmethod
+    def of(cls, entries: pl.DataFrame) -> _Part:
+        items = Interner()
+        numbers = items.intern(Texts.from_series(entries["item"]))
+        rows = np.empty(len(items), np.uint32)
+        rows[numbers] = np.arange(len(numbers), dtype=np.uint32)
+        return cls(entries.rechunk(), items, rows)
+
+
+class Listing:
+    """Never changed once made, so any thread may read it.
+
+    Later parts override earlier ones. Each is under half the size of the one before, so there are few of them, and an
+    entry is indexed only a logarithmic number of times.
+    """
+
+    def __init__(self, parts: Sequence[_Part] = ()) -> None:
+        self._parts = parts
+
+    def __bool__(self) -> bool:
+        return bool(self._parts)
+
+    def updated(self, entries: pl.DataFrame) -> Listing:
+        if entries.is_empty():
+            return self
+        parts = list(self._parts)
+        while parts and len(parts[-1].entries) <= 2 * len(entries):
+            older = parts.pop().entries
+            entries = pl.concat([older, entries]).unique("item", keep="last") if parts else standing([older, entries])
+        return Listing([*parts, _Part.of(entries)])
+
+    def find(self, items: Texts, columns: Sequence[str]) -> pl.DataFrame:
+        """A row for each item, of nulls if it has no entry."""
+        found = [NO_ENTRIES.select(columns).clear(1)]
+        places, count = np.zeros(len(items), np.uint32), 1
+        for part in self._parts:
+            numbers = part.items.find(items)
+            rows = np.flatnonzero(numbers != MISSING)
+            found.append(part.entries.select(columns)[part.rows[numbers[rows]]])
+            places[rows], count = np.arange(count, count + len(rows)), count + len(rows)
+        return pl.concat(found)[places]
+
+    def blocks(self, rows: int = 1 << 17) -> Iterator[pl.DataFrame]:
+        """Every item's entry, once."""
+        for place, part in enumerate(self._parts):
+            is_last = np.zeros(len(part.entries), np.bool_)
+            is_last[part.rows] = True
+            for later in self._parts[place + 1 :]:
+                numbers = part.items.find(later.items.texts(np.arange(len(later.items))))
+                is_last[part.rows[numbers[numbers != MISSING]]] = False
+            for start in range(0, len(is_last), rows):
+                yield part.entries.slice(start, rows).filter(is_last[start : start + rows])

@@ -1,0 +1,133 @@
+"""Ranks the items that alerting users have lately been early on."""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
+
+import polars as pl
+
+from ...state.ids.texts import Texts
+from ...state.links.events import EARLIEST_NS, SECOND_NS
+from ..catalog.catalog import SHOWN, Catalog
+from ..spans import span_in_words
+from ..time_columns import rfc3339_column
+from ..units import counted
+
+_PICKER = pl.Struct({"user": pl.String, "place": pl.Int64, "timestamp": pl.String, "outgrowth": pl.Float64})
+SCHEMA = pl.Schema(
+    {
+        "rank": pl.Int64(),
+        **dict.fromkeys(("item", *SHOWN), pl.String()),
+        "degree": pl.Int64(),
+        "first_link": pl.String(),
+    }
+    | {"score": pl.Float64(), "forecast": pl.Float64(), "pickers": pl.List(_PICKER), "reason": pl.String()}
+)
+
+_LIFETIME_QUANTILE = 0.75
+_SHORTEST_LIFETIME_NS = 1800 * SECOND_NS
+_HALVINGS = 8  # of a pick's weight in a lifetime
+_LEAST_AGE = 0.05  # lifetimes, or one link a moment ago would be the fastest pace of all
+_LEAST_WEIGHT = 0.05  # for a user who alerts on a few great finds, and is otherwise ordinary
+_USUAL_FORECAST = 0.1
+
+Forecasts: TypeAlias = Callable[[Sequence[str]], list[float]]
+"""Gives each item's chance of taking off, or NaN."""
+
+
+@dataclass(frozen=True)
+class PickingNow:
+    table: pl.DataFrame
+    """The rows of picking_now.jsonl."""
+    lately_ns: int
+    """How far back it looks."""
+
+    def of(self, categories: Collection[str] = (), limit: int | None = None) -> pl.DataFrame:
+        """Rows keep their rank in the whole list."""
+        return (self.table.filter(pl.col("category").is_in(list(categories))) if categories else self.table)[:limit]
+
+    def summary(self) -> dict[str, Any]:
+        return {"items": len(self.table), "lately_seconds": self.lately_ns / SECOND_NS}
+
+
+@dataclass(frozen=True)
+class Picked:
+    """All that the list is made from. Ranking it does not need the engine to be at rest."""
+
+    links: Sequence[pl.DataFrame]
+    """The `early_links` of the alerting users."""
+    outgrowth: dict[str, float | None]
+    """By alerting user. None if the rule does not grade growth."""
+    now_ns: int
+    cutoff: int
+    lately_ns: int | None
+    catalog: Catalog
+    forecasts: Forecasts | None
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """Of different users, as of the last part."""
+        outgrowth = {user: value for part in parts for user, value in part.outgrowth.items()}
+        return replace(parts[-1], links=[table for part in parts for table in part.links], outgrowth=outgrowth)
+
+    def ranked(self) -> PickingNow:
+        if not (self.links and self.outgrowth):
+            return PickingNow(pl.DataFrame(schema=SCHEMA), self.lately_ns or 0)
+        users = pl.DataFrame(list(self.outgrowth.items()), {"user": pl.String, "outgrowth": pl.Float64}, orient="row")
+        links = pl.concat(self.links).join(users, on="user")
+        lifetime_ns = _lifetime_ns(links)
+        lately_ns = self.lately_ns or lifetime_ns
+        is_recent = pl.col("time_ns") > max(self.now_ns - lately_ns, EARLIEST_NS)
+        items = self._scored(links.filter(is_recent, pl.col("degree") <= self.cutoff), lifetime_ns)
+        table = items.hstack(self.catalog.shown(Texts.from_series(items["item"]))).with_columns(
+            rank=pl.int_range(1, len(items) + 1),
+            first_link=rfc3339_column("first_ns"),
+            reason=pl.Series(map(_reason, items.drop("pickers").iter_rows(named=True)), dtype=pl.String),
+        )
+        return PickingNow(table.select(*SCHEMA).cast(SCHEMA), lately_ns)
+
+    def _scored(self, links: pl.DataFrame, lifetime_ns: int) -> pl.DataFrame:
+        """A row for each item, best first."""
+
+        def age_ns(column: str) -> pl.Expr:
+            return (self.now_ns - pl.col(column).cast(pl.Int128)).cast(pl.Float64).clip(0)
+
+        trust = pl.col("outgrowth").log().clip(_LEAST_WEIGHT).fill_null(1.0)
+        weight = trust * 2 ** (-_HALVINGS * age_ns("time_ns") / lifetime_ns)
+        links = links.with_columns(weight=weight, timestamp=rfc3339_column("time_ns"), pick_age_ns=age_ns("time_ns"))
+        items = (
+            links.sort("item", "place")
+            .group_by("item", maintain_order=True)
+            .agg(
+                pl.col("degree", "first_ns").first(),
+                pl.col("user", "place", "pick_age_ns").get(pl.col("weight").arg_max()),
+                pl.col("weight").sum(),
+                picks=pl.len(),
+                pickers=pl.struct(field.name for field in _PICKER.fields),
+            )
+        )
+        chances = self.forecasts(items["item"].to_list()) if self.forecasts else [math.nan] * len(items)
+        items = items.with_columns(
+            age_ns=age_ns("first_ns"), forecast=pl.Series(chances, dtype=pl.Float64).fill_nan(None)
+        )
+        pace = pl.col("degree") / (pl.col("age_ns") / lifetime_ns + _LEAST_AGE)
+        score = pl.col("weight") * pace * (pl.col("forecast") / _USUAL_FORECAST).sqrt().fill_null(1.0)
+        return items.with_columns(score=score.round_sig_figs(6)).sort("score", "item", descending=[True, False])
+
+
+def _lifetime_ns(links: pl.DataFrame) -> int:
+    """How long the items that these users pick go on getting their first links: hours for news, months for films."""
+    spans_ns = links.filter(pl.col("degree") > 1).select(pl.col("last_ns").cast(pl.Int128) - pl.col("first_ns"))
+    usual_ns = spans_ns.cast(pl.Float64).quantile(_LIFETIME_QUANTILE, "higher").item() or 0
+    return max(int(usual_ns), _SHORTEST_LIFETIME_NS)
+
+
+def _reason(row: dict[str, Any]) -> str:
+    ago_s, age_s = row["pick_age_ns"] // SECOND_NS, max(row["age_ns"] // SECOND_NS, 1)
+    others = f", and by {counted(row['picks'] - 1, 'other discoverer')}" if row["picks"] > 1 else ""
+    forecast = "" if row["forecast"] is None else f" The forecast gives it {row['forecast']:.0%} to take off."
+    return (
+        f"Picked {f'{span_in_words(ago_s)} ago' if ago_s else 'just now'} by {row['user']}, as adopter {row['place']}"
+        f"{others}. It has {counted(row['degree'], 'link')} in {span_in_words(age_s)}.{forecast}"
+    )
