@@ -7,14 +7,14 @@ from ..output.console import plain, print_table
 from ..queries import verdicts, wording
 from ..queries.answers import GradedLink, User
 
-LINKS_LOOKED_AT = 1000
 _ROWS = 10
 
 
 def print_user(view: User) -> None:
-    verdict = verdicts.with_basis(view["verdict"], view.get("basis"))
+    verdict = verdicts.with_basis(view["verdict"], view.get("basis"), view["held_open"])
     print(f"{plain(view['user'])}: {verdict}, as of {wording.moment(view['as_of'] or '')} UTC\n")
-    print("\n\n".join(textwrap.fill(paragraph, 100) for paragraph in verdicts.case_for(view)))
+    paragraphs = filter(None, [view["reason"], *verdicts.case_for(view)])
+    print("\n\n".join(textwrap.fill(paragraph, 100) for paragraph in paragraphs))
     if view["rising_record"]:
         print(wording.record_of(view["rising_record"]))
     if view["perceptive_account"]:
@@ -23,12 +23,14 @@ def print_user(view: User) -> None:
         print(textwrap.fill(f"Features: {', '.join(features)}.", 100))
 
     print()
+    rows = [[each["basis"], "yes" if each["met"] else "no", each["says"]] for each in view["conditions"]]
+    _print_section("An alert opens when all the conditions of one basis are met", ["basis", "met", ""], rows, range(0))
     if growth := view["evidence"].get("growth"):
         _print_graded("Links that counted most", growth["best"])
         _print_graded(f"Misses, the worst {len(growth['worst'])} of {growth['misses']:,}", growth["worst"])
     for title, links in (
         ("Discoveries", view["evidence"]["items"]),
-        ("Lately early on, and not popular yet", wording.open_picks(view)[:_ROWS]),
+        ("Lately early on, and not popular yet", view["lately_early"][:_ROWS]),
     ):
         rows = [
             [

@@ -9,15 +9,29 @@ from pydantic import BaseModel, ConfigDict, Field, StrictInt
 from typing_extensions import TypedDict
 
 from ..operators.discoverers.ranking import Order
-from ..queries.answers import Alert, Item, Kind, Matches, Perceptive, Ranking, Rising, ScoreList, Status, User
+from ..queries.answers import (
+    Alert,
+    Item,
+    Kind,
+    Matches,
+    Perceptive,
+    Ranking,
+    RejectReason,
+    Rising,
+    ScoreList,
+    Status,
+    User,
+)
 from ..stream.formats.limits import ID_BYTES
 from .alert_stream import AlertStream
-from .query_executor import QueryExecutor
+from .query_executor import RETRY, QueryExecutor
 
 MOST_ROWS = 1000
 
 Id = Annotated[str, Query(min_length=1, max_length=ID_BYTES, description="The id, percent-encoded.")]
 Limit = Annotated[int, Query(ge=1, le=MOST_ROWS, description="The most rows to give.")]
+Offset = Annotated[int, Query(ge=0, le=MOST_ROWS, description="How many rows to pass over.")]
+Before = Annotated[str | None, Query(max_length=100, description="Only those older than the alert with this id.")]
 SearchText = Annotated[str, Query(min_length=1, max_length=ID_BYTES, description="Part of an id.")]
 
 
@@ -59,6 +73,14 @@ class Alerts(TypedDict):
     alerts: list[Alert]
 
 
+class Rejects(TypedDict):
+    """`reasons` are those of the last lines of `file`, which is null if the run has no state folder."""
+
+    rejected: int
+    file: str | None
+    reasons: list[RejectReason]
+
+
 class UserList(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -68,10 +90,19 @@ class UserList(BaseModel):
 
 def api_routes(executor: QueryExecutor, stream: AlertStream) -> APIRouter:
     refusals: dict[int | str, dict[str, Any]] = {"4XX": {"model": Problem, "description": "Refused, with the cause."}}
+    too_soon: dict[int | str, dict[str, Any]] = {503: {"model": Problem, "description": "Not read yet."}}
     routes, views = APIRouter(prefix="/api", responses=refusals), executor.views
 
     async def answer(question: Callable[[], object], needs_state: bool = True) -> Response:
         return await executor.ask(lambda: _as_json(question()), needs_state=needs_state)
+
+    def found(look_up: Callable[[], object], role: str) -> object:
+        was_catching_up = views.is_catching_up()
+        if (view := look_up()) is not None:
+            return view
+        if was_catching_up:
+            raise HTTPException(503, f"the engine is catching up, and has not come to this {role} yet", RETRY)
+        raise HTTPException(404, f"no {role} with this id has any links")
 
     @routes.get("/status", response_model=LiveStatus)
     def status() -> Response:
@@ -79,26 +110,26 @@ def api_routes(executor: QueryExecutor, stream: AlertStream) -> APIRouter:
         return _as_json({**views.status(), "feed": executor.health.summary(), "serves_state": executor.is_whole})
 
     @routes.get("/users", response_model=Ranking)
-    async def top_users(limit: Limit = 20, order: Order = "surprisal") -> Response:
+    async def top_users(limit: Limit = 20, order: Order = "surprisal", offset: Offset = 0) -> Response:
         """The leading users: by surprisal, by growth evidence, or those alerting and then those closest to it."""
-        return await answer(lambda: views.top_users(limit, order))
+        return await answer(lambda: views.top_users(limit, order, offset))
 
-    @routes.get("/user", response_model=User)
+    @routes.get("/user", response_model=User, responses=too_soon)
     async def user(
         id: Id, links: Annotated[int, Query(ge=0, le=MOST_ROWS, description="How many latest links to give.")] = 0
     ) -> Response:
         """One user: scores, features, the evidence of both kinds and their alerts. 404 if they have no links."""
-        return await answer(lambda: _found(views.user(id, links), "user"))
+        return await answer(lambda: found(lambda: views.user(id, links), "user"))
 
     @routes.post("/scores", response_model=ScoreList)
     async def scores(wanted: UserList) -> Response:
         """The scores of a list of users. It changes nothing."""
         return await answer(lambda: views.scores([str(user) for user in wanted.users]))
 
-    @routes.get("/item", response_model=Item)
+    @routes.get("/item", response_model=Item, responses=too_soon)
     async def item(id: Id) -> Response:
         """One item: its degree, its early adopters and its forecast. 404 if it has no links."""
-        return await answer(lambda: _found(views.item(id), "item"))
+        return await answer(lambda: found(lambda: views.item(id), "item"))
 
     @routes.get("/rising", response_model=Rising)
     async def rising(limit: Limit = 20) -> Response:
@@ -111,14 +142,19 @@ def api_routes(executor: QueryExecutor, stream: AlertStream) -> APIRouter:
         return await answer(lambda: views.perceptive(limit))
 
     @routes.get("/search", response_model=Matches)
-    async def search(q: SearchText, limit: Limit = 20) -> Response:
+    async def search(q: SearchText, limit: Limit = 20, offset: Offset = 0) -> Response:
         """Users and items whose ids hold some text."""
-        return await answer(lambda: views.search(q, limit))
+        return await answer(lambda: views.search(q, limit, offset))
 
     @routes.get("/alerts", response_model=Alerts)
-    async def alerts(limit: Limit = 100, kind: Kind | None = None) -> Response:
+    async def alerts(limit: Limit = 100, kind: Kind | None = None, before: Before = None) -> Response:
         """The latest alerts, including those of earlier runs."""
-        return await answer(lambda: {"alerts": views.alerts(limit, kind)}, needs_state=False)
+        return await answer(lambda: {"alerts": views.alerts(limit, kind, before)}, needs_state=False)
+
+    @routes.get("/rejects", response_model=Rejects)
+    async def rejects() -> Response:
+        """How many records were rejected, and why the latest were."""
+        return await answer(executor.rejects, needs_state=False)
 
     @routes.get("/alerts/stream", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}})
     async def alert_stream(
@@ -132,9 +168,3 @@ def api_routes(executor: QueryExecutor, stream: AlertStream) -> APIRouter:
 
 def _as_json(answer: object) -> Response:
     return Response(orjson.dumps(answer), media_type="application/json", headers={"Cache-Control": "no-store"})
-
-
-def _found(view: Any, role: str) -> Any:
-    if view is None:
-        raise HTTPException(404, f"no {role} with this id has any links")
-    return view

@@ -14,6 +14,7 @@ from .settings import HttpSettings
 MOST_BODY_BYTES = 2**20
 
 _PROBES = ("/health/live", "/health/ready")
+_ASK_FOR_PASSWORD = 'Basic realm="firstlight: any name, and the token as the password"'
 _HEADERS = [
     # Plotly writes style attributes.
     (
@@ -57,7 +58,8 @@ class Guard:
         scope.setdefault("state", {})["trusted"] = trusted
         if not trusted and scope["path"] not in _PROBES:
             refusal = _refused(401, "the token is missing or wrong; send it as a bearer token, or as the password")
-            refusal.headers["WWW-Authenticate"] = 'Basic realm="firstlight: any name, and the token as the password"'
+            # An open page says so itself. Asked for a password, the browser would put up a box at each update.
+            refusal.headers["WWW-Authenticate"] = "Bearer" if "x-requested-with" in headers else _ASK_FOR_PASSWORD
             return refusal
         if int(headers.get("content-length", 0)) > MOST_BODY_BYTES:
             return _refused(413, f"the request's body is larger than {MOST_BODY_BYTES >> 20} MiB")

@@ -1,84 +1,109 @@
-"""The live page. Each view is rendered here, whole; static/live.js fetches it again and swaps in what changed."""
+"""The live page. Each view is rendered here, whole; static/live.js fetches it again and takes in what changed."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlencode
+from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Response
-from fastapi.responses import FileResponse, HTMLResponse
+from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi.responses import FileResponse, RedirectResponse
 
+from ..operators.discoverers.ranking import Order
 from ..pages import assets, charts
-from ..pages.figures import Figure
-from ..queries import verdicts, wording
-from ..queries.answers import Kind, Ranking
-from .api import MOST_ROWS, Id
+from ..queries.answers import Kind
+from ..stream.formats.limits import ID_BYTES
+from . import lists
+from .api import MOST_ROWS, Before
+from .lists import Values
+from .paging import Paging
 from .query_executor import QueryExecutor
+from .rendering import Renderer, View
 from .throughput import ThroughputHistory
 
-_HERE = Path(__file__).parent
-_LEADERS, _ALERTS, _ROWS, _MATCHES = 20, 40, 8, 25
+_OVERVIEW_ROWS, _PAGE_ROWS = 10, 50
 
-_View = tuple[str, dict[str, Any]]  # a template and its values
+_Text = Annotated[str, Query(max_length=ID_BYTES)]
+_PageNumber = Annotated[int, Query(ge=1, le=MOST_ROWS // _PAGE_ROWS)]
 
 
-def page_routes(executor: QueryExecutor, throughput: ThroughputHistory) -> APIRouter:
+def page_routes(executor: QueryExecutor, renderer: Renderer, throughput: ThroughputHistory) -> APIRouter:
     routes, views = APIRouter(include_in_schema=False), executor.views
-    files = {path.name: path for folder in (assets.STATIC, _HERE / "static") for path in folder.iterdir()}
+    files = {
+        path.name: path for folder in (assets.STATIC, Path(__file__).parent / "static") for path in folder.iterdir()
+    }
     files["plotly.js"] = assets.plotly_js()
-    templates = assets.templates(_HERE / "templates")
-    templates.auto_reload = False
-    templates.globals |= {"wording": wording, "verdicts": verdicts, "address": _address}
-    templates.filters |= {"count": "{:,}".format, "moment": wording.moment, "ordinal": wording.ordinal}
-    # Compiled now: at a first visit it would keep the GIL from the dataflow for tens of milliseconds.
-    for name in ["parts.html", "logo.svg", *(path.name for path in (_HERE / "templates").iterdir())]:
-        templates.get_template(name)
 
-    async def show(view: Callable[[], _View], needs_state: bool = True) -> Response:
-        def render() -> Response:
-            name, values = view()
-            page = templates.get_template(name).render(
-                feed=executor.health.summary(), is_whole=executor.is_whole, **values
-            )
-            return HTMLResponse(page, 404 if name == "missing.html" else 200, {"Cache-Control": "no-store"})
+    async def show(template: str, values: Callable[[], Values], needs_state: bool = True) -> Response:
+        return await executor.ask(lambda: renderer.page(lambda: View(template, values())), needs_state=needs_state)
 
-        return await executor.ask(render, needs_state=needs_state)
+    async def show_list(name: str, values: Callable[[], Values], needs_state: bool = True) -> Response:
+        return await show("list.html", lambda: {"page_name": name, **values()}, needs_state)
+
+    async def show_subject(role: str, subject: str, values: Callable[[], Values | None]) -> Response:
+        def view() -> View:
+            may_come = views.is_catching_up()
+            if found := values():
+                return View(f"{role}.html", found)
+            return View("missing.html", {"role": role, "id": subject, "may_come": may_come}, 503 if may_come else 404)
+
+        return await executor.ask(lambda: renderer.page(view)) if subject else RedirectResponse("search")
 
     @routes.get("/")
     async def overview(kind: Kind | None = None) -> Response:
-        def view() -> _View:
-            status, figures = views.status(), throughput.figures()
-            values: dict[str, Any] = {"status": status, "kind": kind, "alerts": views.alerts(_ALERTS, kind)}
+        def values() -> Values:
+            paging = Paging(_OVERVIEW_ROWS)
+            found = lists.alert_feed(views, paging, kind)
             if executor.is_whole:
-                top = views.top_users(_LEADERS, "alerting")
-                figures["leaderboard"] = _leaderboard(top)
-                values |= {"top": top, "rising": views.rising(_ROWS), "perceptive": views.perceptive(_ROWS)}
-            return "overview.html", values | {"figures": figures}
+                found |= (
+                    lists.leaderboard(views, paging) | lists.rising(views, paging) | lists.perceptive(views, paging)
+                )
+            return found
 
-        return await show(view, needs_state=False)
+        return await show("overview.html", values, needs_state=False)
+
+    @routes.get("/users")
+    async def leaderboard(page: _PageNumber = 1, order: Order = "alerting") -> Response:
+        return await show_list("users", lambda: lists.leaderboard(views, Paging(_PAGE_ROWS, page), order))
+
+    @routes.get("/alerts")
+    async def alerts(kind: Kind | None = None, before: Before = None) -> Response:
+        return await show_list("alerts", lambda: lists.alert_feed(views, Paging(_PAGE_ROWS), kind, before), False)
+
+    @routes.get("/rising")
+    async def rising(page: _PageNumber = 1) -> Response:
+        return await show_list("rising", lambda: lists.rising(views, Paging(_PAGE_ROWS, page)))
+
+    @routes.get("/perceptive")
+    async def perceptive(page: _PageNumber = 1) -> Response:
+        return await show_list("perceptive", lambda: lists.perceptive(views, Paging(_PAGE_ROWS, page)))
+
+    @routes.get("/engine")
+    async def engine() -> Response:
+        return await show(
+            "engine.html", lambda: {"figures": throughput.figures(), "rejects": executor.rejects()}, False
+        )
 
     @routes.get("/user")
-    async def user(id: Id) -> Response:
-        def view() -> _View:
+    async def user(id: _Text = "") -> Response:
+        def values() -> Values | None:
             if (shown := views.user(id, MOST_ROWS)) is None:
-                return "missing.html", {"role": "user", "id": id}
+                return None
             links = {link["item"]: link for link in [*shown["latest_links"], *shown["evidence"]["items"]]}
-            timeline = charts.user_timeline(list(links.values()), shown["cutoff"])
-            return "user.html", {"user": shown, "figures": {"timeline": timeline}}
+            return {"user": shown, "timeline": charts.user_timeline(list(links.values()), shown["cutoff"])}
 
-        return await show(view)
+        return await show_subject("user", id, values)
 
     @routes.get("/item")
-    async def item(id: Id) -> Response:
-        def view() -> _View:
-            shown = views.item(id)
-            return ("item.html", {"item": shown}) if shown else ("missing.html", {"role": "item", "id": id})
-
-        return await show(view)
+    async def item(id: _Text = "") -> Response:
+        return await show_subject("item", id, lambda: {"item": shown} if (shown := views.item(id)) else None)
 
     @routes.get("/search")
-    async def search(q: Id) -> Response:
-        return await show(lambda: ("search.html", {"text": q, "matches": views.search(q, _MATCHES)}))
+    async def search(q: _Text = "", page: _PageNumber = 1) -> Response:
+        def values() -> Values:
+            paging = Paging(_PAGE_ROWS, page)
+            found = views.search(q, paging.limit, paging.offset)
+            return {"text": q, "users": paging.listing(found["users"]), "items": paging.listing(found["items"])}
+
+        return await show("search.html", values)
 
     @routes.get("/static/{name}")
     async def static(name: str) -> Response:
@@ -87,14 +112,3 @@ def page_routes(executor: QueryExecutor, throughput: ThroughputHistory) -> APIRo
         return FileResponse(files[name], headers={"Cache-Control": "max-age=600"})
 
     return routes
-
-
-def _leaderboard(top: Ranking) -> Figure:
-    if top["rule"] != "combined":
-        return charts.leaderboard(top["users"], top["threshold"], top["alert_threshold"])
-    return charts.combined_leaderboard(top["users"], top["growth_threshold"] or 0, top["alert_threshold"])
-
-
-def _address(role: str, subject: str) -> str:
-    """Relative, so that the page also works under a proxy's prefix."""
-    return f"{role}?{urlencode({'id': subject})}"

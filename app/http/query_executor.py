@@ -3,16 +3,19 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from fastapi import HTTPException
 from prometheus_client import CollectorRegistry
 
+from ..queries.rejects import latest_reasons
 from ..queries.views import Views
 
 Answer = TypeVar("Answer")
 
 MOST_WAITING = 256
+RETRY = {"Retry-After": "1"}
 _THREADS = 3  # enough that a slow answer holds up no other, and few enough to leave the dataflow its share of the GIL
 
 
@@ -20,6 +23,9 @@ class Health(Protocol):
     """How the feed is doing. Every method is quick, and safe on any thread."""
 
     registry: CollectorRegistry
+
+    @property
+    def phase(self) -> str: ...
 
     def liveness(self) -> list[str]: ...
 
@@ -32,10 +38,10 @@ class Health(Protocol):
 class QueryExecutor:
     """Runs questions off the event loop, so that probes and streams are served while a question waits for a tick."""
 
-    def __init__(self, views: Views, health: Health, is_whole: bool) -> None:
+    def __init__(self, views: Views, health: Health, is_whole: bool, rejects_file: Path | None) -> None:
         self.views, self.health, self.is_whole = views, health, is_whole
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="firstlight-request")
-        self._waiting = 0
+        self._waiting, self._rejects_file = 0, rejects_file
 
     async def ask(self, question: Callable[[], Answer], *, needs_state: bool = True) -> Answer:
         if needs_state and not self.is_whole:
@@ -43,12 +49,17 @@ class QueryExecutor:
                 409, "this engine's state is spread over several processes, so it serves only status and alerts"
             )
         if self._waiting >= MOST_WAITING:
-            raise HTTPException(429, f"{MOST_WAITING} requests are already waiting", {"Retry-After": "1"})
+            raise HTTPException(429, f"{MOST_WAITING} requests are already waiting", RETRY)
         self._waiting += 1
         try:
             return await asyncio.get_running_loop().run_in_executor(self._threads, question)
         finally:
             self._waiting -= 1
+
+    def rejects(self) -> dict[str, Any]:
+        file = self._rejects_file
+        reasons = latest_reasons(file) if file else []
+        return {"rejected": self.health.summary()["rejected"], "file": file and str(file), "reasons": reasons}
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)

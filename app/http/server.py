@@ -6,6 +6,7 @@ import socket
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import uvicorn
 
@@ -25,6 +26,7 @@ from .settings import HttpSettings
 
 _log = logging.getLogger(__name__)
 
+_CATCHING_UP = ("restoring", "backfilling", "holding")
 _MOST_HEAD_BYTES = 2**17  # of the URL and headers: room for the longest id, percent-encoded
 
 
@@ -36,14 +38,20 @@ class ServedFeed(WatchedFeed):
 
 @contextmanager
 def serving(
-    settings: Settings, engine: Engine, feed: Feed, health: Health, sent: Iterable[Alert] = (), whole: bool = True
+    settings: Settings,
+    engine: Engine,
+    feed: Feed,
+    health: Health,
+    sent: Iterable[Alert] = (),
+    whole: bool = True,
+    rejects_file: Path | None = None,
 ) -> Iterator[ServedFeed]:
     """Gives the feed to run in place of `feed`. `sent` are earlier runs' alerts.
 
     `whole` says that this process holds every shard.
     """
     http, lock = settings[HttpSettings], EngineLock()
-    views = Views(engine, sent, lock.at_rest)
+    views = Views(engine, sent, lock.at_rest, lambda: health.phase in _CATCHING_UP)
     stream = AlertStream(views.history)
 
     def on_outcome(outcome: Outcome) -> None:
@@ -51,7 +59,7 @@ def serving(
         if outcome.alerts:
             stream.wake()
 
-    with _listening(http) as listener, closing(QueryExecutor(views, health, whole)) as executor:
+    with _listening(http) as listener, closing(QueryExecutor(views, health, whole, rejects_file)) as executor:
         config = uvicorn.Config(
             application(http, executor, stream),
             http=bounded_protocol(most_connections()),  # on h11, as httptools sets no limit on the size of headers

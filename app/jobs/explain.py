@@ -22,11 +22,11 @@ _log = logging.getLogger(__name__)
 _PATIENCE_S = 12  # two checkpoints, at the usual pace
 
 
-def view_of(user: str, state: Path, awards: str | None, links: int, progress: Progress = no_progress) -> User:
+def view_of(user: str, state: Path, awards: str | None, progress: Progress = no_progress) -> User:
     """Scores are those of the last checkpoint. Alerts are those sent up to this moment."""
     user = user.encode(errors="replace").decode()  # arguments need not be UTF-8, though ids are
     with _restored(_checkpoint_for(user, state), awards, progress) as views:
-        if view := views.user(user, links):
+        if view := views.user(user, 0):
             return view
         similar = [repr(match["user"]) for match in views.search(user, 3)["users"]] if user else []
     hint = f"; did you mean {' or '.join(similar)}?" if similar else ""

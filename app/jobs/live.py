@@ -39,6 +39,7 @@ from ..stream.sinks.settings import SinkSettings
 from ..stream.storage.erasure import finish_requests
 from ..stream.storage.folder import StateFolder
 from ..stream.storage.progress import Progress
+from ..stream.storage.rejects import NAME as REJECTED
 from ..stream.storage.settings_changes import review_settings
 from .assembly import awards_of, build_engine, engine_settings, needs_ratings
 from .settings_fit import FitFeed
@@ -93,7 +94,8 @@ def run_live(settings: Settings, state: Path, out: Path | None, stop: Stop) -> N
         if settings[HttpSettings].enabled:
             from ..http.server import serving  # slow to import
 
-            feed = served = stack.enter_context(serving(settings, engine, feed, status, alerts, not workers.peers))
+            server = serving(settings, engine, feed, status, alerts, not workers.peers, state / REJECTED)
+            feed = served = stack.enter_context(server)
             upkeep.on_erased = served.erase
         del alerts  # or those that are erased would stay in memory
         run_dataflow(engine, feed, workers)

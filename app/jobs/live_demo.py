@@ -1,17 +1,21 @@
 """Plays a simulated log into the live page, with no broker."""
 
 import time
-from collections import deque
+from collections import Counter, deque
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
 from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client.core import Metric
+from prometheus_client.registry import Collector
 
 from ..config.settings import Settings
 from ..http.server import serving
-from ..operators.engine.ticks import Outcome, Tick
+from ..operators.engine.ticks import Outcome, Tick, Totals
 from ..state.ids.texts import Texts
 from ..state.links.events import SECOND_NS, Events
+from ..stream.live.metrics import RunFigures, run_metrics
 from ..stream.live.stopping import Stop
 from ..stream.runtime.dataflow import run_dataflow
 from .assembly import build_engine
@@ -29,7 +33,7 @@ def play(log: pl.DataFrame, settings: Settings, seconds: float = 180) -> None:
             run_dataflow(engine, served)
 
 
-class DemoFeed:
+class DemoFeed(Collector):
     """A `Feed` that keeps to a steady rate, and its own `Health`."""
 
     def __init__(self, log: pl.DataFrame, events_per_second: float, stop: Stop) -> None:
@@ -37,7 +41,9 @@ class DemoFeed:
         self._played, self._now_ns = 0, int(log["timestamp"][0]) * SECOND_NS
         self._began_at: float | None = None
         self._samples = deque([(time.monotonic(), 0)], maxlen=round(2 / _TICK_S))
+        self._totals, self._alerts = Totals(), Counter[tuple[str, str]]()
         self.registry = CollectorRegistry()
+        self.registry.register(self)
         ProcessCollector(registry=self.registry)
 
     def next_tick(self) -> Tick:
@@ -56,6 +62,15 @@ class DemoFeed:
     def finished(self, outcome: Outcome) -> None:
         self._began_at = self._began_at or time.monotonic()  # not before, as a first tick may compile kernels
         self._samples.append((time.monotonic(), self._played))
+        self._totals = outcome.totals
+        self._alerts.update((alert["kind"], alert["status"]) for alert in outcome.alerts)
+
+    def collect(self) -> Iterator[Metric]:
+        return run_metrics(RunFigures(True, False, self._totals, self._played, dict(self._alerts)))
+
+    @property
+    def phase(self) -> str:
+        return "live" if self._played < len(self._log) else "finished"
 
     def liveness(self) -> list[str]:
         return []
@@ -66,7 +81,7 @@ class DemoFeed:
     def summary(self) -> dict[str, Any]:
         (since, before), (until, after) = self._samples[0], self._samples[-1]
         return {
-            "phase": "live" if self._played < len(self._log) else "finished",
+            "phase": self.phase,
             "problems": [],
             "lag": max(self._due() - self._played, 0),
             "events_per_second": (after - before) / max(until - since, _TICK_S),

@@ -81,6 +81,27 @@ class Score(TypedDict):
     perceptive_probability: NotRequired[float | None]
 
 
+class Condition(TypedDict):
+    """An alert opens when all those of one `basis` are met, and stays open down to `holds_at`."""
+
+    basis: Basis
+    name: str
+    met: bool
+    value: float | None
+    opens_at: float | None
+    holds_at: float | None
+    says: str
+
+
+class Judged(Score):
+    """`held_open` is true of an alert that would not open now. `reason` explains that, or why there is no alert."""
+
+    verdict: str
+    held_open: bool
+    reason: str | None
+    conditions: list[Condition]
+
+
 class Ranking(Lines):
     """Best first, in the order asked for."""
 
@@ -134,15 +155,15 @@ class Evidence(TypedDict):
     growth: NotRequired[GrowthCase]
 
 
-class User(Score, Lines):
+class User(Judged, Lines):
     """A user's scores, the evidence for them, their latest links and their alerts, both newest first."""
 
-    verdict: str
     window: str | None
     evidence: Evidence
     features: dict[str, float | None]
     perceptive_account: Feature
     rising_record: Feature
+    lately_early: list[Link]
     latest_links: list[Link]
     alerts: list[Alert]
 
@@ -183,6 +204,14 @@ class Perceptive(TypedDict):
     enabled: bool
     users: list[dict[str, Any]]
     items: list[dict[str, Any]]
+
+
+class RejectReason(TypedDict):
+    """`latest` is a line of rejected.jsonl."""
+
+    reason: str
+    records: int
+    latest: dict[str, Any]
 
 
 class UserMatch(TypedDict):

@@ -1,9 +1,10 @@
 """The alerts already sent, by age and by subject. Any thread may read, add or erase."""
 
+import secrets
 import threading
 from collections import OrderedDict, deque
 from collections.abc import Iterable, Iterator
-from itertools import islice, takewhile
+from itertools import dropwhile, islice, takewhile
 from typing import Literal, NamedTuple, get_args
 
 import orjson
@@ -59,6 +60,8 @@ class AlertHistory:
         self.count = 0
         self.dropped_through = 0
         """The number of the newest alert that `after` no longer gives because of its age."""
+        self.erasure_mark = secrets.token_hex(4)
+        """Differs after each erasure and in each run, so that an open page knows to hold on to nothing."""
         self._latest = deque[HistoryEntry](maxlen=KEPT)
         self._by_kind = {kind: deque[HistoryEntry](maxlen=KEPT_OF_EACH_KIND) for kind in get_args(Kind)}
         self._by_subject = {kind: _BySubject() for kind in get_args(Kind)}
@@ -101,11 +104,15 @@ class AlertHistory:
                 revised = _revised(queue, revisions)
                 queue.clear()
                 queue.extend(revised)
+            self.erasure_mark = secrets.token_hex(4)
 
-    def latest(self, limit: int, kind: Kind | None = None) -> list[HistoryEntry]:
-        """Newest first."""
+    def latest(self, limit: int, kind: Kind | None = None, before: str | None = None) -> list[HistoryEntry]:
+        """Newest first. With `before`, those older than the alert of that id, and none if it is not held."""
         with self._lock:
-            return list(islice(reversed(self._by_kind[kind] if kind else self._latest), limit))
+            entries: Iterator[HistoryEntry] = reversed(self._by_kind[kind] if kind else self._latest)
+            if before:
+                entries = islice(dropwhile(lambda entry: entry.id != before, entries), 1, None)
+            return list(islice(entries, limit))
 
     def about(self, role: Literal["user", "item"], subject: str) -> list[HistoryEntry]:
         """Newest first."""

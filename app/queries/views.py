@@ -6,11 +6,11 @@ from dataclasses import asdict
 from typing import Any, cast
 
 from ..operators.branches.protocol import Branch
-from ..operators.discoverers.cases import evidence_of
+from ..operators.discoverers.cases import evidence_of, growth_case
 from ..operators.discoverers.ranking import Order
 from ..operators.engine import ticks
 from ..operators.engine.graph import Engine
-from ..operators.engine.inspection import Inspector
+from ..operators.engine.inspection import Inspector, Standing, UserLink
 from ..operators.engine.ticks import Outcome
 from ..operators.links.shard import Find
 from ..operators.units import rfc3339
@@ -22,6 +22,7 @@ from .answers import (
     Item,
     Kind,
     Lines,
+    Link,
     Matches,
     Perceptive,
     Ranking,
@@ -32,7 +33,8 @@ from .answers import (
 )
 from .history import AlertHistory, decoded
 from .search import search
-from .verdicts import verdict
+from .verdicts import judged
+from .walk import LinkWalk
 
 
 class Views:
@@ -46,7 +48,9 @@ class Views:
         engine: Engine,
         sent: Iterable[ticks.Alert] = (),
         at_rest: Callable[[], AbstractContextManager[object]] = nullcontext,
+        is_catching_up: Callable[[], bool] = lambda: False,
     ) -> None:
+        self.is_catching_up = is_catching_up
         self._engine, self._inspector, self._at_rest = engine, Inspector(engine), at_rest
         branches = {branch.name: branch for branch in engine.branches}
         self._perceptive, self._rising = branches.get("perceptive"), branches.get("rising")
@@ -64,10 +68,12 @@ class Views:
         features = {"perceptive": _status_of(self._perceptive), "rising": _status_of(self._rising)}
         return cast(Status, {**self._lines(latest), **asdict(latest.totals), "p": latest.totals.p, **features})
 
-    def top_users(self, limit: int, order: Order = "surprisal") -> Ranking:
+    def top_users(self, limit: int, order: Order = "surprisal", offset: int = 0) -> Ranking:
         with self._at_rest():
-            latest, rows = self._latest, self._inspector.top_users(limit, order)
-        return {**self._lines(latest), "users": self._with_perceptive_columns(rows)}
+            users = self._inspector.top_users(offset + limit, order)[offset:]
+            latest, rows, standings = self._latest, self._inspector.scores(users), self._inspector.standings(users)
+        judged = [self._judged(rows[user], standings[user], latest) for user in users]
+        return {**self._lines(latest), "users": self._with_perceptive_columns(judged)}
 
     def scores(self, users: Sequence[str]) -> ScoreList:
         asked = list(dict.fromkeys(users))
@@ -78,27 +84,30 @@ class Views:
 
     def user(self, user: str, links: int) -> User | None:
         """With up to `links` of their latest links."""
-        with self._at_rest():
-            latest, row = self._latest, self._inspector.scores([user]).get(user)
-            if row is None:
-                return None
-            finds = self._inspector.discoveries(user) if row["discoveries"] else []
-            growth, obstacle = self._inspector.growth_case(user), self._inspector.obstacle(user)
-            latest_links = self._inspector.latest_links(user, links) if links else []
-            alerts = self.history.about("user", user)
-        perceptive, lines = self._perceptive.describe_user(user) if self._perceptive else None, self._lines(latest)
+        walk = LinkWalk(self._engine, user)
+        while True:
+            with self._at_rest():
+                if not walk.advance():
+                    continue
+                latest, row = self._latest, self._inspector.scores([user]).get(user)
+                if row is None:
+                    return None
+                finds = self._inspector.discoveries(user) if row["discoveries"] else []
+                standing, grades = self._inspector.standings([user])[user], self._engine.payoffs.grades
+                latest_links = self._inspector.latest_links(user, links) if links else []
+                alerts = self.history.about("user", user)
+                break
+        growth = {"growth": growth_case(walk.graded, grades)} if self._engine.scoring.grades_growth else {}
+        perceptive = self._perceptive.describe_user(user) if self._perceptive else None
         shown = {
-            **self._with_perceptive_columns([row])[0],
-            "verdict": verdict(row, lines, obstacle),
+            **self._with_perceptive_columns([self._judged(row, standing, latest)])[0],
             "window": self._engine.scoring.window,
-            **lines,
-            "evidence": evidence_of(row, finds, latest.totals, None) | ({"growth": growth} if growth else {}),
+            **self._lines(latest),
+            "evidence": evidence_of(row, finds, latest.totals, None) | growth,
             "perceptive_account": perceptive,
             "rising_record": self._rising.describe_user(user) if self._rising else None,
-            "latest_links": [
-                {"item": link.item, "place": link.place, "degree": link.degree, "timestamp": rfc3339(link.time_ns)}
-                for link in latest_links
-            ],
+            "lately_early": list(map(_link, walk.lately_early)),
+            "latest_links": list(map(_link, latest_links)),
             "alerts": decoded(alerts),
         }
         return cast(User, shown | {"features": perceptive.pop("features") if perceptive else {}})
@@ -128,16 +137,21 @@ class Views:
         described = self._perceptive.describe(limit) if self._perceptive else {}
         return {"enabled": bool(described), "users": described.get("users", []), "items": described.get("items", [])}
 
-    def alerts(self, limit: int, kind: Kind | None = None) -> list[Alert]:
-        return decoded(self.history.latest(limit, kind))
+    def alerts(self, limit: int, kind: Kind | None = None, before: str | None = None) -> list[Alert]:
+        return decoded(self.history.latest(limit, kind, before))
 
-    def search(self, text: str, limit: int) -> Matches:
-        users = search(text, [(shard.remapper.names, shard.counts.links) for shard in self._engine.user_shards], limit)
-        items = search(text, [(shard.items, shard.adopters.degree) for shard in self._engine.item_shards], limit)
+    def search(self, text: str, limit: int, offset: int = 0) -> Matches:
+        engine, end = self._engine, offset + limit
+        users = search(text, [(shard.remapper.names, shard.counts.links) for shard in engine.user_shards], end)
+        items = search(text, [(shard.items, shard.adopters.degree) for shard in engine.item_shards], end)
         return {
-            "users": [{"user": user, "links": links} for user, links in users],
-            "items": [{"item": item, "degree": degree} for item, degree in items],
+            "users": [{"user": user, "links": links} for user, links in users[offset:]],
+            "items": [{"item": item, "degree": degree} for item, degree in items[offset:]],
         }
+
+    def _judged(self, row: dict[str, Any], standing: Standing, latest: Outcome) -> dict[str, Any]:
+        lines = asdict(latest.totals) | {"rule": self._engine.scoring.rule}
+        return row | judged(row, lines, standing, self.is_catching_up())
 
     def _lines(self, outcome: Outcome) -> Lines:
         return {
@@ -165,6 +179,10 @@ class Views:
     def _with_perceptive_columns(self, rows: list[dict[str, Any]]) -> list[Any]:
         columns = self._perceptive.describe_users([row["user"] for row in rows]) if self._perceptive else {}
         return [row | columns.get(row["user"], {}) for row in rows]
+
+
+def _link(link: Find | UserLink) -> Link:
+    return {"item": link.item, "place": link.place, "degree": link.degree, "timestamp": rfc3339(link.time_ns)}
 
 
 def _status_of(branch: Branch | None) -> Feature:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..operators.units import counted
-from .answers import Link, User
 
 KINDS = {"discoverer": "Discoverer", "pick": "Pick", "perceptive": "Perceptive", "rising_item": "Rising"}
 
@@ -28,13 +27,8 @@ def perceptibility_of(view: Mapping[str, Any]) -> str:
     return (
         f"They gave an early top rating to {counted(view['early_awards'], 'award winner')},"
         f" a perceptibility of {view['perceptibility']:.1%},"
-        f" which is {'beyond' if view['perceptive'] else 'within'} chance."
+        f" which {'passes' if view['perceptive'] else 'does not pass'} the paper's test."
     ) + ("" if chance is None else f" From how they rate, high perceptibility is {chance:.0%} likely.")
-
-
-def open_picks(user: User) -> list[Link]:
-    """Those of the latest links that were early, to items that are not popular yet."""
-    return [link for link in user["latest_links"] if link["place"] and link["degree"] <= user["cutoff"]]
 
 
 def gist(alert: Mapping[str, Any]) -> str:

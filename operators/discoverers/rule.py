@@ -1,7 +1,8 @@
 """When a user's scores raise an alert, and when they keep one open."""
 
 import math
-from typing import NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,37 +27,62 @@ class Judgement(NamedTuple):
     holds: Array
 
 
-class Rule(Protocol):
+class Bars(NamedTuple):
+    """Each candidate's value, and what it must be above for an alert to open, and to stay open."""
+
+    value: Array
+    to_open: float
+    to_hold: float
+
+
+class Rule(ABC):
+    """`adjusted` is NaN where it was not needed."""
+
+    @abstractmethod
     def needs_adjusting(self, scores: Scores, totals: Totals) -> Array: ...
 
+    @abstractmethod
+    def conditions(self, scores: Scores, adjusted: Array, totals: Totals, last: bool = False) -> dict[str, Bars]:
+        """By name, so that people can be told which one a user fails."""
+
     def judge(self, scores: Scores, adjusted: Array, totals: Totals, last: bool) -> Judgement:
-        """`adjusted` is NaN where it was not needed."""
+        conditions = self.conditions(scores, adjusted, totals, last).values()
+        return Judgement(
+            np.all([each.value > each.to_open for each in conditions], axis=0),
+            np.all([each.value > each.to_hold for each in conditions], axis=0),
+        )
 
 
-class PaperRule:
+class PaperRule(Rule):
     """Alerts on the paper's verdict."""
 
     def needs_adjusting(self, scores: Scores, totals: Totals) -> Array:
         return np.zeros(len(scores), np.bool_)
 
-    def judge(self, scores: Scores, adjusted: Array, totals: Totals, last: bool) -> Judgement:
+    def conditions(self, scores: Scores, adjusted: Array, totals: Totals, last: bool = False) -> dict[str, Bars]:
         lowest = totals.threshold if last else max(0.0, totals.threshold - RESOLVE_MARGIN)
-        return Judgement(scores.surprisal > totals.threshold, scores.surprisal > lowest)
+        return {"surprisal": Bars(scores.surprisal, totals.threshold, lowest)}
 
 
-class AdjustedRule:
+class AdjustedRule(Rule):
     """Alerts on users who stand out given when they were active, and among those who are early as often."""
 
     def needs_adjusting(self, scores: Scores, totals: Totals) -> Array:
         beats_everyone: Array = scores.discoveries > scores.early_links * totals.hit_rate
         return beats_everyone
 
-    def judge(self, scores: Scores, adjusted: Array, totals: Totals, last: bool) -> Judgement:
-        smaller = np.minimum(scores.surprisal, adjusted)
-        holds = self.needs_adjusting(scores, totals) & (smaller > totals.threshold)
-        choosy = surprisals(scores.early_links, scores.discoveries, totals.hit_rate) > _CHOOSY
+    def conditions(self, scores: Scores, adjusted: Array, totals: Totals, last: bool = False) -> dict[str, Bars]:
         plain_bar, adjusted_bar = alert_bars(totals.threshold, totals.alert_threshold)
-        return Judgement(holds & choosy & (scores.surprisal > plain_bar) & (adjusted > adjusted_bar), holds)
+        of_hits = surprisals(scores.early_links, scores.discoveries, totals.hit_rate)
+        return {
+            "surprisal": Bars(scores.surprisal, plain_bar, totals.threshold),
+            "adjusted_surprisal": Bars(adjusted, adjusted_bar, totals.threshold),
+            "hit_surprisal": Bars(of_hits, _CHOOSY, -math.inf),
+        }
+
+    def judge(self, scores: Scores, adjusted: Array, totals: Totals, last: bool) -> Judgement:
+        beats_everyone = self.needs_adjusting(scores, totals)
+        return Judgement(*(each & beats_everyone for each in super().judge(scores, adjusted, totals, last)))
 
 
 RULES: dict[str, Rule] = {"combined": AdjustedRule(), "adjusted": AdjustedRule(), "paper": PaperRule()}

@@ -5,17 +5,16 @@ The dataflow may be waiting meanwhile, so what can be done later, such as writin
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...state.growth.threshold import LEAST_SITTINGS
 from ...state.ids.texts import Texts
 from ...state.native.arrays import Array
 from ...state.stats.bootstrap import Degrees
 from ...state.stats.surprisal import surprisals
 from ...state.stats.users import Sieve
-from ..discoverers.cases import growth_case
+from ..discoverers.alerting import Refusal
 from ..discoverers.ranking import Order, ranked
 from ..discoverers.rule import adjusted_surprisals
 from ..discoverers.scores import Scores
@@ -23,8 +22,16 @@ from ..discoverers.users import UserShard
 from ..links.shard import Find, ItemShard
 from .graph import Engine
 
-Obstacle: TypeAlias = Literal["puppets", "old_items", "held", "few_sittings"]
-"""What keeps a user from alerting, though their scores may pass."""
+_GROWTH_BARS = (2.0, 0.0, -np.inf)  # few users pass the first, so most are seldom looked at
+
+
+class Standing(NamedTuple):
+    """What bears on a user's alert, beyond their row of users.jsonl."""
+
+    sittings: int
+    refusal: Refusal | None
+    is_rehearsed: bool
+    """They would be alerting if alerts were not held."""
 
 
 class UserLink(NamedTuple):
@@ -45,37 +52,25 @@ class Inspector:
         parts = [self._scores(shard, shard.known(wanted)) for shard in self._engine.user_shards]
         return {row["user"]: row for row in self._rows(Scores.join(parts))}
 
-    def top_users(self, limit: int, order: Order) -> list[dict[str, Any]]:
-        """Rows of users.jsonl, leaving out users who have none of the evidence that the order goes by."""
-        engine = self._engine
+    def top_users(self, limit: int, order: Order) -> list[str]:
+        """Leaves out users who have none of the evidence that the order goes by."""
+        engine, alerting = self._engine, self._engine.alerting.announced()
         parts = [self._scores(shard, self._contenders(shard, limit, order)) for shard in engine.user_shards]
-        best = ranked(Scores.join(parts).rows(), order, limit, engine.alerting.announced(), asdict(engine.totals))
-        rows = self.scores([row["user"] for row in best])
-        return [rows[row["user"]] for row in best]
+        return [row["user"] for row in ranked(Scores.join(parts).rows(), order, limit, alerting, asdict(engine.totals))]
 
-    def obstacle(self, user: str) -> Obstacle | None:
-        alerting, wanted = self._engine.alerting, Texts.of([user])
-        if user in (alerting.rehearsed or ()):
-            return "held"
-        if refusal := alerting.refused.get(user):
-            return refusal.reason
-        sittings = [x.growth.latest.sittings[x.known(wanted)].sum() for x in self._engine.user_shards if x.growth]
-        return "few_sittings" if sittings and sum(sittings) < LEAST_SITTINGS else None
+    def standings(self, users: Sequence[str]) -> dict[str, Standing]:
+        alerting, wanted, sittings = self._engine.alerting, Texts.of(users), dict[str, int]()
+        for shard in self._engine.user_shards:
+            if shard.growth and len(numbers := shard.known(wanted)):
+                names = shard.remapper.names.texts(numbers).to_list()
+                sittings.update(zip(names, shard.growth.latest.sittings[numbers].tolist(), strict=True))
+        rehearsed = alerting.rehearsed or ()
+        return {user: Standing(sittings.get(user, 0), alerting.refused.get(user), user in rehearsed) for user in users}
 
     def discoveries(self, user: str) -> list[Find]:
         wanted, from_ns = Texts.of([user]), self._engine.from_ns
         shards = self._engine.item_shards
         return [find for each in shards for find in each.finds(*each.discoveries_of(each.known(wanted)[1], from_ns))]
-
-    def growth_case(self, user: str) -> dict[str, Any] | None:
-        """None if the rule does not use growth evidence."""
-        wanted, engine = Texts.of([user]), self._engine
-        parts = [
-            shard.early_record(shard.early_links.among(shard.store.links_of(shard.known(wanted)[1]), engine.from_ns))
-            for shard in engine.item_shards
-            if shard.early_links
-        ]
-        return growth_case(parts, engine.payoffs.grades) if parts else None
 
     def latest_links(self, user: str, limit: int) -> list[UserLink]:
         """Of the `limit` links of this user that each shard got last, the `limit` newest, newest first."""
@@ -101,11 +96,12 @@ class Inspector:
     def _contenders(self, shard: UserShard, limit: int, order: Order) -> Array:
         if order == "growth":
             return _leaders_by_growth(shard, limit)
-        leaders = self._leaders(shard, limit)
-        if order == "alerting":
-            alerting = shard.known(Texts.of(self._engine.alerting.announced()))
-            leaders = np.unique(np.concatenate([leaders, _leaders_by_growth(shard, limit), alerting]))
-        return leaders
+        if order == "surprisal":
+            return self._leaders(shard, limit)
+        alerting = shard.known(Texts.of(self._engine.alerting.announced()))
+        if len(alerting) >= limit:
+            return alerting
+        return np.unique(np.concatenate([self._leaders(shard, limit), _leaders_by_growth(shard, limit), alerting]))
 
     def _leaders(self, shard: UserShard, limit: int) -> Array:
         """The best `limit` and those who tie with them. Lowers a bar, so that few surprisals are ever computed."""
@@ -141,8 +137,11 @@ def _leaders_by_growth(shard: UserShard, limit: int) -> Array:
     if not shard.growth:
         return np.empty(0, np.int64)
     links, growth = shard.counts.links, shard.growth.latest
-    graded = np.flatnonzero(growth.graded_links[: len(links)])
-    graded = graded[links[graded] > 0]
+    for bar in _GROWTH_BARS:
+        graded = np.flatnonzero(growth.evidence[: len(links)] > bar)
+        graded = graded[(growth.graded_links[graded] > 0) & (links[graded] > 0)]
+        if len(graded) >= limit:
+            break
     evidence = growth.evidence[graded]
     return graded[evidence >= np.partition(evidence, -limit)[-limit]] if len(graded) > limit else graded
 

@@ -40,6 +40,12 @@ class Chains:
         _follow(self.heads[owners, LATEST], lengths, self.previous, found)
         return found
 
+    def older_than(self, entry: int, most: int) -> Array:
+        """Up to `most` of the entries that follow this one on its chain."""
+        found = np.empty(most, np.uint32)
+        _follow(self.previous[[entry]], np.array([most]), self.previous, found)
+        return found[: np.count_nonzero(found)]
+
     def drop(self, owners: Array, owner_of: Array) -> Array:
         """Note an entry of each of these owners that `owner_of` no longer gives them. Returns those taken off."""
         due = np.empty(len(owners), np.uint32)

@@ -54,20 +54,20 @@ class Metrics(Collector):
         )
 
     def collect(self) -> Iterator[Metric]:
-        yield from _of_run(self._figures())
+        yield from run_metrics(self._figures())
         yield from _of_intake(self._intake)
         yield from _of_sinks(self._delivery)
         yield from _of_checkpoints(self._checkpoints)
 
 
-def _of_run(run: RunFigures) -> Iterator[Metric]:
+def run_metrics(run: RunFigures) -> Iterator[Metric]:
     yield _gauge("ready", "1 while alerts follow the topic and reach every sink.", run.is_ready)
     yield _gauge("holding", "1 until the run has caught up.", run.is_holding)
     for name, meaning in _TOTALS.items():
         yield _gauge(name, meaning, getattr(run.totals, name))
     if run.totals.growth_threshold:  # which needs the rule `combined`, and a first judgement
         yield _gauge("growth_threshold", "The growth evidence that an alert must reach.", run.totals.growth_threshold)
-    yield _counter("events", "Events taken from Kafka by this process.", run.accepted)
+    yield _counter("events", "Events taken in by this process.", run.accepted)
     yield _counter("alerts", "Alerts raised by this process.", run.alerts, ("kind", "status"))
 
 

@@ -1,10 +1,13 @@
 import polars as pl
 import pytest
+from playwright.sync_api import expect
 
 import firstlight
 from tests.api.rig import planted_log, served
 from tests.browser import browser, page  # noqa: F401
 from tests.live.broker import kafka  # noqa: F401
+
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="session")

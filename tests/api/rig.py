@@ -17,8 +17,9 @@ from firstlight.http.settings import HttpSettings
 from firstlight.jobs.assembly import awards_of, build_engine
 from firstlight.operators.engine.ticks import Tick
 from firstlight.state.ids.texts import Texts
-from firstlight.state.links.events import EARLIEST_NS, SECOND_NS, Events
+from firstlight.state.links.events import EARLIEST_NS, SECOND_NS, Events, Subjects
 from firstlight.stream.runtime.dataflow import run_dataflow
+from tests.core.logs import table_of
 
 MARKUP = '<img src=x onerror="alert(1)">/<b>&amp;\'{{7}}'
 AWKWARD = [MARKUP, "..", "a/b/../c?d=e#f%2F+ g", "日本語 العربية 🙂", "two\nlines\x1b[31m", "007", "é" * 4096]
@@ -29,6 +30,11 @@ def planted_log():
     log = generate(Shape(30_000, 1500, 6000), planted=len(AWKWARD))
     names = {f"planted-{number}": name for number, name in enumerate(AWKWARD)}
     return log.with_columns(pl.col("user").replace(names), pl.col("item") + "/</script><i>")
+
+
+def rated(rows):
+    """From (user, item, seconds)."""
+    return table_of(rows).with_columns(rating=5)
 
 
 def link(user, item, timestamp=1_300_000_000):
@@ -45,17 +51,22 @@ class Rig:
         self.registry = CollectorRegistry()
         Gauge("rig_gauge", "A metric to serve.", registry=self.registry).set(7)
 
-    def play(self, table, last=False):
+    def play(self, table, **tick):
         ids = (Texts.of(table[name]) for name in ("user", "item"))
         events = Events(*ids, table["timestamp"].to_numpy() * SECOND_NS, table["rating"].to_numpy().astype(np.float32))
         self._now_ns = int(events.time_ns.max(initial=self._now_ns))
-        self._ticks.put(Tick(events, self._now_ns, awards=self._awards(), last=last))
+        self._ticks.put(Tick(events, self._now_ns, awards=self._awards(), **tick))
         outcome = self._outcomes.get()
         if outcome is None:
             raise self.flow.exception()
         self.client.get("/api/users", params={"limit": 1})  # returns only once the outcome has been taken in
         self.alerts += outcome.alerts
         return outcome
+
+    def forget(self, user):
+        subjects = Subjects(users=frozenset({user}))
+        self.play(link("", "").clear(), erase=subjects)
+        self.erase(subjects)
 
     def get(self, path, **params):
         return self.client.get(path, params=params).raise_for_status().json()

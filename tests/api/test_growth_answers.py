@@ -159,7 +159,7 @@ def test_the_words_are_true_under_each_rule_and_while_alerts_are_held(rule):
     assert user["verdict"] == "alerting"
     assert ("growth evidence" in case) == ("growth" in user["evidence"]) == (rule == "combined")
     assert (user["growth_threshold"] is None) == (views.top_users(5, "growth")["users"] == []) == (rule != "combined")
-    assert ("alert threshold" in case) == (rule != "paper")
+    assert len(user["conditions"]) == {"combined": 5, "adjusted": 3, "paper": 1}[rule]
     assert views.top_users(1, "alerting")["users"][0]["user"] == "scout"
 
 
@@ -167,7 +167,7 @@ def test_a_user_who_passes_and_is_turned_down_is_told_why(rig, capsys):
     seller = rig.get("/api/user", id="seller")
     assert seller["growth_evidence"] > seller["growth_threshold"]
     assert seller["verdict"] == "turned down, followers look like puppets"
-    assert "puppets" in verdicts.case_for(seller)[0]
+    assert "puppets" in seller["reason"]
 
     log, middle_s = catalogue()
     later, detector = log.filter(pl.col("timestamp") >= middle_s), Detector()
@@ -188,6 +188,7 @@ def test_strong_evidence_from_too_few_sittings_is_named(market):
     user = detector.user("rare")
     assert user["growth_evidence"] > user["growth_threshold"]
     assert user["verdict"] == "too few sittings to judge"
+    assert user["reason"].startswith("Their graded links come from 4 sittings, and an alert takes 5.")
 
 
 def test_the_printout_leads_with_the_alerting_users_and_both_kinds_of_evidence(kept, grower, capsys):
@@ -208,7 +209,8 @@ def test_explain_names_the_basis_the_links_and_a_refusal(kept, rig, grower):
     text, user = explain(grower), rig.get("/api/user", id=grower)
     assert text.startswith(f"{grower}: alerting on growth")
     assert (
-        f"growth evidence of {user['growth_evidence']:.1f}, where an alert takes {user['growth_threshold']:.1f}" in text
+        f"yes Growth evidence is {user['growth_evidence']:.1f}, and an alert takes {user['growth_threshold']:.1f}"
+        in text
     )
     for link in user["evidence"]["growth"]["best"] + user["evidence"]["growth"]["worst"]:
         assert re.search(rf"{link['item']} {link['place']}\w\w {link['growth']} {link['usual_growth']:.1f}", text)
@@ -223,7 +225,8 @@ def test_the_page_leads_from_the_leaderboard_to_the_links_that_counted(page, rig
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     leaders = rig.get("/api/users", order="alerting")["users"]
     name = next(row["user"] for row in leaders if row["alerting"] and not row["discoveries"])
-    page.locator("#leaderboard .ytick text").get_by_text(name, exact=True).click(force=True)
+    page.locator("#leaderboard").get_by_text("See all").click()
+    page.get_by_role("link", name=name, exact=True).click()
     expect(page.locator("#summary .badge")).to_have_text("Alerting on growth")
     case = rig.get("/api/user", id=name)["evidence"]["growth"]
     for card, links in ("#best", case["best"]), ("#misses", case["worst"]):

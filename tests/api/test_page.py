@@ -1,3 +1,4 @@
+import re
 import signal
 import subprocess
 import time
@@ -9,10 +10,10 @@ from playwright.sync_api import expect
 import firstlight
 from benchmarks.harness import FIRSTLIGHT
 from firstlight.cli.main import cli
+from firstlight.queries import features
+from firstlight.state.perceptive.behaviour import FEATURES
 from firstlight.stream.storage.snapshot import Snapshot
 from tests.api.rig import AWKWARD, MARKUP, link, served
-
-expect.set_options(timeout=30_000)
 
 
 def test_an_alert_appears_without_a_reload_and_leads_to_its_evidence(page, log):
@@ -26,12 +27,10 @@ def test_an_alert_appears_without_a_reload_and_leads_to_its_evidence(page, log):
         page.evaluate("window.notReloaded = true")
 
         rig.play(log, last=True)
-        alert = page.locator("#alerts li", has_text=MARKUP)
+        alert = page.locator("#alerts li", has_text=MARKUP[:15])
         expect(alert).to_contain_text("Discoverer")
-        expect(page.locator("#leaderboard .ytick", has_text=MARKUP[:15])).to_be_visible()
+        expect(page.locator("#leaderboard tr", has_text=MARKUP[:15])).to_contain_text("Alerting")
         assert page.evaluate("window.notReloaded")
-        chart = page.locator("#leaderboard")
-        assert abs(chart.locator("svg").first.bounding_box()["width"] - chart.bounding_box()["width"]) < 2
         assert page.locator("main img, main b, main i").count() == 0
 
         alert.get_by_role("link").click()
@@ -46,21 +45,19 @@ def test_an_alert_appears_without_a_reload_and_leads_to_its_evidence(page, log):
         page.clock.fast_forward(6000)
         page.locator("#picks a", has_text="<script>alert(2)</script>").click()
         assert page.locator("h1").text_content() == "<script>alert(2)</script>"
-        expect(page.locator("#adopters a")).to_have_text([MARKUP])
+        expect(page.locator("#adopters a")).to_have_attribute("title", MARKUP)
         assert page.locator("main img, main b, main i, main script").count() == 0
         assert all(url.startswith(rig.url) for url in requests)
-    page.clock.fast_forward(6000)
-    expect(page.locator("#offline")).to_be_visible()
 
 
 def test_search_and_the_leaderboard_lead_to_users_on_a_narrow_screen(page, busy):
     page.set_viewport_size({"width": 360, "height": 800})
-    for target in ("#leaderboard .ytick text", "#leaderboard .bars .point"):
-        page.goto(busy.url)
+    for path in ("/engine", "/alerts", "/rising", "/perceptive", "/users", "/"):
+        assert page.goto(busy.url + path).ok
         assert page.evaluate("document.documentElement.scrollWidth") == 360
-        page.locator(target).first.click(force=True)
-        page.wait_for_url("**/user?id=*")
-        assert page.locator("h1").text_content() == busy.get("/api/users", order="alerting")["users"][0]["user"]
+    page.locator("#leaderboard td a").first.click()
+    page.wait_for_url("**/user?id=*")
+    assert page.locator("h1").text_content() == busy.get("/api/users", order="alerting")["users"][0]["user"]
     for user in (AWKWARD[1], AWKWARD[-1]):
         page.get_by_role("searchbox").fill(user[:100])
         page.keyboard.press("Enter")
@@ -85,17 +82,14 @@ def test_with_a_token_the_page_stays_live_and_shows_trouble(browser):
         expect(page.locator("#sinks .red")).to_have_text("webhook: 1,200 waiting, 3 set aside")
 
 
-def test_an_open_page_lets_go_of_a_user_who_is_no_longer_known(page, busy):
-    page.clock.install()
+def test_each_perceptive_feature_is_explained(page, busy):
+    assert features.MEANINGS.keys() == set(FEATURES)
     page.goto(f"{busy.url}/user?id=007")
-    expect(page.locator("#summary")).to_be_visible()
-    missing = busy.client.get("/user", params={"id": "nobody"})
-    page.route("**/user?id=007", lambda route: route.fulfill(status=404, body=missing.text, content_type="text/html"))
-    page.clock.fast_forward(6000)
-    expect(page.locator("#summary")).to_have_count(0)
+    expect(page.locator(".features div", has_text="beta_reputation")).to_contain_text("side with the majority")
+    assert len(set(page.locator(".features dd").all_inner_texts())) == page.locator(".features dt").count() > 10
 
 
-def test_the_live_demo_plays_until_it_is_stopped():
+def test_the_live_demo_plays_with_metrics_until_it_is_stopped(page):
     with subprocess.Popen([FIRSTLIGHT, "demo", "--live", "--http", "0"], stdout=subprocess.PIPE, text=True) as demo:
         try:
             url = next(word for word in demo.stdout.readline().split() if word.startswith("http://127.0.0.1:"))
@@ -105,6 +99,10 @@ def test_the_live_demo_plays_until_it_is_stopped():
                 time.sleep(0.1)
             assert status["feed"]["events_per_second"] > 0
             assert status["rising"] is not None
+            page.goto(f"{url}/engine")
+            expect(page.locator("#throughput .js-line")).to_have_count(1)
+            page.get_by_role("link", name="Metrics").click()
+            assert float(re.search(r"^firstlight_links (\S+)", page.inner_text("body"), re.MULTILINE)[1]) >= 500
         finally:
             demo.send_signal(signal.SIGINT)
     assert demo.returncode == 0

@@ -18,11 +18,11 @@ def command(user: str, state: Path, awards: str | None, as_json: bool) -> None:
 
     from ...jobs.explain import view_of
     from ...output.console import show_warnings, showing_progress
-    from ..user_printing import LINKS_LOOKED_AT, print_user
+    from ..user_printing import print_user
 
     show_warnings()
     with showing_progress() as progress:
-        view = view_of(user, state, awards, 0 if as_json else LINKS_LOOKED_AT, progress)
+        view = view_of(user, state, awards, progress)
     if as_json:
         click.echo(orjson.dumps(view, option=orjson.OPT_INDENT_2))
     else:

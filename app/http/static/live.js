@@ -1,93 +1,107 @@
-// Keeps a page current: fetches it again, swaps in the parts marked data-live, and redraws the charts.
+// Keeps a page current: fetches it again, takes in what changed, and says so when that fails.
 "use strict";
 
 (() => {
-  const POLL_MS = { "on-alerts": 2000, slowly: 5000 }[document.body.dataset.refresh];
+  const POLL_MS = 3000;
+  const RETRY_MS = 1000;
   const LEAST_GAP_MS = 500; // between refreshes, however fast alerts come
-  const HOLD_MS = 5000;
-  const shown = new Map(); // by a part's id, its HTML as the server last wrote it
+  const REST = 20; // a page that is slow to make, such as a search, is left for this many times as long
+  const PATIENCE_MS = 15000;
   const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
   // Without any name and password that the address was opened with, which fetch would refuse.
   const here = new URL(location.pathname + location.search, location.origin);
+  const main = document.querySelector("main");
 
-  async function draw(chart) {
-    const isNew = !chart.on;
-    await firstlightCharts.draw(chart, JSON.parse(chart.dataset.figure));
-    if (!isNew || chart.id !== "leaderboard") return;
-    const follow = (row) => location.assign(JSON.parse(chart.dataset.links)[row]);
-    chart.on("plotly_click", ({ points }) => follow(points[0].customdata));
-    chart.addEventListener("click", ({ target }) => {
-      const name = target.closest(".ytick");
-      if (name) follow(name.__data__.x);
-    });
-  }
+  const load = (src) =>
+    new Promise((onload, onerror) => document.head.append(Object.assign(document.createElement("script"), { src, onload, onerror })));
 
-  let touchedAt = -Infinity;
-  for (const type of ["pointermove", "keydown"]) document.addEventListener(type, () => (touchedAt = performance.now()));
-
-  // Rows hold still for someone who is about to click or copy, but not for a pointer that was left there.
-  function isInUse(part) {
-    const selection = getSelection();
-    const isSelected = !selection.isCollapsed && selection.containsNode(part, true);
-    return performance.now() - touchedAt < HOLD_MS && (isSelected || part.querySelector(":is(li, tr):hover, :focus-visible"));
-  }
-
-  function swap(part, fresh) {
-    const keys = new Set([...part.querySelectorAll("[data-key]")].map((row) => row.dataset.key));
-    for (const row of fresh.querySelectorAll("[data-key]")) row.classList.toggle("new", !keys.has(row.dataset.key));
-    const scrolled = [...part.querySelectorAll(".scroll, .alerts")].map((box) => [box.scrollLeft, box.scrollTop]);
-    const [was, now] = [part, fresh].map((each) => each.querySelector("details"));
-    if (was && now) now.open = was.open;
-    part.replaceChildren(...fresh.childNodes);
-    part.querySelectorAll(".scroll, .alerts").forEach((box, place) => box.scrollTo(...(scrolled[place] ?? [0, 0])));
+  // Plotly is large, and most pages have no chart.
+  let charting;
+  const drawn = new WeakMap();
+  async function drawCharts() {
+    for (const holder of main.querySelectorAll("[data-figure]")) {
+      charting ??= load("static/plotly.js").then(() => load("static/charts.js"));
+      if (!(await charting.catch(() => (charting = null)))) return;
+      if (drawn.get(holder) === holder.dataset.figure) continue;
+      drawn.set(holder, holder.dataset.figure);
+      firstlightCharts.draw(holder.querySelector(".chart"), JSON.parse(holder.dataset.figure));
+    }
   }
 
   function update(page) {
-    for (const part of document.querySelectorAll("[data-live]")) {
-      const fresh = page.getElementById(part.id);
-      if (!fresh || shown.get(part.id) === fresh.innerHTML || isInUse(part)) continue;
-      shown.set(part.id, fresh.innerHTML);
-      swap(part, fresh);
+    // The mark changes with every erasure, after which no row may linger.
+    const isGentle = main.dataset.erasures === page.querySelector("main").dataset.erasures;
+    for (const part of ["#phase", "#problems", "main"]) {
+      firstlightMorph(document.querySelector(part), page.querySelector(part), isGentle);
     }
-    for (const chart of document.querySelectorAll(".chart")) {
-      const fresh = page.getElementById(chart.id);
-      if (!fresh || fresh.dataset.figure === chart.dataset.figure) continue;
-      Object.assign(chart.dataset, fresh.dataset);
-      draw(chart);
+    document.title = page.title;
+    drawCharts();
+  }
+
+  // Gives the page, whatever its status, or else the trouble in words.
+  async function fetchPage() {
+    // Asked for anything else, the engine refuses in JSON, and the page keeps what it has.
+    const headers = { "X-Requested-With": "fetch", Accept: main.querySelector("#refused") ? "text/html" : "*/*" };
+    let response, text;
+    try {
+      response = await fetch(here, { headers, signal: AbortSignal.timeout(PATIENCE_MS) });
+      text = await response.text();
+    } catch {
+      return { trouble: "No answer from the engine. It may be stopped or restarting." };
+    }
+    const page = new DOMParser().parseFromString(text, "text/html");
+    if (page.querySelector("main[data-erasures]")) return { page };
+    if (response.status === 401) return { trouble: "The engine no longer accepts your token.", needsToken: true };
+    try {
+      return { trouble: `The engine refused to update this page: ${JSON.parse(text).detail.toString()}.` };
+    } catch {
+      return { trouble: `This page could not be updated: the answer had status ${response.status}, and was not the page.` };
     }
   }
 
-  async function refresh() {
-    const response = await fetch(here, { signal: AbortSignal.timeout(15000) }).catch(() => null);
-    if (response?.status === 404) return location.reload(); // the user or item has been erased
-    const html = response?.ok && (await response.text().catch(() => null));
-    document.getElementById("offline").hidden = Boolean(html);
-    if (html) update(new DOMParser().parseFromString(html, "text/html"));
+  let updatedAt = new Date();
+  function showTrouble(trouble, needsToken) {
+    const words = document.querySelector("#trouble span");
+    const said = trouble ? `${trouble} What is shown is from ${updatedAt.toLocaleTimeString()}.` : "";
+    if (words.textContent !== said) words.textContent = said; // or a screen reader would say it again
+    document.querySelector("#trouble").hidden = !trouble;
+    document.querySelector("#trouble a").hidden = !needsToken;
   }
 
-  // A hidden tab lets go of its stream, since a browser allows only six connections to one address.
+  // The stream tells at once of an alert, and of the engine's end. A hidden tab lets go of it, since a browser
+  // allows only six connections to one address.
   let stream, hurry;
-  function listen() {
-    stream?.close();
-    if (document.hidden || document.body.dataset.refresh !== "on-alerts") return;
+  function listen(isWanted) {
+    if (!isWanted) stream = stream?.close();
+    if (!isWanted || stream) return;
     stream = new EventSource(new URL("api/alerts/stream", here));
-    stream.onmessage = stream.onopen = () => hurry();
+    stream.onmessage = () => main.querySelector("#alerts") && hurry();
+    stream.onerror = () => {
+      if (stream.readyState !== EventSource.CLOSED) hurry(); // which it is after a refusal
+      listen(false);
+    };
   }
 
   async function keepCurrent() {
     const nextNews = () => new Promise((resolve) => (hurry = resolve));
     let news = nextNews();
-    listen();
-    document.addEventListener("visibilitychange", () => (listen(), hurry()));
+    let waitMs = POLL_MS;
+    listen(!document.hidden);
+    document.addEventListener("visibilitychange", () => (listen(false), hurry()));
     for (;;) {
-      await Promise.race([news, pause(POLL_MS)]);
+      await Promise.race([news, pause(waitMs)]);
       news = nextNews();
-      if (!document.hidden) await refresh();
+      if (document.hidden) continue;
+      const beganAt = performance.now();
+      const { page, trouble, needsToken } = await fetchPage();
+      waitMs = page ? Math.max(POLL_MS, Math.min(REST * (performance.now() - beganAt), PATIENCE_MS)) : RETRY_MS;
+      if (page) update(page), (updatedAt = new Date());
+      showTrouble(trouble, needsToken);
+      listen(page && !document.hidden);
       await pause(LEAST_GAP_MS);
     }
   }
 
-  for (const part of document.querySelectorAll("[data-live]")) shown.set(part.id, part.innerHTML);
-  document.querySelectorAll(".chart").forEach(draw);
-  if (POLL_MS) keepCurrent();
+  drawCharts();
+  keepCurrent();
 })();

@@ -1,0 +1,101 @@
+"""The conditions of an alert, each with a user's figure beside the one that it takes."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from ..operators.discoverers.alerting import Basis, Refusal
+from ..operators.discoverers.rule import RULES
+from ..operators.discoverers.scores import Scores
+from ..operators.engine.ticks import Totals
+from ..operators.units import counted
+from ..state.growth.threshold import HOLD_MARGIN, LEAST_SITTINGS
+from ..state.ids.texts import Texts
+from .answers import Condition
+
+Row = Mapping[str, Any]
+
+
+def conditions(row: Row, lines: Row, sittings: int, refusal: Refusal | None) -> list[Condition]:
+    """For a row of users.jsonl. `lines` has the rule and the totals. An alert opens when all of one basis are met."""
+    on_growth, on_surprisal = list(_on_growth(row, lines, sittings)), list(on_surprisal_alone(row, lines))
+    if refusal and refusal.reason == "puppets":
+        if not row["alerting"]:
+            for own in filter(None, (on_growth, on_surprisal)):
+                own.append(_refused(own[0]["basis"], refusal))
+    elif refusal and row.get("basis") != "surprisal":
+        on_surprisal.append(_refused("surprisal", refusal))
+    return on_growth + on_surprisal
+
+
+def opens(met_or_not: list[Condition]) -> bool:
+    """Whether these would open an alert."""
+    return bool({each["basis"] for each in met_or_not} - {each["basis"] for each in met_or_not if not each["met"]})
+
+
+def on_surprisal_alone(row: Row, lines: Row) -> Iterator[Condition]:
+    """Those of the rule, without the vetting that follows."""
+    totals = Totals(**{field.name: lines[field.name] for field in fields(Totals)})
+    counts = (np.array([row[name]]) for name in ("links", "early_links", "discoveries", "surprisal"))
+    links, early_links, discoveries, surprisal = counts
+    scores = Scores(Texts.of([row["user"]]), links, early_links, discoveries, surprisal, None)
+    adjusted = np.array([row["adjusted_surprisal"]], np.float64)
+    for name, bars in RULES[lines["rule"]].conditions(scores, adjusted, totals).items():
+        value, takes = float(bars.value[0]), bars.to_open
+        if name == "hit_surprisal":
+            if not row["discoveries"]:
+                continue
+            says = (
+                f"{row['discoveries']:,} of their {counted(row['early_links'], 'early link')} became popular."
+                f" Luck does as well {_share(math.exp(-value))} of the time,"
+                f" and an alert takes under {math.exp(-takes):.0%}."
+            )
+        elif math.isnan(value):  # only a discoverer's surprisal is adjusted
+            continue
+        else:
+            subject = "Surprisal" if name == "surprisal" else "Surprisal allowing for when they were active"
+            says = "{} is {}, and an alert takes more than {}.".format(subject, *_told_apart(value, takes))
+        holds_at = bars.to_hold if math.isfinite(bars.to_hold) else None
+        yield _condition("surprisal", name, value > takes, says, value, takes, holds_at)
+
+
+def _on_growth(row: Row, lines: Row, sittings: int) -> Iterator[Condition]:
+    if takes := lines["growth_threshold"]:  # which needs the rule `combined`, and a first judgement
+        value = row["growth_evidence"]
+        says = "Growth evidence is {}, and an alert takes {}.".format(*_told_apart(value, takes))
+        yield _condition("growth", "growth_evidence", value >= takes, says, value, takes, takes - HOLD_MARGIN)
+        says = f"Their graded links come from {counted(sittings, 'sitting')}, and an alert takes {LEAST_SITTINGS}."
+        yield _condition("growth", "sittings", sittings >= LEAST_SITTINGS, says, sittings, LEAST_SITTINGS)
+
+
+def _refused(basis: Basis, refusal: Refusal) -> Condition:
+    if refusal.reason == "puppets":
+        says = "Most of those who followed them on their best items do little else, as a seller's puppets would."
+    else:
+        says = "Too many of their discoveries are on items that may be older than the log, where they only seem early."
+    return _condition(basis, refusal.reason, False, says)
+
+
+def _condition(
+    basis: Basis,
+    name: str,
+    met: bool,
+    says: str,
+    value: float | None = None,
+    opens_at: float | None = None,
+    holds_at: float | None = None,
+) -> Condition:
+    return Condition(basis=basis, name=name, met=met, value=value, opens_at=opens_at, holds_at=holds_at, says=says)
+
+
+def _told_apart(value: float, bar: float) -> tuple[str, str]:
+    """With as many decimals as it takes for a near miss not to look like a tie."""
+    decimals = next((count for count in range(1, 5) if round(value, count) != round(bar, count)), 1)
+    return f"{value:.{decimals}f}", f"{bar:.{decimals}f}"
+
+
+def _share(chance: float) -> str:
+    return "under 0.01%" if chance < 1e-4 else f"{chance:.2%}" if chance < 0.02 else f"{chance:.0%}"
