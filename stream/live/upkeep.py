@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from itertools import islice
 from typing import TypeVar
@@ -16,12 +15,12 @@ from ..storage.expiry import sweep_expired
 from ..storage.folder import StateFolder
 from ..storage.tombstones import sweep_is_due
 from .checkpoints import Checkpoints
+from .erasure_slices import ErasureSlices
 
 _log = logging.getLogger(__name__)
 
 _Result = TypeVar("_Result")
 
-_SLICE_IDS = 20  # more in one tick would hold up its alerts
 _POLL_S = 0.1
 _SINKS_S = 5  # how long an erasure waits for the sinks to take its notices
 
@@ -35,7 +34,7 @@ class Upkeep:
         """For whatever else holds alerts. It is called on the checkpoints' thread, once the engine is done."""
         self.erasure: Erasure | None = None
         """The one under way. No event of its subjects may come in meanwhile."""
-        self._slices: deque[Subjects] = deque()
+        self._slices = ErasureSlices()
         self._engine_is_erasing = False
         self._now_ns = EARLIEST_NS
         self._sweep: Iterator[None] | None = None
@@ -52,10 +51,11 @@ class Upkeep:
     def next_slice(self) -> Subjects | None:
         """For `Tick.erase`."""
         self._engine_is_erasing |= bool(self._slices)
-        return self._slices.popleft() if self._slices else None
+        return self._slices.take() if self._slices else None
 
     def record(self, outcome: Outcome) -> None:
         self._engine_is_erasing, self._now_ns = outcome.erasing, outcome.now_ns
+        self._slices.tick_finished()
         if outcome.expired:
             self._checkpoints.add_expired(outcome.expired)
 
@@ -74,7 +74,8 @@ class Upkeep:
     def _erase(self, erasure: Erasure) -> Iterator[None]:
         began_at, subjects = time.monotonic(), erasure.subjects
         _log.info("Erasing %d users and %d items", len(subjects.users), len(subjects.items))
-        self.erasure, self._slices = erasure, deque(_sliced(subjects))
+        self.erasure = erasure
+        self._slices.begin(subjects)
         self._checkpoints.stage_events()
         steps = erasure.erase_events()
         while (yield from self._on_disk(lambda: _take_step(steps))):
@@ -116,14 +117,6 @@ class Upkeep:
             self._delivery.compact()
             return folder.merge_segments()
         return True
-
-
-def _sliced(subjects: Subjects) -> Iterator[Subjects]:
-    users, items = iter(subjects.users), iter(subjects.items)
-    while some := frozenset(islice(users, _SLICE_IDS)):
-        yield Subjects(users=some)
-    while some := frozenset(islice(items, _SLICE_IDS)):
-        yield Subjects(items=some)
 
 
 def _take_step(steps: Iterator[None]) -> bool:
