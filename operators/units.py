@@ -26,6 +26,13 @@ def duration_ns(text: str, flag: str) -> int:
     return nanoseconds
 
 
+def duration_text(duration: timedelta) -> str:
+    """As `duration_ns` reads it, in the largest unit that divides it."""
+    units = {"d": timedelta(days=1), "h": timedelta(hours=1), "min": timedelta(minutes=1), "s": timedelta(seconds=1)}
+    name, unit = next(((name, unit) for name, unit in units.items() if not duration % unit), ("us", _MICROSECOND))
+    return f"{duration // unit}{name}"
+
+
 def unmistakable_duration_ns(text: str, flag: str) -> int:
     """For a setting that drops data, where minutes taken for months would be found out too late."""
     refuse_bare_minutes(text, flag)

@@ -8,13 +8,15 @@ import difflib
 import os
 import re
 import tomllib
-from collections.abc import Collection, Mapping
-from datetime import date
+from collections.abc import Collection, Iterable, Mapping, Set
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Any, TypeVar, cast
+from uuid import UUID
 
 import msgspec
 
+from ..operators.units import duration_text
 from ..state.errors import FirstlightError
 
 Section = TypeVar("Section", bound=msgspec.Struct)
@@ -33,6 +35,12 @@ class Settings:
 
     def get(self, section: type[Section]) -> Section | None:
         return cast(Section | None, self._sections.get(section))
+
+    def with_defaults(self, *sections: type[msgspec.Struct]) -> "Settings":
+        """A copy that also has these sections, of which the caller may set nothing."""
+        wider = Settings(sections, {})
+        wider._sections |= self._sections
+        return wider
 
     def of(self, *sections: type[msgspec.Struct]) -> dict[str, Any]:
         """The values of these sections as plain JSON. Leave out any section that holds secrets."""
@@ -70,18 +78,25 @@ def _plain(value: Any) -> Any:
         return os.fspath(value)
     if isinstance(value, date):
         return value.isoformat()
-    if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
-    return value.item() if getattr(value, "shape", None) == () else value  # a NumPy scalar
+    if isinstance(value, timedelta):
+        return duration_text(value)
+    if isinstance(value, UUID):
+        return str(value)
+    if hasattr(value, "as_py"):  # an Arrow scalar
+        return _plain(value.as_py())
+    if getattr(value, "shape", None) == ():  # a NumPy scalar, which gives times finer than microseconds as numbers
+        return _plain((value.astype(f"{value.dtype.kind}8[us]") if value.dtype.kind in "mM" else value).item())
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping) and not hasattr(value, "columns"):
+        values = [_plain(each) for each in value]
+        return sorted(values, key=str) if isinstance(value, Set) else values
+    return value
 
 
 def _validated(section: type[Section], values: Mapping[str, Any]) -> Section:
     own = {name: values[name] for name in section.__struct_fields__ if name in values}
     for name, value in own.items():
         if _default(section, name) == ():  # a list of texts, for which one will do, and where 42 is "42"
-            own[name] = [
-                str(each) if type(each) is int else each for each in (value if type(value) is list else [value])
-            ]
+            own[name] = list(map(_as_text, value if type(value) is list else [value]))
     try:
         return msgspec.convert(own, section, strict=False)
     except msgspec.ValidationError as error:
@@ -89,6 +104,11 @@ def _validated(section: type[Section], values: Mapping[str, Any]) -> Section:
         name = re.split(r"\W", place)[0]
         problem = problem.replace("`", "")
         raise FirstlightError(f"{flag(name)}: {problem[0].lower()}{problem[1:]}" if name else problem) from None
+
+
+def _as_text(value: Any) -> Any:
+    is_whole = type(value) is int or (type(value) is float and value.is_integer() and abs(value) < 2**53)
+    return str(int(value)) if is_whole else value
 
 
 def _default(section: type[msgspec.Struct], name: str) -> Any:
