@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ from ..operators.engine.ticks import EncodedBlock, Outcome
 from ..operators.settings import ScoringSettings
 from ..output.console import Progress, no_progress
 from ..output.folder import check_output, write_output
+from ..output.libraries import id_types_of
 from ..output.result import Result
 from ..output.settings import OutputSettings
 from ..state.links.events import NO_EVENTS, Events
@@ -46,7 +48,7 @@ def replay(
     result = run_replay(source, validated, state=None if state is None else Path(state))
     if out is not None:
         write_output(result, Path(out), validated[OutputSettings].users_format)
-    return result
+    return replace(result, id_types=id_types_of(source, validated[ReadSettings]))
 
 
 def run_replay(

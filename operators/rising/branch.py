@@ -11,6 +11,7 @@ import polars as pl
 
 from ...state.ids.interner import Interner
 from ...state.links.events import EARLIEST_NS, SECOND_NS
+from ...state.native.arrays import Array
 from ...state.rising.layout import NONE
 from ...state.rising.ordering import LinkQueue
 from ...state.rising.store import ForecastStore
@@ -97,7 +98,12 @@ class RisingBranch:
                 " A shorter --horizon learns sooner.",
                 self._store.closed,
             )
-        return BranchTables(summary={"rising": self._status()}, extra={"forecasts": as_written(self._views.table())})
+        extra = {"forecasts": as_written(self._views.table()), "forecast_outcomes": self._views.outcomes()}
+        return BranchTables(self._views.records(), {"rising": self._status()}, extra)
+
+    def probabilities(self, items: Array, before_ns: Array) -> Array:
+        """See `ForecastViews`. Call it after a tick that settles."""
+        return self._views.probabilities(items, before_ns)
 
     def outcomes(self) -> pl.DataFrame:
         """Every forecast with what became of it, for grading. Call it after a last tick."""

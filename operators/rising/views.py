@@ -8,10 +8,12 @@ import numpy as np
 import polars as pl
 
 from ...state.ids.interner import Interner
+from ...state.native.arrays import Array
 from ...state.rising.layout import NONE
 from ...state.rising.store import PEERS, ForecastStore
+from ..time_columns import rfc3339_column
 from ..units import rfc3339
-from .model import rank_spans, share_in_top
+from .model import share_in_top
 
 NO_OUTCOME: dict[str, Any] = {"gained": None, "rose": None}
 
@@ -57,9 +59,30 @@ class ForecastViews:
         row = self.store.row_of(self.items.number(item))
         if row is None:
             return NO_OUTCOME
-        peers = self.store.forecasts[max(row + 1 - PEERS, 0) : row + 1]
-        peers = peers["gained"][~peers["void"]]
-        return {"gained": int(peers[-1]), "rose": bool(share_in_top(*rank_spans(peers[-1], np.sort(peers))) >= 0.5)}
+        return {"gained": int(self.store.forecasts[row]["gained"]), "rose": bool(self._rose(row, row + 1)[0])}
+
+    def outcomes(self) -> pl.DataFrame:
+        """The `outcome` of each forecast whose horizon has passed."""
+        closed = self.store.forecasts[: self.store.closed]
+        rows = np.flatnonzero(~np.isnan(closed["probability"]))
+        item, gained = self.items.texts(closed["item"][rows]).to_series(), closed["gained"][rows].astype(np.int64)
+        return pl.DataFrame({"item": item, "gained": gained, "rose": self._rose(0, len(closed))[rows]})
+
+    def probabilities(self, items: Array, before_ns: Array) -> Array:
+        """For each item's number, its forecast if that was made before the time, and otherwise NaN."""
+        records, found = self.store.records, np.full(len(items), np.nan)
+        asked = np.flatnonzero(items < len(records.items))
+        asked = asked[records.items["forecast"][items[asked]] > 0]
+        forecasts = records.forecasts[records.items["forecast"][items[asked]] - 1]
+        found[asked] = np.where(forecasts["time_ns"] < before_ns[asked], forecasts["probability"], np.nan)
+        return found
+
+    def records(self) -> pl.DataFrame:
+        """The `record` of each user who has links."""
+        users = self.store.records.users
+        numbers = np.flatnonzero(users["links"])
+        record = np.exp(users["record"][numbers], dtype=np.float64).round(3)
+        return pl.DataFrame({"user": self.users.texts(numbers).to_series(), "rising_record": record})
 
     def user(self, user: str) -> dict[str, Any] | None:
         number, users = self.users.number(user), self.store.records.users
@@ -92,16 +115,19 @@ class ForecastViews:
         gained = pl.when(pl.col("row") < self.store.closed).then(pl.col("gained").cast(pl.Int64))
         return table.with_columns(gained)
 
+    def _rose(self, start: int, end: int) -> Array:
+        first = max(start + 1 - PEERS, 0)
+        peers = self.store.forecasts[first:end]
+        gained = pl.Series(np.where(peers["void"], np.nan, peers["gained"]), nan_to_null=True)
+        low, high = (gained.rolling_rank(PEERS, ties, min_samples=1).to_numpy() for ties in ("min", "max"))
+        count = gained.is_not_null().rolling_sum(PEERS, min_samples=1).to_numpy().clip(min=1)
+        return share_in_top((low - 1) / count, high / count)[start - first :] >= 0.5
+
 
 def as_written(table: pl.DataFrame) -> pl.DataFrame:
     """The rows of forecasts.jsonl, which hold nothing that was unknown at the trigger."""
-    timestamp = pl.from_epoch("time_ns", "ns").dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
-    timestamp = timestamp.str.replace(r"(\.\d*[1-9])0+Z", "${1}Z")  # spelled as in alerts
-    return (
-        table.lazy()
-        .select("item", timestamp.alias("timestamp"), "probability", "adoption_seconds", "trained")
-        .collect()
-    )
+    timestamp = rfc3339_column("time_ns").alias("timestamp")
+    return table.lazy().select("item", timestamp, "probability", "adoption_seconds", "trained").collect()
 
 
 def _as_ratio(log_growth: float) -> float:

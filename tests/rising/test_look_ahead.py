@@ -25,13 +25,16 @@ def whole(tick_days):
 
 
 def seconds(forecasts):
-    return forecasts["timestamp"].str.to_datetime(time_zone="UTC").dt.epoch("s")
+    return forecasts["timestamp"].dt.epoch("s")
+
+
+def up_to(cut_s, result):
+    return result.forecasts.filter(seconds(result.forecasts) <= cut_s).drop("gained", "rose")
 
 
 def assert_past_unchanged(log, cut_s, tick_days):
     before, after = whole(tick_days), replay(log, tick_days)
-    expected = before.forecasts.filter(seconds(before.forecasts) <= cut_s)
-    assert_frame_equal(after.forecasts.filter(seconds(after.forecasts) <= cut_s), expected, check_exact=True)
+    assert_frame_equal(up_to(cut_s, after), up_to(cut_s, before), check_exact=True)
 
     tick_of = -(-LOG["timestamp"] // (tick_days * DAY_S))
     finished = tick_of.filter(tick_of < -(-cut_s // (tick_days * DAY_S))).n_unique()
@@ -83,11 +86,11 @@ def test_another_future(row, tick_days):
 
 
 def test_links_tied_with_a_trigger_are_not_seen():
-    before = whole(2).forecasts
+    before = whole(2).forecasts.drop("gained", "rose")
     forecast = before.filter("trained")[100]
     cut_s = seconds(forecast).item()
     log = LOG.filter(pl.col("timestamp") <= cut_s)
     adopters = log.filter(item=forecast["item"].item())["user"].unique()
     crowd = pl.DataFrame([(user, f"new-{n}", cut_s) for user in adopters for n in range(20)], LOG.schema, orient="row")
-    after = replay(pl.concat([log, crowd]), 2).forecasts
+    after = replay(pl.concat([log, crowd]), 2).forecasts.drop("gained", "rose")
     assert_frame_equal(after.filter(item=forecast["item"].item()), forecast, check_exact=True)

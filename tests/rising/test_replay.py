@@ -108,7 +108,7 @@ def test_a_log_with_no_trigger(tmp_path):
 
 def test_a_short_log_says_that_the_model_is_untrained(caplog):
     result = replay(log_of(*((user, "x", f"2024-03-01T12:00:0{n}.25Z") for n, user in enumerate("abc"))))
-    assert result.forecasts.select("timestamp", "trained").rows() == [("2024-03-01T12:00:02.25Z", False)]
+    assert result.extra["forecasts"].select("timestamp", "trained").rows() == [("2024-03-01T12:00:02.25Z", False)]
     assert "A shorter --horizon" in caplog.text
 
 

@@ -1,0 +1,79 @@
+"""Gives tables back as the caller had them: in their library, and with ids of their types."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+
+from ..state.errors import FirstlightError
+from ..stream.formats.batch import series
+from ..stream.formats.files import find_files
+from ..stream.formats.mapping import Wanted
+from ..stream.formats.settings import ReadSettings
+from ..stream.formats.tables import read_table
+
+IdTypes = Mapping[str, pl.DataType]
+"""By `user` and `item`. Empty for a source that has no types, such as CSV."""
+
+_SAMPLE_ROWS = 1000
+
+
+def is_pandas(table: Any) -> bool:
+    return hasattr(table, "iloc") and hasattr(table, "columns")
+
+
+def id_types_of(source: Any, settings: ReadSettings) -> IdTypes:
+    """Reads no more than a table's first rows, and consumes nothing."""
+    try:
+        if (sample := _sample_of(source)) is None:
+            return {}
+        _, batches = read_table(sample, Wanted({"user": settings.user, "item": settings.item}))
+        return {role: series(column).dtype for batch in batches for role, column in batch.columns.items()}
+    except (FirstlightError, OSError, pa.ArrowException):  # which reading the log reports
+        return {}
+
+
+def with_id_types(table: pl.DataFrame, types: IdTypes) -> pl.DataFrame:
+    """Ids that came as numbers are numbers again. Those that had no type are integers if all spell one."""
+    for role in {"user", "item"}.intersection(table.columns):
+        ids, kind = table[role], types.get(role, pl.Int64())
+        if kind.is_numeric():
+            typed = ids.cast(kind, strict=False)
+            if typed.null_count() == ids.null_count() and (role in types or typed.cast(pl.String).equals(ids)):
+                table = table.with_columns(typed)
+    return table
+
+
+def as_pandas(table: pl.DataFrame) -> Any:
+    """Integers and booleans with nulls take pandas' nullable types, as floats would round large ids."""
+    try:
+        frame = table.to_pandas()
+    except ModuleNotFoundError:
+        raise FirstlightError("pandas is not installed") from None
+    for column in table:
+        if column.null_count() and (column.dtype.is_integer() or column.dtype == pl.Boolean):
+            frame[column.name] = column.to_pandas(use_pyarrow_extension_array=True).convert_dtypes()
+    return frame
+
+
+def in_library_of(source: Any, table: pl.DataFrame) -> Any:
+    """Polars, unless the source is a pandas or an Arrow table."""
+    if is_pandas(source):
+        return as_pandas(table)
+    return table.to_arrow() if isinstance(source, pa.Table) else table
+
+
+def _sample_of(source: Any) -> Any:
+    if is_pandas(source) or isinstance(source, pl.DataFrame | pl.LazyFrame):
+        return source.head(_SAMPLE_ROWS)
+    schema = getattr(source, "schema", None)
+    paths = source if isinstance(source, list | tuple) else [source]
+    if paths and isinstance(paths[0], str | os.PathLike) and (file := find_files(paths[:1])[0]).endswith(".parquet"):
+        from pyarrow import parquet  # slow to import
+
+        schema = parquet.read_schema(file)
+    if not isinstance(schema, pa.Schema):
+        return None
+    return pa.table([pa.nulls(1, field.type) for field in schema], names=schema.names)
