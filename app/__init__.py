@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .jobs.replay import replay
     from .output.result import Result
     from .perceptive.call import evaluate_perceptive
+    from .point_in_time.join import features
     from .simulation.run import simulate
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "backtest",
     "detect",
     "evaluate_perceptive",
+    "features",
     "replay",
     "simulate",
 ]
@@ -34,6 +36,7 @@ _MODULE_OF = {
     "backtest": "backtesting.run",
     "detect": "embedding.operator",
     "evaluate_perceptive": "perceptive.call",
+    "features": "point_in_time.join",
     "replay": "jobs.replay",
     "simulate": "simulation.run",
 }

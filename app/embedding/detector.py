@@ -4,26 +4,42 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import date
+from dataclasses import asdict, replace
+from datetime import date, timedelta
 from functools import partial
+from pathlib import Path
 from time import monotonic
-from typing import Any, TypeAlias, cast, get_args
+from typing import Any, Self, TypeAlias, cast, get_args
 
 import polars as pl
 
+from ..config.settings import Settings
 from ..operators.alerts.erasure import redacted
 from ..operators.discoverers.ranking import Order
 from ..operators.engine.ticks import Outcome
 from ..operators.perceptive.settings import PerceptiveSettings
-from ..queries.answers import Alert, Item, Score, Status, User
+from ..operators.picking.now import picking_now
+from ..operators.settings import ScoringSettings
+from ..output.result import with_datetimes
+from ..point_in_time.columns import present_features
+from ..point_in_time.frames import Frame
+from ..queries.answers import Alert, Item, Judged, Score, Status, User
 from ..queries.views import Views
 from ..state.errors import FirstlightError
-from ..state.links.events import Subjects
+from ..state.links.events import Events, Subjects
 from ..stream.formats.awards import read_awards
 from ..stream.formats.batch import Faults
 from ..stream.formats.settings import ReadSettings
+from ..stream.formats.times import Convention
+from ..stream.storage.detector_writer import DetectorKeeper
+from ..stream.storage.manifest import Manifest
+from ..stream.storage.progress import Progress
+from ..stream.storage.snapshot import Snapshot
+from ..stream.storage.tombstones import Tombstones
 from .erasures import Erasures, without_mentions
 from .intake import Reject, ValueReader, ValuesRead, as_json, column_from
+from .journal import Journal
+from .saving import EXTRAS, Extras, as_stored, check_replaceable, open_saved
 from .scorer import Scorer, embedded_settings
 
 Id: TypeAlias = str | int
@@ -39,14 +55,43 @@ class Detector:
     Threads may share a detector.
     """
 
-    def __init__(self, *, batch_size: int = 5000, max_wait: float | None = 0.02, **settings: Any) -> None:
+    def __init__(self, *, batch_size: int = 5000, max_wait: float | timedelta | None = 0.02, **settings: Any) -> None:
+        self._start(embedded_settings(settings), batch_size, max_wait)
+
+    @classmethod
+    def load(
+        cls,
+        state: str | os.PathLike[str],
+        *,
+        batch_size: int = 5000,
+        max_wait: float | timedelta | None = 0.02,
+        **settings: Any,
+    ) -> Self:
+        """From a state folder that `save`, a replay or a run wrote, with its settings unless others are given."""
+        snapshot, validated = open_saved(Path(state), settings)
+        detector = cls.__new__(cls)
+        detector._start(validated, batch_size, max_wait, snapshot)
+        detector._folders[Path(state).resolve()] = snapshot.manifest
+        return detector
+
+    def _start(
+        self, settings: Settings, batch_size: int, max_wait: float | timedelta | None, saved: Snapshot | None = None
+    ) -> None:
+        max_wait = max_wait.total_seconds() if isinstance(max_wait, timedelta) else max_wait
         if batch_size < 1 or (max_wait or 0) < 0:
             raise FirstlightError("batch_size must be 1 or more, and max_wait must not be negative")
         self._batch_size, self._max_wait = batch_size, float("inf") if max_wait is None else max_wait
-        self._settings = embedded_settings(settings)
-        self._intake, self._scorer = ValueReader(self._settings), Scorer(self._settings)
-        self._views = Views(self._scorer.engine)
-        self._erasures = Erasures()
+        retain_ns, models = settings[ScoringSettings].retain_ns, saved.models() if saved else {}
+        progress, extras = saved.manifest.progress if saved else Progress(), Extras.decoded(models.get(EXTRAS))
+        self._settings, self._award_files = settings, list(extras.award_files)
+        self._journal = Journal.of(saved, retain_ns) if saved else Journal(None, retain_ns)
+        self._intake = ValueReader(settings, progress.remembered, Convention(**extras.times))
+        sent = self._journal.alerts()
+        more_awards = [read_awards(path, settings[ReadSettings]) for path in self._award_files]
+        self._scorer = Scorer(settings, sent, models, self._journal.dropped, more_awards)
+        self._views = Views(self._scorer.engine, sent)
+        self._erasures = Erasures(saved.tombstones if saved else None, progress.now_ns)
+        self._folders: dict[Path, Manifest] = {}  # each as this detector last read or wrote it
         self._tuples: list[tuple[Any, Any, Any, Any]] = []
         self._removals: list[int] = []  # places in `_tuples`
         self._records: list[bytes] = []
@@ -56,6 +101,9 @@ class Detector:
         self._lock = threading.Lock()
         self.rejected: list[Reject] = []
         """What could not be made an event, and why. Clear it when you have dealt with them."""
+        if saved:
+            self._scorer.restore(self._journal.stored().ticks)
+            self._advance()
 
     def add(self, user: Id, item: Id, timestamp: float | str | date, rating: float | None = None) -> list[Alert]:
         """Take one event. The time is a Unix time, a `datetime` (UTC if it has no zone) or ISO 8601 text."""
@@ -81,7 +129,7 @@ class Detector:
         with self._settled():
             events, rejects = self._intake.of_table(table)
             self.rejected += rejects
-            self._note(self._scorer.advance(self._erasures.admit(events, is_history=True)))
+            self._advance(self._erasures.admit(events, is_history=True))
             self._finish_grading()
             self._intake.fit.report_unmatched()
             return self._hand_over()
@@ -91,7 +139,9 @@ class Detector:
         if not self._settings[PerceptiveSettings].enabled:
             raise FirstlightError("this detector was made without awards=, so it has not kept the ratings")
         with self._settled():
-            self._note(self._scorer.advance(awards=read_awards(path, self._settings[ReadSettings])))
+            self._advance(awards=read_awards(path, self._settings[ReadSettings]))
+            if (file := str(Path(path).absolute())) not in self._award_files:
+                self._award_files.append(file)
             return self._hand_over()
 
     def forget(self, *, users: Id | Iterable[Id] = (), items: Id | Iterable[Id] = ()) -> list[Alert]:
@@ -101,9 +151,10 @@ class Detector:
             self._erasures.add(subjects)
             self._alerts = [cast(Alert, kept) for each in self._alerts if (kept := redacted(dict(each), subjects))]
             self.rejected[:] = without_mentions(self.rejected, subjects)
-            self._note(outcome := self._scorer.advance(erase=subjects))
+            outcome = self._advance(erase=subjects)
             while outcome.erasing:
-                self._note(outcome := self._scorer.advance())
+                outcome = self._advance()
+            self._journal.erase(subjects)
             self._views.history.erase(subjects)
             return self._hand_over()
 
@@ -119,17 +170,44 @@ class Detector:
             self._intake.fit.report_unmatched()
             return self._hand_over()
 
+    def save(self, state: str | os.PathLike[str], *, overwrite: bool = False) -> list[Alert]:
+        """Flush, and write a state folder for `load`, `run` or `explain`.
+
+        It replaces a state that this detector saved or loaded, unless that has changed since. Others take `overwrite`.
+        """
+        path = Path(state).resolve()
+        with self._settled(), DetectorKeeper(Path(state)) as folder:
+            check_replaceable(folder, self._folders.get(path), overwrite)
+            self._finish_grading()
+            journal, scorer = self._journal, self._scorer
+            journal.sweep()
+            stored = journal.stored()
+            tombstones = Tombstones({**stored.tombstones.contents, **self._erasures.tombstones.contents})
+            extras = Extras(self._award_files, asdict(self._intake.times.convention))
+            folder.replace_all(
+                replace(stored, tombstones=tombstones),
+                Progress(
+                    now_ns=scorer.now_ns, recent_ns=scorer.recent_ns, remembered=self._intake.decoder.remembered()
+                ),
+                journal.alerts(),
+                journal.dropped,
+                scorer.models() | {EXTRAS: extras.encoded()},
+                as_stored(self._settings),
+            )
+            self._folders[path] = folder.manifest
+            return self._hand_over()
+
     def status(self) -> Status:
         """Totals and thresholds."""
         with self._settled():
             return self._views.status()
 
-    def top_users(self, limit: int = 20, order: Order = "surprisal") -> list[Score]:
+    def top_users(self, limit: int = 20, order: Order = "surprisal") -> list[Judged]:
         """By `surprisal`, by `growth` evidence, or those who are `alerting` and then those closest to it."""
         if order not in get_args(Order):
             raise FirstlightError(f"order must be one of {', '.join(get_args(Order))}")
         with self._settled():
-            return self._views.top_users(limit, order)["users"] if limit > 0 else []
+            return cast(list[Judged], self._views.top_users(limit, order)["users"]) if limit > 0 else []
 
     def scores(self, users: Iterable[Id]) -> dict[str, Score]:
         """By id as text, in the order given. Users who have no links are left out."""
@@ -148,16 +226,31 @@ class Detector:
         with self._settled():
             return self._views.item(_as_text([item])[0])
 
+    def features(self, frame: Any) -> Any:
+        """`firstlight.features` for serving: the same columns, from every event given so far.
+
+        The rows' times only set the items' ages. Without a column of them, ages are as of the event clock.
+        """
+        rows = Frame(frame, self._settings[ReadSettings])
+        with self._settled():
+            columns = present_features(self._scorer.engine, rows, self._scorer.now_ns)
+        return rows.with_columns(columns)
+
     def rising(self, limit: int = 20) -> list[dict[str, Any]]:
         """Open forecasts, most probable first. Needs `rising=True`."""
         with self._settled():
             return self._views.rising(limit)["items"]
 
+    def picking_now(self, limit: int | None = None, category: str | Iterable[str] = ()) -> pl.DataFrame:
+        """What the alerting users are picking now, best first, as in picking_now.jsonl."""
+        with self._settled():
+            listed = picking_now(self._scorer.engine)
+        return with_datetimes(listed.of([category] if isinstance(category, str) else list(category), limit))
+
     def users(self) -> pl.DataFrame:
         """Every user, as in users.jsonl. Like the end of a replay, this refreshes the thresholds."""
         with self._settled():
-            outcome = self._scorer.advance(last=True)
-            self._note(outcome)
+            outcome = self._advance(last=True)
         assert outcome.tables is not None
         return outcome.tables.users
 
@@ -175,13 +268,13 @@ class Detector:
         with self._lock:
             self._score_waiting()
             if self._is_grading:  # so that a caller who only asks does not get stale answers for good
-                self._note(self._scorer.advance())
+                self._advance()
             yield
 
     def _finish_grading(self) -> None:
         """Ends the pass over the early links, and the next one if the events that came meanwhile make it due."""
         while self._is_grading:
-            self._note(self._scorer.advance())
+            self._advance()
 
     def _score_waiting(self) -> None:
         if self._tuples:
@@ -198,13 +291,16 @@ class Detector:
             self.rejected += [Reject(value, str(error)) for value in values]
             raise
         self.rejected += rejects
-        self._note(self._scorer.advance(self._erasures.admit(events, is_history=False)))
+        self._advance(self._erasures.admit(events, is_history=False))
 
-    def _note(self, outcome: Outcome) -> None:
+    def _advance(self, events: Events | None = None, **orders: Any) -> Outcome:
+        outcome = self._scorer.advance(events, **orders)
+        self._journal.add(events, outcome)
         self._views.record(outcome)
         self._is_grading = outcome.grading
         self._alerts += cast(list[Alert], outcome.alerts)
         self._due_at = monotonic() + self._max_wait
+        return outcome
 
 
 def _subject_ids(ids: Id | Iterable[Id]) -> frozenset[str]:

@@ -15,25 +15,28 @@ from .intake import Reject
 class Erasures:
     """Holds hashes, and no id."""
 
-    def __init__(self) -> None:
-        self._tombstones = Tombstones({})
-        self._newest_ns = EARLIEST_NS
+    def __init__(self, stored: Tombstones | None = None, newest_ns: int = EARLIEST_NS) -> None:
+        contents = stored.contents if stored else {}
+        self.tombstones = Tombstones(
+            {kind: rows for kind, rows in contents.items() if kind in ("users", "items") and rows}
+        )
+        self._newest_ns = newest_ns
 
     def add(self, subjects: Subjects) -> None:
-        earlier, times_ns = self._tombstones.contents, (self._newest_ns, time.time_ns())
+        earlier, times_ns = self.tombstones.contents, (self._newest_ns, time.time_ns())
         users = earlier.get("users", b"") + rows_of(Texts.of(subjects.users), *times_ns)
         items = earlier.get("items", b"") + rows_of(Texts.of(subjects.items), *times_ns)
-        self._tombstones = Tombstones({"users": users, "items": items})
+        self.tombstones = Tombstones({"users": users, "items": items})
 
     def admit(self, events: Events | None, is_history: bool) -> Events | None:
         """History may hold anything from before an erasure. Other events count as written now."""
         if not events:
             return events
         self._newest_ns = max(self._newest_ns, int(events.time_ns.max()))
-        if not self._tombstones.contents:
+        if not self.tombstones.contents:
             return events
         written_ms = None if is_history else lambda rows: np.full(len(rows), np.iinfo(np.int64).max)
-        return without(events, self._tombstones.covers(events, written_ms))
+        return without(events, self.tombstones.covers(events, written_ms))
 
 
 def without_mentions(rejects: list[Reject], subjects: Subjects) -> list[Reject]:

@@ -25,7 +25,7 @@ from ..stream.formats.ids import column_of
 from ..stream.formats.log import Log
 from ..stream.formats.records import RecordDecoder
 from ..stream.formats.settings import ReadSettings, RecordSettings
-from ..stream.formats.times import TimeReader
+from ..stream.formats.times import Convention, TimeReader
 from ..stream.storage.encoding import from_batch, to_batch
 
 _log = logging.getLogger(__name__)
@@ -50,9 +50,12 @@ class ValuesRead(NamedTuple):
 class ValueReader:
     """Raises `FirstlightError` if the settings do not fit the values, as when times need a unit."""
 
-    def __init__(self, settings: Settings, remembered: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self, settings: Settings, remembered: dict[str, Any] | None = None, times: Convention | None = None
+    ) -> None:
+        """`remembered` is what an earlier reader found out about records, and `times` about tuples."""
         self._reading, self._ratings = settings[ReadSettings], needs_ratings(settings)
-        self._times = TimeReader(self._reading)
+        self.times = TimeReader(self._reading, times)
         self.decoder = RecordDecoder(self._reading, RecordSettings(), ratings=self._ratings, remembered=remembered)
         self.fit = SettingsFit(settings)
         self.fit.note_minutes()
@@ -65,7 +68,7 @@ class ValueReader:
             role: column_from([row[place] for row in rows], role, faults)
             for place, role in enumerate(_ROLES[: 3 + self._ratings])
         }
-        events, kept, rejected, _ = convert(columns, faults, ReadSettings(), self._times, self._ratings, time.time_ns())
+        events, kept, rejected, _ = convert(columns, faults, ReadSettings(), self.times, self._ratings, time.time_ns())
         if removals:
             events = replace(events, removed=np.isin(np.arange(len(rows)) if kept is None else kept, removals))
         reasons = faults.reasons(rejected) if len(rejected) else ()

@@ -1,26 +1,32 @@
-"""The events and alerts that the Bytewax operator needs after a restart, compressed, for its snapshots."""
+"""The events and alerts that bring an embedded engine back, compressed, for a snapshot or a state folder."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import orjson
 import pyarrow as pa
 
+from ..operators.alerts.erasure import redacted
 from ..operators.alerts.tracker import NONE_DROPPED, REMEMBERED, AlertTracker, Dropped
 from ..operators.engine.ticks import Alert, Outcome
 from ..state.errors import FirstlightError
-from ..state.links.events import EARLIEST_NS, Events
+from ..state.links.events import EARLIEST_NS, Events, Subjects
+from ..state.native.arrays import Array
 from ..stream.live.watermark import Watermark
 from ..stream.storage.encoding import from_batch, to_batch, without
+from ..stream.storage.erasure import events_of
 from ..stream.storage.restore import StoredEvents
+from ..stream.storage.segments import MOST_EVENTS
+from ..stream.storage.snapshot import Snapshot
 from ..stream.storage.tombstones import Tombstones, expiry_rows, sweep_is_due
 
 FORMAT = 2  # adds removals, and everything that is read with a default below
-_PAGE_EVENTS = 250_000
+_PAGE_EVENTS, _PAGE_PARTS = 250_000, 1000
 
 
 class Journal:
-    """Pages change only when expired events leave them, so a snapshot costs only what has arrived since the last."""
+    """Pages change only when events expire or are erased, so a snapshot costs only what has come since the last."""
 
     def __init__(self, saved: dict[str, Any] | None, retain_ns: int | None = None) -> None:
         saved = saved or {"format": FORMAT, "pages": (), "alerts": ()}
@@ -46,20 +52,45 @@ class Journal:
             watermark.finish()
             self._now_ns = watermark.now_ns
 
+    @classmethod
+    def of(cls, snapshot: Snapshot, retain_ns: int | None) -> "Journal":
+        journal, contents = cls(None, retain_ns), snapshot.tombstones.contents
+        journal._pages = [_encoded([events]) for events in snapshot.events()]
+        journal._count, journal._now_ns = snapshot.manifest.events, snapshot.manifest.progress.now_ns
+        journal._expiring, journal._expired = bytearray(contents.get("expiring", b"")), contents.get("expired", b"")
+        alerts, journal.dropped = snapshot.sent()
+        journal._alerts = [orjson.dumps(alert).decode() for alert in alerts]
+        return journal
+
     def add(self, events: Events | None, outcome: Outcome) -> None:
         self._now_ns = outcome.now_ns
         self._alerts += [orjson.dumps(alert).decode() for alert in outcome.alerts]
         if len(self._alerts) > 2 * max(self._alerts_when_compacted, REMEMBERED):
             self._compact_alerts()
-        if events:
-            self._unwritten.append(events)
-            self._unwritten_events += len(events)
-        if self._unwritten_events >= _PAGE_EVENTS:
-            self._write_page()
+        for part in _in_parts(events) if events else ():
+            self._unwritten.append(part)
+            self._unwritten_events += len(part)
+            if self._unwritten_events >= _PAGE_EVENTS or len(self._unwritten) >= _PAGE_PARTS:
+                self._write_page()
         if outcome.expired:
             self._expiring += expiry_rows([outcome.expired])
-        if self._expiring and sweep_is_due(self._now_ns, self._swept_ns, self._retain_ns):
-            self._sweep()
+        if sweep_is_due(self._now_ns, self._swept_ns, self._retain_ns):
+            self.sweep()
+
+    def erase(self, subjects: Subjects) -> None:
+        """Takes out their events and alerts, the notices of this erasure too."""
+        self._remove(events_of(subjects))
+        kept = [rest for alert in self.alerts() if (rest := redacted(alert, subjects))]
+        self.dropped = self.dropped._replace(any=self.dropped.any or len(kept) < len(self._alerts))
+        self._alerts = [orjson.dumps(alert).decode() for alert in kept]
+
+    def sweep(self) -> None:
+        """Takes out the events that have expired."""
+        if self._expiring:
+            tombstones = self._tombstones()
+            self._remove(tombstones.has_expired)
+            self._expiring, self._expired = bytearray(), tombstones.expired_hashes().tobytes()
+            self._swept_ns = self._now_ns
 
     def snapshot(self) -> dict[str, Any]:
         self._write_page()
@@ -79,6 +110,7 @@ class Journal:
         return [orjson.loads(alert) for alert in self._alerts]
 
     def stored(self) -> StoredEvents:
+        self._write_page()
         return StoredEvents(map(_decoded, self._pages), self._count, self._now_ns, self._tombstones())
 
     def _tombstones(self) -> Tombstones:
@@ -90,17 +122,14 @@ class Journal:
             self._count += self._unwritten_events
             self._unwritten, self._unwritten_events = [], 0
 
-    def _sweep(self) -> None:
+    def _remove(self, doomed: Callable[[Events], Array]) -> None:
         self._write_page()
-        tombstones = self._tombstones()
-        self._pages = list(self._swept_pages(tombstones))
-        self._expiring, self._expired = bytearray(), tombstones.expired_hashes().tobytes()
-        self._swept_ns = self._now_ns
+        self._pages = list(self._pages_without(doomed))
 
-    def _swept_pages(self, tombstones: Tombstones) -> Iterator[bytes]:
+    def _pages_without(self, doomed: Callable[[Events], Array]) -> Iterator[bytes]:
         for page in self._pages:
             events = _decoded(page)
-            rest = without(events, tombstones.has_expired(events))
+            rest = without(events, doomed(events))
             self._count -= len(events) - len(rest)
             if rest:
                 yield page if rest is events else _encoded([rest])
@@ -110,6 +139,12 @@ class Journal:
         tracker = AlertTracker(alerts, self.dropped, bounded=True)
         kept = [text for text, alert in zip(self._alerts, alerts, strict=True) if tracker.remembers(alert)]
         self._alerts, self._alerts_when_compacted, self.dropped = kept, len(kept), tracker.dropped
+
+
+def _in_parts(events: Events) -> Iterator[Events]:
+    """Small enough for a page to become one segment of a state folder."""
+    parts = -(-len(events) // (MOST_EVENTS - _PAGE_EVENTS))
+    return map(events.take, np.array_split(np.arange(len(events)), parts)) if parts > 1 else iter([events])
 
 
 def _encoded(parts: Sequence[Events]) -> bytes:

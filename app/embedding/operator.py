@@ -91,6 +91,6 @@ class _Logic(op.StatefulBatchLogic[list[bytes], _Result, dict[str, Any]]):
         return {
             "journal": self._journal.snapshot(),
             "fields": self._intake.decoder.remembered(),
-            "models": {branch.name: branch.save() for branch in self._scorer.engine.branches},
+            "models": self._scorer.models(),
             "waiting": list(self._waiting),
         }

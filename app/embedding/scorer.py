@@ -6,6 +6,7 @@ from typing import Any
 from ..config.settings import Settings
 from ..jobs.assembly import awards_of, build_engine
 from ..operators.alerts.tracker import NONE_DROPPED, Dropped
+from ..operators.catalog.settings import CatalogSettings
 from ..operators.engine.ticks import Alert, Mode, Outcome, Tick
 from ..operators.perceptive.settings import PerceptiveSettings
 from ..operators.rising.settings import RisingSettings
@@ -15,12 +16,11 @@ from ..stream.formats.settings import ReadSettings
 from ..stream.live.watermark import Watermark
 from ..stream.runtime.settings import WorkerSettings
 
-SECTIONS = (ReadSettings, ScoringSettings, PerceptiveSettings, RisingSettings)
+SECTIONS = (ReadSettings, ScoringSettings, PerceptiveSettings, RisingSettings, CatalogSettings)
 
 
 def embedded_settings(keywords: Mapping[str, Any]) -> Settings:
-    Settings(SECTIONS, keywords)  # refuses the settings of workers, as there is one thread
-    return Settings([*SECTIONS, WorkerSettings], keywords)
+    return Settings(SECTIONS, keywords).with_defaults(WorkerSettings)  # there is one thread
 
 
 class Scorer:
@@ -32,12 +32,24 @@ class Scorer:
         sent: Iterable[Alert] = (),
         models: Mapping[str, bytes] | None = None,
         dropped: Dropped = NONE_DROPPED,
+        more_awards: Iterable[Awards] = (),
     ) -> None:
         self.engine = build_engine(settings, alerts=sent, models=models, live=True, dropped=dropped)
         self._until_ns = settings[ScoringSettings].range_ns[1]
         self._watermark = Watermark()
         with awards_of(settings) as awards:
-            self._first_awards = awards()
+            self._first_awards = Awards.join([each for each in (awards(), *more_awards) if each])
+
+    @property
+    def now_ns(self) -> int:
+        return self._watermark.now_ns
+
+    @property
+    def recent_ns(self) -> list[int]:
+        return self._watermark.recent_ns
+
+    def models(self) -> dict[str, bytes]:
+        return {branch.name: branch.save() for branch in self.engine.branches}
 
     def restore(self, ticks: Callable[[Awards | None], Iterable[Tick]]) -> None:
         """Folds in what an earlier run stored. `ticks` is given the awards known so far."""

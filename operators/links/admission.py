@@ -1,5 +1,7 @@
 """Numbers the ids of events, and leaves out the events that the settings exclude."""
 
+from collections.abc import Callable
+
 from ...state.ids.interner import Interner
 from ...state.ids.texts import Texts
 from ...state.links.events import ALL_TIME, Events, Numbered, in_range
@@ -20,6 +22,7 @@ class Admission:
         self.new_items: list[Array] = [self._items.take_new()]
         self.earlier_ns: list[Array] = []
         """The numbers given out, and the times of the events before `since`, all for the caller to empty."""
+        self.on_admitted: Callable[[Numbered], None] | None = None
         self.old_items.meet(self.new_items[0])
 
     def admit(self, events: Events) -> Numbered:
@@ -35,4 +38,6 @@ class Admission:
             self.old_items.mark(earlier.item)
             self.earlier_ns.append(earlier.time_ns)
             batch = batch.take(in_range(batch.time_ns, self._range_ns))
+        if self.on_admitted:
+            self.on_admitted(batch)
         return batch

@@ -51,6 +51,22 @@ def finish_requests(folder: StateFolder) -> None:
         erasure.finish(now_ns)
 
 
+def events_of(subjects: Subjects) -> Callable[[Events], Array]:
+    """Says which events are theirs. Any thread may ask."""
+    users, items = Interner(), Interner()
+    users.intern(Texts.of(subjects.users))
+    items.intern(Texts.of(subjects.items))
+
+    def covers(events: Events) -> Array:
+        theirs = np.zeros(len(events), np.bool_)
+        for names, ids in ((users, events.user), (items, events.item)):
+            if len(names):
+                theirs |= names.find(ids) != MISSING
+        return theirs
+
+    return covers
+
+
 class Erasure:
     """The steps on disk, in order. Each can be done twice, so after a crash the request is simply begun again."""
 
@@ -58,19 +74,9 @@ class Erasure:
         self._folder, self._request = folder, request
         self.subjects = request.subjects()
         self._user_ids, self._item_ids = Texts.of(self.subjects.users), Texts.of(self.subjects.items)
-        self._users, self._items = Interner(), Interner()
-        self._users.intern(self._user_ids)
-        self._items.intern(self._item_ids)
+        self.covers = events_of(self.subjects)
         self._newest_ns = EARLIEST_NS
         self._events = self._alerts = self._resolved = 0
-
-    def covers(self, events: Events) -> Array:
-        """Which events are theirs. Any thread may ask."""
-        theirs = np.zeros(len(events), np.bool_)
-        for names, ids in ((self._users, events.user), (self._items, events.item)):
-            if len(names):
-                theirs |= names.find(ids) != MISSING
-        return theirs
 
     def erase_events(self) -> Iterator[None]:
         """Pauses after each segment, when checkpoints may be taken."""

@@ -7,7 +7,8 @@ import os
 import threading
 import zlib
 from bisect import bisect_right
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -149,6 +150,12 @@ class Outbox:
             if len(self._entries) < max(2 * self._written, 2 * HISTORY) and not 0 < self._notice <= taken:
                 return
         self.revise(lambda entries: self._compacted(entries, taken))
+
+    def replace(self, alerts: Sequence[Alert], dropped: Dropped) -> None:
+        """Makes these the only alerts. Numbers never go back, and leave a gap if any alert was dropped."""
+        self._picks_through_ns = dropped.picks_through_ns
+        self.last_number = max(self.last_number, len(alerts) + dropped.any)
+        self.revise(lambda _: list(starmap(Entry, enumerate(alerts, self.last_number - len(alerts) + 1))))
 
     def revise(self, change: Callable[[list[Entry]], list[Entry]]) -> None:
         """Replaces the alerts there are now. Others can add and sync until the new file is all but ready."""

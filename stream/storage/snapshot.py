@@ -8,6 +8,7 @@ from typing import Any, cast
 
 import pyarrow as pa
 
+from ...operators.alerts.tracker import Dropped
 from ...operators.engine.ticks import Alert
 from ...state.errors import FirstlightError
 from ...state.links.events import Events
@@ -65,7 +66,12 @@ class Snapshot:
 
     def alerts(self) -> list[Alert]:
         """Up to this moment, and so perhaps a few seconds ahead of the events."""
-        return [entry.alert for entry in read_outbox(self._folder, self.manifest.alerts).entries]
+        return self.sent()[0]
+
+    def sent(self) -> tuple[list[Alert], Dropped]:
+        """The `alerts`, and what is known of those that the outbox no longer keeps."""
+        entries, _, last_number, picks_through_ns = read_outbox(self._folder, self.manifest.alerts)
+        return [entry.alert for entry in entries], Dropped(len(entries) < last_number, picks_through_ns)
 
     def models(self) -> dict[str, bytes]:
         """A damaged one is left out, and its branch learns again."""

@@ -1,0 +1,127 @@
+"""A log, played through the engine once, that answers rows in the order of their times."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from ..config.settings import Settings
+from ..jobs.assembly import build_engine
+from ..operators.engine.ticks import Mode, Tick
+from ..operators.settings import ScoringSettings
+from ..output.console import Progress
+from ..state.ids.tie_break import ties_by_hash
+from ..state.links.events import EARLIEST_NS, LATEST_NS, NO_EVENTS, Events, Numbered
+from ..state.native.arrays import Array
+from ..state.point_in_time.layout import Counts, Rules
+from ..state.point_in_time.sweep import Sweep
+from ..stream.formats.batch import Role
+from ..stream.runtime.read_ahead import ReadAhead
+from ..stream.storage.encoding import from_batch, to_batch
+from .columns import FORECAST, Columns, as_table
+from .moments import Moments, choose_moments
+from .settings import FeatureSettings
+
+_BLOCK_ADOPTERS = 1 << 17  # rows times `early_count`, so that a block's arrays stay in the cache
+
+
+class History:
+    """Counts come from a sweep, which runs on a thread of its own, and the rest from the engine's ticks. Close it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._scoring = settings[FeatureSettings], settings[ScoringSettings]
+        self._engine = build_engine(settings)
+        (shard,) = self._engine.item_shards
+        self.users, self.items, self._admission = shard.users, shard.items, shard.admission
+        self.events = Numbered.join([])
+        """Those that the settings admit, by time."""
+        self._categorized = NO_EVENTS  # by time
+        self._revealed = 0  # of those
+
+    def load(self, batches: Iterable[Events]) -> None:
+        admitted: list[Numbered] = []
+        self._admission.on_admitted = admitted.append
+        categorized = []
+        for events in batches:
+            categorized += [events] if events.category is not None else []
+            self._engine.advance(Tick(replace(events, category=None), mode=Mode.LOAD))
+        if categorized:
+            events = from_batch(to_batch(categorized))
+            self._categorized = events.take(np.argsort(events.time_ns))
+        self._admission.on_admitted = None
+        self.events = Numbered.join(admitted).by_time()
+
+    def features(self, rows: Numbered, roles: Collection[Role], progress: Progress) -> pl.DataFrame:
+        """For rows in any order. Call it once."""
+        order = np.argsort(rows.time_ns)
+        table = as_table(self._in_time_order(rows.take(order), Columns(self._engine, roles), progress))
+        places = np.empty_like(order)
+        places[order] = np.arange(len(order))
+        return table[places]
+
+    def close(self) -> None:
+        self._engine.close()
+
+    def _in_time_order(self, rows: Numbered, columns: Columns, progress: Progress) -> dict[str, Array]:
+        times_ns, fresh_ns = self.events.time_ns, self._forecasts_fresh_until(rows) if columns.has_forecasts else None
+        moments = choose_moments(times_ns, rows.time_ns, self._settings, self._scoring)
+        last_ns = int(rows.time_ns.max(initial=EARLIEST_NS))
+        moments = Moments(*(each[moments.due_ns <= last_ns] for each in moments))
+        fresh_events = fresh_rows = 0
+        if fresh_ns is not None:
+            fresh_events = int(np.searchsorted(times_ns, fresh_ns))
+            fresh_rows = int(np.searchsorted(rows.time_ns, fresh_ns, "right"))
+            moments = moments.with_one_more(fresh_events, fresh_ns + 1)
+
+        bounds = [0, *np.searchsorted(rows.time_ns, moments.due_ns).tolist(), len(rows)]
+        size = max(_BLOCK_ADOPTERS // self._scoring.early_count, 1)
+        blocks = [[slice(at, min(at + size, end)) for at in range(start, end, size)] for start, end in pairwise(bounds)]
+        blocks[0].insert(0, slice(0, 0))  # so that a frame with no rows gets its columns too
+        found: dict[str, Array] = {}
+        forecasts = np.full(len(rows), np.nan)
+        counting = ReadAhead[Counts](lambda: self._counted(rows, blocks), depth=1024, size_of=_size_of)
+        with closing(counting):
+            counted = iter(counting)
+            for done, (events, own) in enumerate(zip([0, *moments.events.tolist()], blocks, strict=True)):
+                as_of_ns = int(times_ns[events - 1]) if events else EARLIEST_NS
+                if events:
+                    cuts_ns = np.union1d(times_ns[moments.events - 1], times_ns[-1:]) if done == 1 else None
+                    settle = columns.has_forecasts and events >= fresh_events
+                    self._reveal_categories(as_of_ns)
+                    self._engine.advance(Tick(None, as_of_ns, cuts_ns=cuts_ns, settle=settle, refresh=True))
+                if fresh_rows and events == fresh_events:
+                    forecasts[:fresh_rows] = columns.forecasts(rows.item[:fresh_rows], rows.time_ns[:fresh_rows])
+                for block in own:
+                    part = rows.take(block)
+                    for name, column in columns.of(next(counted), part.user, part.time_ns, as_of_ns).items():
+                        found.setdefault(name, np.empty(len(rows), column.dtype))[block] = column
+                    if columns.has_forecasts and block.stop > fresh_rows:
+                        forecasts[block] = columns.forecasts(part.item, part.time_ns)
+                progress("Scoring", events, int(moments.events.max(initial=0)))
+        return found | {FORECAST: forecasts} if columns.has_forecasts else found
+
+    def _reveal_categories(self, through_ns: int) -> None:
+        """Each tick gets those of its own events, since a later event may be the first to name one."""
+        start, self._revealed = self._revealed, int(np.searchsorted(self._categorized.time_ns, through_ns, "right"))
+        if start < self._revealed:
+            self._engine.catalog.observe(self._categorized.take(np.arange(start, self._revealed)))
+
+    def _forecasts_fresh_until(self, rows: Numbered) -> int:
+        """A tick takes its removals and expiries first, so those would reach back to its earlier forecasts."""
+        if self._scoring.retain:
+            return EARLIEST_NS
+        first_removal_ns = self.events.time_ns[self.events.removals()].min(initial=LATEST_NS)
+        return int(min(first_removal_ns, rows.time_ns.max(initial=EARLIEST_NS)))
+
+    def _counted(self, rows: Numbered, blocks: list[list[slice]]) -> Iterator[Counts]:
+        scoring, events = self._scoring, ties_by_hash(self.events, self.users, self.items)
+        rules = Rules(scoring.early_count, scoring.popular_fraction, scoring.window_ns or 0, scoring.retain_ns or 0)
+        sweep = Sweep(events, len(self.users), len(self.items), rules, scoring.min_rating)
+        return (sweep.before(rows.take(block)) for own in blocks for block in own)
+
+
+def _size_of(counts: Counts) -> int:
+    return sum(column.nbytes for column in counts)

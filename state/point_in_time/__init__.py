@@ -1,0 +1,1 @@
+"""Counts at any instant of a log, which ticks are too coarse for."""
