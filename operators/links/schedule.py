@@ -44,7 +44,7 @@ class Schedule:
     def deal(self, cuts_ns: Array, expiring: bool) -> None:
         """The next ticks each take the events up to one of these times."""
         store, events = self._store, len(self._backlog)
-        self._backlog.deal(cuts_ns, None if expiring else store.spare(events))
+        self._backlog.deal(cuts_ns, None if expiring else store)
         self._cuts_ns, self._ticks_left = deque(cuts_ns.tolist()), len(cuts_ns)
         if self._thread and self._is_plain and store.end == 1 and not expiring:
             store.append_only = True

@@ -1,14 +1,15 @@
 """A replay's events, set aside as numbers until their tick comes."""
 
-from collections import deque
+from dataclasses import replace
 
 import numpy as np
 
-from ..native.arrays import Array, frozen, is_rising
+from ..native.arrays import Array, frozen, give_back, grown, is_rising
 from ..native.kernel import leaf
 from .events import EARLIEST_NS, Numbered
+from .store import LinkStore
 
-_SLAB_EVENTS = 1 << 21  # large enough that a freed slab goes straight back to the system
+_PART_EVENTS = 1 << 21  # are moved at a time, and their memory is given back
 _BLOCK = 1024
 
 
@@ -16,15 +17,12 @@ class Backlog:
     """Add all events, deal them once, then take them tick by tick."""
 
     def __init__(self, rated: bool) -> None:
-        self._rated, self._has_removals = rated, False
-        self._slabs: deque[Numbered] = deque()
-        self._room = 0  # in the last slab
-        self._in_order = True
-        self._latest_ns = EARLIEST_NS
+        self._rated = rated
         self._dealt = Numbered.join([])
+        self._start_over()
 
     def __len__(self) -> int:
-        return sum(map(len, self._slabs)) - self._room + len(self._dealt)
+        return self._end - 1 + len(self._dealt)
 
     def add(self, batch: Numbered) -> None:
         self._has_removals |= batch.removed is not None
@@ -32,35 +30,29 @@ class Backlog:
             times_ns = batch.time_ns
             self._in_order = bool(times_ns[0] >= self._latest_ns and is_rising(times_ns))
             self._latest_ns = times_ns[-1]
-        while len(batch):
-            if not self._room:
-                self._slabs.append(_slab(self._rated))
-                self._room = _SLAB_EVENTS
-            fits = min(self._room, len(batch))
-            _copy(batch.take(slice(fits)), self._slabs[-1], _SLAB_EVENTS - self._room)
-            batch, self._room = batch.take(slice(fits, None)), self._room - fits
+        start, self._end = self._end, self._end + len(batch)
+        user, item, time_ns, rating, removed = _columns(self._added)
+        self._added = Numbered(
+            *(grown(column, self._end) for column in (user, item, time_ns)),
+            rating=grown(rating, self._end) if self._rated else None,
+            removed=grown(removed, self._end) if self._has_removals else None,
+        )
+        _copy(batch, self._added, start)
 
-    def deal(self, cuts_ns: Array, room: Numbered | None) -> None:
-        """Move the events into `room`, if any, grouped by the first of these rising times that is not before theirs."""
-        slabs, cuts_ns = self._slabs, frozen(cuts_ns, np.int64)
-        if not slabs:
+    def deal(self, cuts_ns: Array, store: LinkStore | None) -> None:
+        """Group the events by the first of these rising times that is not before theirs, in `store.spare` if given."""
+        added, count, in_order = self._added, self._end - 1, self._in_order
+        self._start_over()
+        if not count:
             return
-        slabs[-1], self._room = slabs[-1].take(slice(_SLAB_EVENTS - self._room)), 0
-        events = len(self)
-        room = room or Numbered(np.empty(events, np.uint32), np.empty(events, np.uint32), np.empty(events, np.int64))
-        rating = np.empty(events, np.float32) if self._rated and room.rating is None else room.rating
-        removed = np.zeros(events, np.bool_) if self._has_removals else None
-        self._dealt = dealt = Numbered(room.user, room.item, room.time_ns, rating, removed)
-        if self._in_order:
-            for start in range(0, len(dealt), _SLAB_EVENTS):
-                _copy(slabs.popleft(), dealt, start)
-            return
-        sizes, ticks = np.zeros(len(cuts_ns), np.int64), np.empty(_BLOCK, np.uint64)
-        for slab in slabs:
-            _count(slab.time_ns, cuts_ns, ticks, sizes)
-        next_row = (np.cumsum(sizes) - sizes).astype(np.uint64)
-        while slabs:  # letting go of each as it is dealt
-            _scatter(_columns(slabs.popleft()), cuts_ns, ticks, next_row, _columns(dealt))
+        events = added.take(slice(1, 1 + count))
+        if in_order and not store:
+            self._dealt = events
+        elif in_order and store and store.end == 1:
+            self._dealt = replace(store.take_over(added, count), removed=events.removed)
+        else:
+            self._dealt = _room(events, store)
+            _move(added, count, None if in_order else frozen(cuts_ns, np.int64), self._dealt)
 
     def take(self, until_ns: int) -> Numbered:
         """Remove and return the events up to a time that was among the cuts."""
@@ -70,11 +62,32 @@ class Backlog:
         self._dealt = rest if len(rest) else Numbered.join([])
         return taken
 
+    def _start_over(self) -> None:
+        self._added, self._end = Numbered.join([]), 1  # row 0 is unused, as in the store that may take these columns
+        self._has_removals, self._in_order, self._latest_ns = False, True, EARLIEST_NS
 
-def _slab(rated: bool) -> Numbered:
-    user, item, rating, times = np.split(np.empty(5 * _SLAB_EVENTS, np.uint32), np.arange(1, 4) * _SLAB_EVENTS)
-    removed = np.zeros(_SLAB_EVENTS, np.bool_)  # takes no memory until a removal is written
-    return Numbered(user, item, times.view(np.int64), rating.view(np.float32) if rated else None, removed)
+
+def _room(events: Numbered, store: LinkStore | None) -> Numbered:
+    room = store.spare(len(events)) if store else Numbered(*map(np.empty_like, _columns(events)[:3]))
+    rating = np.empty_like(events.rating) if events.rating is not None and room.rating is None else room.rating
+    return replace(room, rating=rating, removed=None if events.removed is None else np.empty_like(events.removed))
+
+
+def _move(added: Numbered, count: int, cuts_ns: Array | None, room: Numbered) -> None:
+    """Without `cuts_ns`, the events keep their order."""
+    events, ticks = added.take(slice(1, 1 + count)), np.empty(_BLOCK, np.uint64)
+    if cuts_ns is not None:
+        sizes = np.zeros(len(cuts_ns), np.int64)
+        _count(events.time_ns, cuts_ns, ticks, sizes)
+        next_row = (np.cumsum(sizes) - sizes).astype(np.uint64)
+    for start in range(0, count, _PART_EVENTS):
+        part = events.take(slice(start, start + _PART_EVENTS))
+        if cuts_ns is None:
+            _copy(part, room, start)
+        else:
+            _scatter(_columns(part), cuts_ns, ticks, next_row, _columns(room))
+        for column in _columns(added):
+            give_back(column, 0, start + len(part))
 
 
 def _copy(source: Numbered, target: Numbered, start: int) -> None:

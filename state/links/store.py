@@ -91,6 +91,20 @@ class LinkStore:
         rating = self._histories.only_rating if self.keeps_ratings else None
         return Numbered(*self.pairs[:3], rating).take(slice(self.end, self.end + events))
 
+    def take_over(self, columns: Numbered, events: int) -> Numbered:
+        """As `spare`, for an empty store, and with no copy: results of `grown` whose rows from 1 hold the events."""
+        assert self.end == 1
+        self._make_room(events)
+        room = len(self.pairs.user)
+        own = (grown(column, room)[:room] for column in (columns.user, columns.item, columns.time_ns))
+        self.pairs = Pairs._make([*own, self.pairs.unlinked])
+        if self.keeps_ratings:
+            self._histories = self._histories._replace(only_rating=grown(columns.ratings(), room)[:room])
+        waiting = self.spare(events)
+        if self.keeps_ratings or columns.rating is None:
+            return waiting
+        return replace(waiting, rating=columns.rating[1 : 1 + events])
+
     def give_back_spare(self, added_events: int, waiting_events: int) -> None:
         """Repeats that waited in `spare` made no entry. Of their room, give back what no later entry can need."""
         for column in *self.pairs[:3], self._histories.only_rating:

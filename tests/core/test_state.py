@@ -1,6 +1,7 @@
 """The tables, at sizes that make them grow."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -47,23 +48,28 @@ def test_names_survive_growth_and_take_dictionary_codes():
 
 
 @pytest.mark.parametrize("arrange", [np.sort, np.array])
-def test_backlog_gives_each_tick_its_own_events(arrange, monkeypatch):
-    monkeypatch.setattr(backlog, "_SLAB_EVENTS", 1500)
+@pytest.mark.parametrize("links", [None, 0, 3])
+@pytest.mark.parametrize("max_rating", [None, 5000])
+def test_backlog_gives_each_tick_its_own_events(arrange, links, max_rating, monkeypatch):
+    monkeypatch.setattr(backlog, "_PART_EVENTS", 1500)
     times = arrange(np.random.default_rng(0).integers(0, 100, 5000))
     rows = np.arange(5000, dtype=np.uint32)
     held, events, cuts = (
         backlog.Backlog(rated=True),
-        Numbered(rows, rows + 1, times, rows.astype(np.float32)),
+        Numbered(rows, rows + 1, times, rows.astype(np.float32), rows % 1000 == 999),
         [3, 4, 50, 99],
     )
     for start in range(0, 5000, 700):
-        held.add(events.take(slice(start, start + 700)))
-    held.deal(np.array(cuts), LinkStore().spare(len(held)))
+        part = events.take(slice(start, start + 700))
+        held.add(part if part.removed.any() else replace(part, removed=None))
+    store = LinkStore(max_rating=max_rating)
+    store.add(events.take(slice(links or 0)))
+    held.deal(np.array(cuts), None if links is None else store)
     for after, cut in zip([-1, *cuts], cuts, strict=False):
         tick = held.take(cut)
         assert tick.user.tolist() == np.flatnonzero((after < times) & (times <= cut)).tolist()
         assert (tick.item == tick.user + 1).all() and (tick.rating == tick.user).all()
-        assert (tick.time_ns == times[tick.user]).all()
+        assert (tick.time_ns == times[tick.user]).all() and (tick.removed == (tick.user % 1000 == 999)).all()
     assert not held
 
 
