@@ -26,6 +26,7 @@ from ..stream.live.catch_up import CatchUp
 from ..stream.live.checkpoints import Checkpoints
 from ..stream.live.feed import LiveFeed
 from ..stream.live.intake import Intake
+from ..stream.live.listing_feed import ListingFeed
 from ..stream.live.screening import Screening
 from ..stream.live.settings import LiveSettings
 from ..stream.live.status import RunStatus
@@ -54,6 +55,7 @@ def run_live(settings: Settings, state: Path, out: Path | None, stop: Stop) -> N
     used = orjson.loads(orjson.dumps(engine_settings(settings) | settings.of(ReadSettings)))  # as a manifest has them
     clients = Clients(settings[KafkaSettings])
     _refuse_loops(settings, state, out)
+    _check_digest(settings[SinkSettings], workers)
     if out:
         check_output(out)
 
@@ -91,6 +93,8 @@ def run_live(settings: Settings, state: Path, out: Path | None, stop: Stop) -> N
             bool(out),
         )
         feed: Feed = FitFeed(stack.enter_context(closing(live_feed)), settings)
+        if settings[SinkSettings].digest:
+            feed = ListingFeed(feed, engine, status.delivery.listing)
         if settings[HttpSettings].enabled:
             from ..http.server import serving  # slow to import
 
@@ -138,6 +142,13 @@ def _connect(settings: Settings, clients: Clients, folder: StateFolder, stop: St
     stack.callback(stop.request)  # after an error, so that a checkpoint does not wait for ever on its dead letters
     intake = Intake(source, decoder, saved, live.max_reject_share, lambda: folder.snapshot().events())
     return RunStatus(intake, delivery, checkpoints)
+
+
+def _check_digest(sinks: SinkSettings, workers: WorkerSettings) -> None:
+    if sinks.digest and not sinks.chats:
+        raise FirstlightError("--digest needs a chat to go to: give --slack, --teams or --discord")
+    if sinks.digest and workers.peers:
+        raise FirstlightError("--digest needs the whole picking-now list in one process, so it cannot have --addresses")
 
 
 def _refuse_loops(settings: Settings, state: Path, out: Path | None) -> None:

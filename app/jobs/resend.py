@@ -25,7 +25,7 @@ def resend(settings: Settings, state: Path) -> str:
     """Says what was done. Raises if an attempt was made and some alert is still not delivered."""
     require_state_folder(state)
     sinks, before = settings[SinkSettings], Undelivered(state)
-    count, is_named = before.count(), bool(sinks.webhook or sinks.alerts_topic)
+    count, is_named = before.count(), bool(sinks.webhook or sinks.alerts_topic or sinks.chats)
     requests = {sink: ResendRequest(state, sink) for sink in before.sinks}
     for request in requests.values():
         request.make()
@@ -35,7 +35,7 @@ def resend(settings: Settings, state: Path) -> str:
                 _deliver(settings, folder)
             elif count:
                 alerts = counted(count, "alert")
-                return f"The next run sends {alerts} again. To send now, give --webhook or --alerts-topic."
+                return f"The next run sends {alerts} again. To send now, name the sink, as with --webhook."
     except InUse:
         deadline = time.monotonic() + sinks.sink_timeout
         while any(request.is_open for request in requests.values()) and time.monotonic() < deadline:
@@ -53,7 +53,7 @@ def resend(settings: Settings, state: Path) -> str:
 
 
 def _deliver(settings: Settings, folder: StateFolder) -> None:
-    """Only a webhook or a topic can refuse an alert. Each is also sent what it is still owed from the outbox."""
+    """Only a webhook, a chat or a topic can refuse an alert. Each is also sent what the outbox still owes it."""
     sinks = replace(settings[SinkSettings], stdout=False, alerts_file=None, rejects_topic=None)
     clients = Clients(settings[KafkaSettings]) if sinks.alerts_topic else None
     with closing(Delivery(sinks, clients, folder, finite=True)) as delivery:

@@ -78,7 +78,7 @@ class OwedAlerts:
             return
         if refusal and is_notice(alert):
             refusal = "it resolved an alert of a forgotten subject, so it is not kept"
-            _log.error("The %s refused alert %s; %s", self._sink, alert["id"], refusal)
+            _log.error("The %s sink refused alert %s; %s", self._sink, alert["id"], refusal)
         elif refusal and not self._undelivered.keep(self._sink, alert, refusal, self._revision):
             self._reread()
             self.settle(number, _NOT_KEPT)

@@ -10,6 +10,8 @@ from ...operators.units import counted
 from ...state.errors import FirstlightError
 from ..kafka.clients import Clients
 from ..storage.folder import StateFolder
+from .chat.digests import Digests, Listing
+from .chat.sink import ChatSink
 from .dead_letters import DeadLetters
 from .endpoint import Endpoint
 from .health import SinkHealth
@@ -42,12 +44,16 @@ class Delivery:
         self._out_of_time, self._finite = out_of_time, finite
         self.undelivered = Undelivered(folder.path)
         self.dead_letters: DeadLetters | None = None
+        self.listing = Listing()
+        """No digest is sent until a feed serves this."""
         self._workers: list[SinkWorker] = []
         with ExitStack() as opened:
             if clients and settings.rejects_topic:
                 self.dead_letters = DeadLetters(clients, settings.rejects_topic, self._gives_up)
                 opened.callback(self.dead_letters.close)
-            for sink in list(_sinks(settings, clients)):  # all are checked before any is sent anything
+            for sink in list(
+                _sinks(settings, clients, folder, self.listing)
+            ):  # all are checked before any is sent anything
                 self._workers.append(SinkWorker(sink, folder.outbox, self.undelivered))
                 opened.callback(self._workers[-1].close)
             self._opened = opened.pop_all()
@@ -110,7 +116,7 @@ class Delivery:
         for sink in self._alert_sinks():
             if sink.waiting:
                 cause = sink.failure or f"it took nothing for {sink.idle_s:.0f} s"
-                waiting = counted(sink.waiting, "alert")
+                waiting = counted(sink.waiting, sink.unit)
                 yield f"the {sink.name} sink has not taken {waiting} ({cause}); the next start sends them"
             if sink.refusal and not sink.set_aside:
                 yield f"the {sink.name} sink refused its last alert ({sink.refusal})"
@@ -121,13 +127,15 @@ class Delivery:
                 )
 
 
-def _sinks(settings: SinkSettings, clients: Clients | None) -> Iterator[Sink]:
-    elsewhere = settings.alerts_file or settings.alerts_topic or settings.webhook
+def _sinks(settings: SinkSettings, clients: Clients | None, folder: StateFolder, listing: Listing) -> Iterator[Sink]:
+    elsewhere = settings.alerts_file or settings.alerts_topic or settings.webhook or settings.chats
     if settings.stdout or (settings.stdout is None and not elsewhere):
         yield StdoutSink()
     if settings.alerts_file:
         yield FileSink(Path(settings.alerts_file))
     if settings.webhook:
         yield WebhookSink(Endpoint(settings.webhook, settings.webhook_token), settings.webhook_retries)
+    for name, url in settings.chats.items():
+        yield ChatSink(name, url, Digests(name, settings.digest_ns, folder, listing) if settings.digest_ns else None)
     if clients and settings.alerts_topic:
         yield TopicSink(clients, settings.alerts_topic)

@@ -1,25 +1,25 @@
-"""One HTTP request to the webhook, and its reply with no secret left in it."""
+"""One HTTP request to a webhook, and its reply with no secret left in it."""
 
 import ssl
 import time
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
-import orjson
 import requests
 import urllib3
 from requests.adapters import HTTPAdapter
 from requests.auth import HTTPBasicAuth
 from requests.utils import get_auth_from_url, get_environ_proxies, prepend_scheme_if_needed, select_proxy
 
-from ...operators.engine.ticks import Alert
 from ...state.errors import FirstlightError, masked
+
+LONGEST_RETRY_AFTER_S = 3600
 
 _TIMEOUT_S = 5
 _MOST_READ_BYTES = 2**16
 _MOST_SHOWN_CHARACTERS = 500
-_LONGEST_RETRY_AFTER_S = 3600
 _SHORTEST_SECRET = 8  # a shorter part of the URL is taken for an ordinary word, and masked only within the whole
 
 
@@ -30,6 +30,15 @@ class Reply(NamedTuple):
     """The status, or the kind of failure."""
     body: str = ""
     retry_after_s: float = 0
+
+    @property
+    def is_taken(self) -> bool:
+        return self.status in range(200, 300)
+
+    @property
+    def is_refusal(self) -> bool:
+        """Whether what was sent is itself at fault."""
+        return self.status in (400, 413, 422)
 
     @property
     def reason(self) -> str:
@@ -51,11 +60,13 @@ class _SystemTrustAdapter(HTTPAdapter):
 class Endpoint:
     """Uses an adapter and not a session, which would follow redirects, keep cookies and read ~/.netrc."""
 
-    def __init__(self, url: str, token: str | None) -> None:
+    def __init__(
+        self, url: str, token: str | None = None, flag: str = "--webhook", query: Mapping[str, str] = {}
+    ) -> None:
         try:
-            self._request = requests.Request("POST", url, {"User-Agent": "firstlight"}).prepare()
+            self._request = requests.Request("POST", url, {"User-Agent": "firstlight"}, params=dict(query)).prepare()
         except (requests.RequestException, ValueError):
-            raise FirstlightError("--webhook is not a valid URL") from None
+            raise FirstlightError(f"{flag} is not a valid URL") from None
         self._request.headers["Content-Type"] = "application/json"
         if token:
             self._request.headers["Authorization"] = f"Bearer {token.strip()}"
@@ -63,13 +74,13 @@ class Endpoint:
             self._proxies = get_environ_proxies(url)
             self._secrets = _secrets(url, token, select_proxy(url, self._proxies))
         except ValueError:
-            raise FirstlightError("the webhook's proxy, from HTTP_PROXY or the like, is not a valid URL") from None
+            raise FirstlightError(f"the proxy for {flag}, from HTTP_PROXY or the like, is not a valid URL") from None
         self._adapter = _SystemTrustAdapter()
 
-    def post(self, alert: Alert) -> Reply:
+    def post(self, content: bytes, headers: Mapping[str, str] = {}) -> Reply:
         request = self._request.copy()
-        request.headers["Idempotency-Key"] = alert["id"]
-        request.prepare_body(orjson.dumps(alert), None)
+        request.headers.update(headers)
+        request.prepare_body(content, None)
         try:
             response = self._adapter.send(request, stream=True, timeout=_TIMEOUT_S, proxies=self._proxies)
         except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
@@ -94,7 +105,7 @@ def _beginning(response: urllib3.BaseHTTPResponse) -> bytes:
 
 def _retry_after_s(response: urllib3.BaseHTTPResponse) -> float:
     try:
-        return min(urllib3.Retry().get_retry_after(response) or 0, _LONGEST_RETRY_AFTER_S)
+        return min(urllib3.Retry().get_retry_after(response) or 0, LONGEST_RETRY_AFTER_S)
     except (urllib3.exceptions.InvalidHeader, ValueError):
         return 0
 

@@ -30,7 +30,7 @@ class _Alert(msgspec.Struct):
 class _Row(msgspec.Struct):
     """What resending relies on, checked because people may edit the file."""
 
-    sink: Literal["webhook", "topic"]
+    sink: Literal["webhook", "topic", "slack", "teams", "discord"]
     alert: _Alert
     format: int = 1
 
@@ -69,7 +69,7 @@ class Undelivered:
                 self._ids = {}
             append_to_file(self.path, json_lines([{"sink": sink, "reason": reason, "alert": alert}]))
             self._ids.setdefault(sink, set()).add(alert["id"])
-        _log.error("The %s refused alert %s (%s); it is set aside in %s", sink, alert["id"], reason, self.path)
+        _log.error("The %s sink refused alert %s (%s); it is set aside in %s", sink, alert["id"], reason, self.path)
         return True
 
     def remove(self, sink: str, ids: Collection[str]) -> None:

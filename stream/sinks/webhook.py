@@ -8,31 +8,21 @@ from collections import deque
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
+import orjson
+
 from ...operators.alerts.tracker import subject_of
 from .backlog import OwedAlerts
+from .backoff import FIRST_PAUSE_S, Backoff
 from .endpoint import Endpoint, Reply
 from .worker import Sink
 
 _log = logging.getLogger(__name__)
 
 _TURN_S = 0.2  # then the sink's worker records what was delivered and brings new alerts
-_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 15
 
-_REFUSALS = {400, 413, 422}
-"""The alert itself is at fault."""
 _POSSIBLE_REFUSALS = {*range(400, 501)} - {401, 407, 408, 425, 429}
 """The alert is at fault only if it keeps getting these while others are taken."""
 _OVERLOADS = {429, 503}
-
-
-@dataclass
-class _Backoff:
-    pause_s: float = 0
-    until: float = 0
-
-    def extend(self) -> None:
-        self.pause_s = min(max(2 * self.pause_s, _FIRST_PAUSE_S), _LONGEST_PAUSE_S)
-        self.until = time.monotonic() + self.pause_s
 
 
 @dataclass
@@ -41,7 +31,7 @@ class _Held:
 
     subject: Hashable
     numbers: deque[int]
-    backoff: _Backoff = field(default_factory=_Backoff)
+    backoff: Backoff = field(default_factory=Backoff)
     strikes: int = 0
     """Possible refusals of the first at times when most new alerts were being taken."""
     delivered_before: float = math.inf
@@ -65,7 +55,7 @@ class WebhookSink(Sink):
         self._endpoint, self._most_retries = endpoint, retries
         self._held: dict[Hashable, _Held] = {}
         self._due: list[_Held] = []  # the same, as a heap
-        self._first_attempts, self._retries = _Backoff(), _Backoff()
+        self._first_attempts, self._retries = Backoff(), Backoff()
         self._paused_until = 0.0
         self._failing: set[Hashable] = set()  # the subjects whose first alert has failed
         self._delivered = 0
@@ -105,19 +95,18 @@ class WebhookSink(Sink):
         number = held.numbers[0]
         if (alert := backlog.get(number)) is None:  # it was erased
             return self._move_on(held)
-        reply = self._endpoint.post(alert)
-        is_taken = reply.status in range(200, 300)
+        reply = self._endpoint.post(orjson.dumps(alert), {"Idempotency-Key": alert["id"]})
         if not is_retry:
-            self._balance += 1 if is_taken else -1
-        if is_taken:
+            self._balance += 1 if reply.is_taken else -1
+        if reply.is_taken:
             self._delivered += 1
-            self._first_attempts, self._retries = _Backoff(), _Backoff()
+            self._first_attempts, self._retries = Backoff(), Backoff()
             backlog.settle(number)
             return self._move_on(held)
-        least_pause_s = _FIRST_PAUSE_S if reply.status in _OVERLOADS else 0
+        least_pause_s = FIRST_PAUSE_S if reply.status in _OVERLOADS else 0
         self._paused_until = time.monotonic() + max(reply.retry_after_s, least_pause_s)
         held.strikes += reply.status in _POSSIBLE_REFUSALS and self._balance > held.balance_before
-        if reply.status in _REFUSALS or held.strikes >= max(self._most_retries, 1):
+        if reply.is_refusal or held.strikes >= max(self._most_retries, 1):
             backlog.settle(number, reply.reason)
             return self._move_on(held)
         return self._retry_later(held, reply, is_retry)

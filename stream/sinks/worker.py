@@ -21,6 +21,11 @@ class Sink(Protocol):
         """Why alerts are waiting, if that is known. Any thread may ask."""
         return None
 
+    @property
+    def overdue_s(self) -> float | None:
+        """For how long a digest has been due, if one is. Any thread may ask."""
+        return None
+
     def send(self, backlog: OwedAlerts) -> float:
         """Works on the backlog for a moment. Returns the seconds until it is worth calling again for what is left."""
 
@@ -46,11 +51,11 @@ class SinkWorker:
 
     @property
     def is_idle(self) -> bool:
-        return self._backlog.is_settled
+        return self._backlog.is_settled and self._sink.overdue_s is None
 
     def health(self) -> SinkHealth:
-        backlog = self._backlog
-        return SinkHealth(
+        backlog, overdue_s = self._backlog, self._sink.overdue_s
+        health = SinkHealth(
             self.name,
             backlog.waiting,
             idle_s=time.monotonic() - backlog.moved_at if backlog else 0.0,
@@ -59,6 +64,7 @@ class SinkWorker:
             set_aside=self._undelivered.count(self.name),
             refused=backlog.refused,
         )
+        return health if overdue_s is None else health._replace(waiting=1, idle_s=overdue_s, unit="digest")
 
     def wake(self) -> None:
         self._news.set()

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import orjson
 import pytest
 
-from firstlight.stream.sinks import webhook
+from firstlight.stream.sinks import backoff, webhook
 from firstlight.stream.sinks.delivery import Delivery
 from firstlight.stream.sinks.settings import SinkSettings
 from firstlight.stream.storage.folder import StateFolder
@@ -45,7 +45,7 @@ class _Handler(BaseHTTPRequestHandler):
         server, sent = self.server, orjson.loads(self.rfile.read(int(self.headers["Content-Length"])))
         server.last = self
         server.times.append(time.monotonic())
-        server.seen.append(sent["id"])
+        server.seen.append(sent.get("id"))
         status = server.answer(sent)
         if status < 300:
             server.taken.append(sent)
@@ -88,7 +88,8 @@ def hook(monkeypatch):
     for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
         monkeypatch.delenv(name, raising=False)
         monkeypatch.delenv(name.upper(), raising=False)
-    monkeypatch.setattr(webhook, "_FIRST_PAUSE_S", 0.002)
-    monkeypatch.setattr(webhook, "_LONGEST_PAUSE_S", 0.01)
+    monkeypatch.setattr(webhook, "FIRST_PAUSE_S", 0.002)
+    monkeypatch.setattr(backoff, "FIRST_PAUSE_S", 0.002)
+    monkeypatch.setattr(backoff, "LONGEST_PAUSE_S", 0.01)
     with receiving() as server:
         yield server

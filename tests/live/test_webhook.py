@@ -106,7 +106,7 @@ def test_retry_after_holds_back_every_request(hook, tmp_path):
 def test_retry_after_may_be_a_date_and_is_capped(hook):
     def waited_s(header):
         hook.headers = {"Retry-After": header}
-        return Endpoint(hook.url, None).post(alert("a")).retry_after_s
+        return Endpoint(hook.url).post(b"{}").retry_after_s
 
     assert 500 < waited_s(formatdate(time.time() + 600, usegmt=True)) <= 600
     assert [waited_s(header) for header in ("9" * 30, "soon", "-5")] == [3600, 0, 0]
@@ -119,7 +119,7 @@ def test_the_proxy_variables_are_honoured(hook, tmp_path, monkeypatch):
         assert (proxy.last.path, proxy.last.headers["Proxy-Authorization"]) == (hook.url, "Basic bWU6cGFzcw==")
 
         monkeypatch.setenv("https_proxy", proxy.address)
-        assert Endpoint(f"https://{hook.address}/s3cret", None).post(alert("a")).reason == "ProxyError"
+        assert Endpoint(f"https://{hook.address}/s3cret").post(b"{}").reason == "ProxyError"
         assert (proxy.last.command, proxy.last.path) == ("CONNECT", hook.address)
 
         monkeypatch.setenv("NO_PROXY", "127.0.0.0/8")
@@ -140,10 +140,10 @@ def test_a_certificate_is_checked_against_the_systems_authorities(hook, tmp_path
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     tls.load_cert_chain(certificate, key)
     with receiving(tls) as server:
-        assert "certificate verify failed" in Endpoint(f"https://{server.address}", None).post(alert("a")).reason
+        assert "certificate verify failed" in Endpoint(f"https://{server.address}").post(b"{}").reason
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
-        assert Endpoint(f"https://{server.address}", None).post(alert("b")).status == 200
-    assert server.seen == ["b-firing"]
+        assert Endpoint(f"https://{server.address}").post(b"{}").status == 200
+    assert len(server.seen) == 1
 
 
 def test_an_outage_costs_the_same_however_many_alerts_wait(hook, tmp_path):

@@ -14,8 +14,8 @@ from ..options import Command, with_settings
 def command(state: Path, settings: Settings) -> None:
     """Send again the alerts that a sink refused.
 
-    A run that is going sends them through its own sinks. Otherwise they go now to the --webhook or --alerts-topic
-    given here, or with neither, at the next start.
+    A run that is going sends them through its own sinks. Otherwise they go now to the --webhook, --alerts-topic
+    or chat given here, or with none, at the next start.
     """
     from ...jobs.resend import resend
 

@@ -1,0 +1,1 @@
+"""Alerts and digests as messages to Slack, Teams and Discord."""
