@@ -6,6 +6,7 @@ import numpy as np
 
 from ..ids.tie_break import Ids, tie_hash
 from ..native.arrays import Array, frozen, grown
+from ..native.bisection import count_below
 from ..native.kernel import inline, leaf, prefetch
 from .chains import LATEST
 from .events import Numbered
@@ -294,7 +295,7 @@ def _refill(
         while entry:
             is_open = own.count < lists.length or pairs.time_ns[entry] <= own.latest_ns
             if is_open and not pairs.unlinked[entry] and (not last or _is_before(pairs, ids, last, entry)):
-                among = np.searchsorted(added, entry)
+                among = count_below(added, entry)
                 if among == len(added) or added[among] != entry:
                     _offer(lists, pairs, ids, item, entry)
             entry = previous[entry]

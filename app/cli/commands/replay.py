@@ -23,7 +23,6 @@ def command(logs: tuple[str, ...], out: Path, state: Path | None, settings: Sett
     from ...jobs.replay import run_replay
     from ...output.console import show_warnings, showing_progress
     from ...output.folder import check_output, write_output
-    from ..result_printing import print_result
 
     show_warnings()
     if serve_as_worker(settings):
@@ -32,5 +31,7 @@ def command(logs: tuple[str, ...], out: Path, state: Path | None, settings: Sett
     with showing_progress() as progress:
         result = run_replay(logs, settings, progress, state=state)
         write_output(result, out, settings[OutputSettings].users_format)
+    from ..result_printing import print_result  # loads numba, which should happen while the log is being read
+
     print_result(result, settings[OutputSettings].top)
     print(f"Written to {out}")
