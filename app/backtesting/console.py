@@ -7,7 +7,13 @@ from .run import Backtest
 
 
 def print_verdicts(tested: Backtest, out: Path) -> None:
+    print("What would a live run have sent?")
+    _print_indented(tested.findings["headline"])
     for verdict in tested.verdicts.values():
         print(f"{verdict['question']} {verdict['answer'].capitalize()}.")
-        print(textwrap.indent(textwrap.fill(verdict["reason"], 100), "  "))
+        _print_indented(verdict["reason"])
     print(f"\nReport: {out.absolute() / 'report.html'}")
+
+
+def _print_indented(text: str) -> None:
+    print(textwrap.indent(textwrap.fill(text, 100), "  "))

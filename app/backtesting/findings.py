@@ -2,35 +2,37 @@
 
 from collections.abc import Callable
 from multiprocessing.pool import ThreadPool
+from pathlib import PurePath
 from typing import Any
 
-import polars as pl
-
-from ..operators.units import rfc3339
+from ..operators.spans import span_in_words
+from ..operators.units import counted, rfc3339
 from ..output.console import Progress
-from ..pages.spans import span_in_words
-from . import forecasts, history, picks, population, rivals, robustness, verdicts
+from . import forecasts, history, picking_now, picks, population, rivals, robustness, skill, verdicts, young_items
 from .settings import BacktestSettings
 from .study import Section, Study, TooLittle
 
-_LEADERS = 15
+_FILES = ("awards", "catalog")
 _THREADS = 2  # the false alerts take about as long as all the rest
 
 
 def findings_of(study: Study, settings: BacktestSettings, progress: Progress) -> dict[str, Any]:
     """A section that the log cannot support holds only `missing`, a sentence saying why."""
-    early = picks.EarlyLinks(study)
     work: dict[str, Callable[[], Section]] = {
         "false_alerts": lambda: robustness.false_alerts(study, settings.shuffles, progress),
-        "population": lambda: population.shuffle_test(study),
+        "skill": lambda: skill.sitting_test(study),
+        "sent": lambda: picks.sent(study),
+        "picks": lambda: picks.sent_picks(study),
+        "picking_now": lambda: picking_now.grade_lists(study),
+        "leaders": lambda: history.leaders(study),
+        "population": lambda: population.discoverers(study),
         "stability": lambda: robustness.stability(study),
         "zipf": lambda: population.zipf(study),
         "surprisal_by_degree": lambda: population.surprisal_by_degree(study),
         "leading_user": lambda: history.leading_user(study),
         "over_time": lambda: history.over_time(study),
-        "picks": lambda: picks.later_picks(study, early),
-        "young_items": lambda: picks.young_items(study),
-        "rankings": lambda: rivals.rankings(study, early),
+        "young_items": lambda: young_items.young_items(study),
+        "rankings": lambda: rivals.rankings(study),
         "forecasts": lambda: forecasts.grade_forecasts(study),
     }
     # Ctrl-C would wait for the running sections with an executor, and in any wait without a timeout.
@@ -46,15 +48,23 @@ def findings_of(study: Study, settings: BacktestSettings, progress: Progress) ->
         "horizon_s": horizon_s,
         "first": rfc3339(study.index.time_ns[0]),
         "last": rfc3339(study.index.time_ns[-1]),
+        "headline": verdicts.headline(found["sent"], found["picks"]),
         "verdicts": {
-            "discoverers": verdicts.discoverers(found["population"]),
+            "discoverers": verdicts.discoverers(found["skill"], found["sent"]),
             "picks": verdicts.picks(found["picks"], span_in_words(horizon_s)),
             "forecasts": verdicts.forecasts(found["forecasts"]),
         },
-        "summary": study.summary,
-        "leaders": study.users.head(_LEADERS).filter(pl.col("discoveries") > 0).to_dicts(),
+        "summary": _fit_to_pass_on(study.summary),
         **found,
     }
+
+
+def _fit_to_pass_on(summary: dict[str, Any]) -> dict[str, Any]:
+    """Without the folders of files, and with only the number of the ids that were ignored."""
+    settings = dict(summary["settings"])
+    settings |= {name: PurePath(settings[name]).name for name in _FILES if settings.get(name)}
+    settings |= {name: counted(len(settings[name]), "id") for name in ("ignore_user", "ignore_item") if settings[name]}
+    return {name: fact for name, fact in summary.items() if name != "unmatched"} | {"settings": settings}
 
 
 def _attempt(section: Callable[[], Section]) -> Section:

@@ -13,7 +13,11 @@ def choose_horizon(index: LinkIndex) -> str:
     leading = np.flatnonzero(index.degree >= np.quantile(index.degree, 0.9))
     born, grown = index.link_at(leading, 1), index.link_at(leading, (3 * index.degree[leading] + 3) // 4)
     lifetime_ns = np.median(index.time_ns[grown].astype(float) - index.time_ns[born])
-    # Stray timestamps would stretch the whole span.
-    span_ns = float(index.time_ns[-1 - len(index) // 100]) - index.time_ns[len(index) // 100]
-    wanted_ns = np.clip(lifetime_ns, span_ns / 100, span_ns / 10)
+    wanted_ns = np.clip(lifetime_ns, span_ns(index) / 100, span_ns(index) / 10)
     return next((choice for choice in reversed(_CHOICES) if duration_ns(choice, "") <= wanted_ns), _CHOICES[0])
+
+
+def span_ns(index: LinkIndex) -> float:
+    """How long the log lasts, without the few stray timestamps that would stretch it."""
+    strays = len(index) // 100
+    return float(index.time_ns[-1 - strays]) - float(index.time_ns[strays])

@@ -1,4 +1,4 @@
-"""All users against chance: the shuffle test, and the paper's two plots of surprisal."""
+"""All users against chance: the paper's count of discoverers, and its two plots of surprisal."""
 
 import math
 
@@ -7,34 +7,27 @@ import polars as pl
 
 from ..state.native.arrays import Array
 from ..state.stats.bootstrap import Degrees, SampledBootstrap
-from ..state.stats.shuffles import Concentration, concentration
+from ..state.stats.shuffles import Hits, blocks_of
 from ..state.stats.surprisal import surprisals
-from .study import Section, Study, TooLittle
+from .study import Section, Study
 
-DRAWS = 999
-LEAST_DISCOVERIES = 20
-LEAST_MOVED = 0.75
-"""A timing-kept shuffle is a fair test only if it hands at least this share of the discoveries to other users."""
-
+_DRAWS = 200
 _ZIPF_RANKS = 200
 _MOST_POINTS = 1500
 
 
-def shuffle_test(study: Study) -> Section:
-    """Do discoveries gather on some users more than when users are dealt again among links close in time?"""
+def discoverers(study: Study) -> Section:
+    """The users past the paper's threshold, in the log and when users are dealt again among links close in time."""
     study.need_discoveries()
-    if (found := study.summary["discoveries"]) < LEAST_DISCOVERIES:
-        raise TooLittle(f"The test needs {LEAST_DISCOVERIES} discoveries, and the log has {found}.")
-    index, early, rng = study.index, study.early, study.rng()
-    needed = _needed(np.bincount(index.user), found / len(index), study.summary["threshold"])
-    overall = concentration(index.user, index.time_ns, study.discovery, needed, DRAWS, rng)
-    choosing = concentration(index.user[early], index.time_ns[early], study.discovery[early], needed, DRAWS, rng)
-    low, high = np.quantile(overall.shuffled_passing, [0.025, 0.975], method="nearest").tolist()
-    return _described(overall) | {
-        "shuffles": DRAWS,
+    index, rng = study.index, study.rng()
+    needed = _needed(np.bincount(index.user), study.summary["p"], study.summary["threshold"])
+    hits = Hits.of(index.user, study.discovery, blocks_of(index.time_ns))
+    dealt = (np.unique(hits.dealt(rng), return_counts=True) for _ in range(_DRAWS))
+    passing = np.array([np.count_nonzero(found >= needed[users]) for users, found in dealt])
+    low, high = np.quantile(passing, [0.025, 0.975], method="nearest").tolist()
+    return {
         "discoverers": study.summary["discoverers"],
-        "discoverers_in_shuffles": {"value": float(overall.shuffled_passing.mean()), "low": low, "high": high},
-        "among_early_links": _described(choosing),
+        "discoverers_in_shuffles": {"value": float(passing.mean()), "low": low, "high": high},
     }
 
 
@@ -63,10 +56,6 @@ def surprisal_by_degree(study: Study) -> Section:
     parts = pairs.partition_by("discoverer")
     shown = pl.concat(part.gather_every(math.ceil(len(part) / _MOST_POINTS)) for part in parts)
     return {"points": shown.to_dicts(), "bound_per_link": -math.log(study.looks[-1].totals.p)}
-
-
-def _described(test: Concentration) -> Section:
-    return {"p_value": test.p_value, "moved": test.moved, "fair": test.moved >= LEAST_MOVED}
 
 
 def _needed(links: Array, p: float, threshold: float) -> Array:

@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
+from ..operators.catalog.catalog import Catalog
 from ..operators.engine.graph import Engine
-from ..operators.engine.ticks import Mode, Outcome, Tick, Totals
+from ..operators.engine.ticks import Alert, Mode, Outcome, Tick, Totals
 from ..operators.settings import ScoringSettings
 from ..state.errors import FirstlightError
 from ..state.ids.interner import Interner
@@ -38,23 +39,44 @@ class ScoresAt:
         return surprisal
 
 
-def index_of(batches: Iterable[Events], scoring: ScoringSettings) -> LinkIndex:
-    """The links that the engine makes of these events."""
-    with closing(Engine(_in_hindsight(scoring))) as engine:
+def index_of(
+    batches: Iterable[Events], scoring: ScoringSettings, catalog: Catalog | None = None
+) -> tuple[LinkIndex, Array]:
+    """The links that the engine makes of these events, and for each item whether it looks new."""
+    with closing(Engine(replace(_in_hindsight(scoring), rule="combined"), catalog=catalog)) as engine:
         for events in batches:
             engine.advance(Tick(events, mode=Mode.LOAD))
-        engine.advance(Tick(now_ns=LATEST_NS, mode=Mode.HOLD, cuts_ns=np.array([LATEST_NS])))
+        engine.advance(Tick(now_ns=LATEST_NS, mode=Mode.HOLD, cuts_ns=np.array([LATEST_NS]), refresh=True))
     (shard,) = engine.item_shards
     if not (links := shard.store.links()):
         raise FirstlightError("no event makes a link; check --min-rating, --since, --until and what is ignored")
-    return LinkIndex(links, shard.users, shard.items)
+    index = LinkIndex(links, shard.users, shard.items)
+    assert shard.early_links is not None
+    return index, shard.early_links.are_new(shard.items.find(every_item(index)))
 
 
-def events_before(batches: Iterable[Events], scoring: ScoringSettings) -> list[Events]:
-    """Those that `since` leaves out. They make no links, but they show which items are old."""
-    if scoring.since is None:
-        return []
-    return [early for each in batches if (early := each.take(np.flatnonzero(each.time_ns < scoring.range_ns[0])))]
+def every_item(index: LinkIndex) -> Texts:
+    return index.items.texts(np.arange(len(index.items)))
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """What alerts depend on besides the links and the settings."""
+
+    earlier: Sequence[Events]
+    """The events that `since` leaves out. They make no links, but they show which items are old."""
+    catalog: Catalog
+
+    @classmethod
+    def of(cls, batches: Iterable[Events], scoring: ScoringSettings, index: LinkIndex, catalog: Catalog) -> "Context":
+        """It keeps a catalogue of its own, as an engine drops the categories of the items that expire."""
+        entries = Catalog()
+        if catalog:
+            items = every_item(index)
+            known = catalog.look_up(items, ["name", "category", "released_ns"])
+            entries.update(known.with_columns(item=items.to_series()))
+        earlier = (each.take(np.flatnonzero(each.time_ns < scoring.range_ns[0])) for each in batches if scoring.since)
+        return cls([each for each in earlier if each], entries)
 
 
 def whole_log_scores(index: LinkIndex, scoring: ScoringSettings) -> tuple[dict[str, Any], pl.DataFrame]:
@@ -75,12 +97,21 @@ def looks_at(index: LinkIndex, scoring: ScoringSettings, times_ns: Array) -> lis
     return looks
 
 
-def ever_alerted(
-    index: LinkIndex, users: Array, scoring: ScoringSettings, cuts_ns: Array, earlier: Sequence[Events]
-) -> int:
-    """How many users alert at any of these ticks, if the links were made by `users`."""
-    outcomes = _rerun(index, users, scoring, cuts_ns, tables=False, earlier=earlier)
-    return len({alert["user"] for outcome in outcomes for alert in outcome.alerts})
+def by_growth_evidence(index: LinkIndex, scoring: ScoringSettings, time_ns: int, context: Context) -> Array:
+    """The users who had any at this time, those with the most first."""
+    combined = replace(_in_hindsight(scoring), rule="combined")
+    outcome = next(_rerun(index, index.user, combined, np.array([time_ns, LATEST_NS]), tables=True, context=context))
+    assert outcome.tables is not None
+    users = outcome.tables.users.filter(pl.col("growth_evidence") > 0).sort(-pl.col("growth_evidence"), "user")
+    return index.users.find(Texts.from_series(users["user"]))
+
+
+def alerts_if(
+    index: LinkIndex, users: Array, scoring: ScoringSettings, cuts_ns: Array, context: Context
+) -> list[Alert]:
+    """The discoverer alerts that fire at these ticks, if the links were made by `users`."""
+    outcomes = _rerun(index, users, scoring, cuts_ns, tables=False, context=context)
+    return [alert for outcome in outcomes for alert in outcome.alerts if alert["status"] == "firing"]
 
 
 def _in_hindsight(scoring: ScoringSettings) -> ScoringSettings:
@@ -94,12 +125,13 @@ def _rerun(
     scoring: ScoringSettings,
     cuts_ns: Array,
     tables: bool,
-    earlier: Sequence[Events] = (),
+    context: Context | None = None,
 ) -> Iterator[Outcome]:
     # A link index has been through the filters, and has no ratings to go through them again.
     unfiltered = replace(scoring, min_rating=None, picks_per_day=0)
     events = Events(_coded(index.users, users), _coded(index.items, index.item), index.time_ns)
-    with closing(Engine(unfiltered)) as engine:
+    earlier, catalog = (context.earlier, context.catalog.copy()) if context else ((), None)
+    with closing(Engine(unfiltered, catalog=catalog)) as engine:
         for batch in (*earlier, events):
             engine.advance(Tick(batch, mode=Mode.LOAD))
         for tick, now_ns in enumerate(cuts_ns.tolist()):

@@ -1,19 +1,19 @@
-"""Surprisal beside other ways to rank users."""
+"""Growth evidence and surprisal beside other ways to rank users."""
 
 import numpy as np
 
 from ..state.links.index import LinkIndex
 from ..state.native.arrays import Array
 from ..state.stats.rankings import hits, spear
-from .picks import EarlyLinks
-from .reruns import ScoresAt
+from .picks import first_of_each, followed
+from .reruns import ScoresAt, by_growth_evidence
 from .study import Section, Study, TooLittle
 
 TOP = 50
 
 
 def leaders(index: LinkIndex, look: ScoresAt, top: int) -> dict[str, Array]:
-    """The first users of each ranking, from the links up to a look."""
+    """The first users of the paper's rankings, from the links up to a look."""
     scores = {
         "HITS": hits(index, look.time_ns),
         "SPEAR": spear(index, look.time_ns),
@@ -23,18 +23,24 @@ def leaders(index: LinkIndex, look: ScoresAt, top: int) -> dict[str, Array]:
     return {"Surprisal": look.users[:top]} | ranked
 
 
-def rankings(study: Study, early: EarlyLinks) -> Section:
+def rankings(study: Study) -> Section:
     """Each ranking's leaders halfway through the log, judged by their early links from then on."""
-    study.need_discoveries()
     half = study.look_at(0.5)
-    top = min(TOP, len(half.users), -(-half.totals.users // 20))  # at most a twentieth of the users
-    later = early.time_ns > half.time_ns
-    if not top or not later.any():
-        raise TooLittle("This needs discoveries in the first half of the log, and more than a horizon in the second.")
-    ranked = leaders(study.index, half, top)
+    top = min(TOP, -(-half.totals.users // 20))  # at most a twentieth of the users
+    by_growth = by_growth_evidence(study.index, study.scoring, half.time_ns, study.context)[:top]
+    ranked = {"Growth evidence": by_growth} | leaders(study.index, half, top)
     rows = [
-        {"ranking": name, "shared_with_surprisal": int(np.isin(users, ranked["Surprisal"]).sum())}
-        | early.growth(later & np.isin(early.user, users))
+        {"ranking": name, "leaders": len(users)} | followed_after(study, users, half.time_ns)
         for name, users in ranked.items()
     ]
+    if not any(row["ratio"] for row in rows):
+        raise TooLittle("No ranking's leaders were early on enough items in the second half of the log to be judged.")
     return {"top": top, "rows": rows}
+
+
+def followed_after(study: Study, users: Array, time_ns: int) -> Section:
+    index, links = study.index, study.matured_links
+    links = links[study.early[links] & (index.time_ns[links] > time_ns)]
+    links = links[np.isin(index.user[links], users)]
+    links = links[first_of_each(index.item[links])]
+    return followed(study, index.user[links], index.item[links], index.time_ns[links])

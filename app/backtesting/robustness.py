@@ -6,19 +6,17 @@ from functools import partial
 import numpy as np
 from msgspec.structs import replace
 
-from ..operators.discoverers.rule import RULES
+from ..operators.engine.ticks import Alert
 from ..output.console import Progress
 from ..state.native.arrays import Array
 from ..state.stats.shuffles import blocks_of, shuffled
-from .reruns import ScoresAt, ever_alerted, looks_at
+from .reruns import ScoresAt, alerts_if, looks_at
 from .rivals import TOP
 from .study import Section, Study, TooLittle
 
-KINDS = ("plain", "timing_kept")
+KINDS = ("plain", "timing_kept", "sittings_kept")
 
 _LEAST_USERS = 5
-_BUDGET_LINKS = 5_500_000  # to replay for each kind of shuffle and rule
-_TICK_LINKS = 10_000  # cost as much as a tick does
 
 
 def stability(study: Study) -> Section:
@@ -56,33 +54,46 @@ def stability(study: Study) -> Section:
     }
 
 
-def false_alerts(study: Study, shuffles: int | None, progress: Progress) -> Section:
-    """Users who ever alert when the users are dealt again, so that every alert is false."""
-    if not any(alert["kind"] == "discoverer" for alert in study.alerts):
-        study.need_discoveries()
-    index, cuts_ns, rng = study.index, study.cuts_ns, study.rng()
-    if shuffles is None:
-        shuffles = int(np.clip(_BUDGET_LINKS // (len(index) + _TICK_LINKS * len(cuts_ns)), 2, 10))
+def false_alerts(study: Study, shuffles: int, progress: Progress) -> Section:
+    """Users who ever alert when the users are dealt again, by rule and by the evidence that they first alert on."""
     if not shuffles:
         raise TooLittle("No shuffles were replayed, as --shuffles is 0.")
+    index, rng, rules = study.index, study.rng(), dict.fromkeys(["combined", study.scoring.rule, "paper"])
 
-    def count(users: Array, rule: str) -> int:
-        return ever_alerted(index, users, replace(study.scoring, rule=rule), cuts_ns, study.earlier)
+    def alerts(users: Array, rule: str) -> list[Alert]:
+        return alerts_if(index, users, replace(study.scoring, rule=rule), study.cuts_ns, study.context)
 
-    bounds = {"plain": np.array([0, len(index)]), "timing_kept": blocks_of(index.time_ns)}
-    alerted: dict[str, dict[str, list[int]]] = {rule: {kind: [] for kind in KINDS} for rule in RULES}
+    real = {x: study.firing("discoverer") if x == study.scoring.rule else alerts(index.user, x) for x in rules}
+    rows: list[Section] = [
+        {"rule": rule, "basis": basis, "real": _users(real[rule], basis), **{kind: [] for kind in KINDS}}
+        for rule in rules
+        for basis in (("growth", "surprisal") if rule == "combined" else ("surprisal",))
+    ]
     for done, kind in enumerate(KINDS * shuffles, start=1):
-        users = shuffled(index.user, bounds[kind], rng)
-        for rule in RULES:
-            alerted[rule][kind].append(count(users, rule))
+        users = _dealt(study, kind, rng)
+        false = {rule: alerts(users, rule) for rule in rules}
+        for row in rows:
+            row[kind].append(_users(false[row["rule"]], row["basis"]))
         progress("Replaying shuffles", done, len(KINDS) * shuffles)
-    real: dict[str, int] = {
-        study.scoring.rule: len({alert["user"] for alert in study.alerts if alert["kind"] == "discoverer"})
-    }
-    for rule in set(RULES) - real.keys():
-        real[rule] = count(index.user, rule)
+    by_default = [row for row in rows if row["rule"] == "combined"]
     return {
         "shuffles": shuffles,
-        "ticks": len(cuts_ns),
-        "rows": [{"rule": rule, "real": real[rule], **alerted[rule]} for rule in RULES],
+        "ticks": len(study.cuts_ns),
+        "rows": rows,
+        "real": sum(row["real"] for row in by_default),
+        "false": sum(sum(row[kind]) for row in by_default for kind in KINDS),
     }
+
+
+def _dealt(study: Study, kind: str, rng: np.random.Generator) -> Array:
+    """A user for each link."""
+    users, times_ns = study.index.user, study.index.time_ns
+    if kind != "sittings_kept":
+        return shuffled(users, np.array([0, len(users)]) if kind == "plain" else blocks_of(times_ns), rng)
+    of_link, first_link = study.sittings
+    by_link: Array = shuffled(users[first_link], blocks_of(times_ns[first_link]), rng)[of_link]
+    return by_link
+
+
+def _users(alerts: list[Alert], basis: str) -> int:
+    return sum(alert["episode"] == 1 and alert.get("basis", "surprisal") == basis for alert in alerts)

@@ -4,7 +4,7 @@ import gc
 import os
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +14,18 @@ import polars as pl
 from ..config import sections
 from ..config.settings import Settings
 from ..jobs.assembly import build_engine
+from ..jobs.catalogs import read_catalog_of
 from ..jobs.replay import play, result_of
 from ..jobs.sources import Reading
+from ..operators.catalog.catalog import Catalog
 from ..operators.perceptive.settings import PerceptiveSettings
 from ..operators.rising.branch import RisingBranch
 from ..operators.rising.settings import RisingSettings
 from ..operators.settings import ScoringSettings
 from ..output.console import Progress, no_progress, say_when_compiling
 from ..output.folder import Writer, check_output, write_output
+from ..output.libraries import id_types_of
+from ..output.notebook import summary_of
 from ..output.result import Result
 from ..output.settings import OutputSettings
 from ..pages.report import render_report
@@ -31,15 +35,16 @@ from ..stream.formats.settings import ReadSettings
 from ..stream.formats.times import FLOOR_NS, UNIT_NS
 from ..stream.kafka.settings import KafkaSettings
 from ..stream.replay.cuts import Cuts
-from ..stream.runtime.settings import TickSettings
+from ..stream.runtime.settings import TickSettings, WorkerSettings
 from .findings import findings_of
 from .horizon import choose_horizon
-from .reruns import events_before, index_of, whole_log_scores
+from .past_lists import ListKeeper
+from .reruns import Context, index_of, whole_log_scores
 from .settings import BacktestSettings
 from .study import Study
 from .verdicts import Verdict
 
-VERSION = 1
+VERSION = 2
 """Of backtest.json."""
 
 
@@ -51,12 +56,15 @@ class Backtest:
 
     @property
     def verdicts(self) -> dict[str, Verdict]:
-        """The answers on `discoverers`, `picks` and `forecasts`."""
+        """The answers on `discoverers`, `picks` and `forecasts`, and with awards those on perceptive users."""
         return dict(self.findings["verdicts"])
 
     def report(self) -> str:
         """The content of report.html."""
         return render_report(self.findings)
+
+    def _repr_html_(self) -> str:
+        return summary_of(self.replay, self.verdicts.values())
 
     def write(self, out: Path, users_format: str = "jsonl", more: Mapping[str, Writer] = {}) -> None:
         options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
@@ -78,42 +86,50 @@ def backtest(source: Any = None, out: str | os.PathLike[str] | None = None, **se
     tested = run_backtest(source, validated)
     if out is not None:
         tested.write(Path(out), validated[OutputSettings].users_format)
-    return tested
+    return replace(tested, replay=replace(tested.replay, id_types=id_types_of(source, validated[ReadSettings])))
 
 
-def run_backtest(source: Any, settings: Settings, progress: Progress = no_progress) -> Backtest:
-    """With the sections in `sections.REPLAY` and `BacktestSettings`."""
+def run_backtest(
+    source: Any, settings: Settings, progress: Progress = no_progress, catalog: Catalog | None = None
+) -> Backtest:
+    """With the sections in `sections.REPLAY` and `BacktestSettings`. A `catalog` replaces the one that they name."""
     say_when_compiling()
     given_horizon = settings[RisingSettings].horizon
     with closing(Reading(source, settings, progress)) as reading:
         batches = list(reading)
-    index = index_of(batches, settings[ScoringSettings])
-    forecasting = {"rising": True, "horizon": given_horizon or choose_horizon(index)}
-    replaying = Settings(sections.REPLAY, settings.of(*sections.REPLAY) | forecasting)
-    engine = build_engine(replaying)
-    result = result_of(play(batches, engine, replaying, progress), reading, replaying)
-
-    (rising,) = (branch for branch in engine.branches if isinstance(branch, RisingBranch))
+    scoring, catalog = settings[ScoringSettings], read_catalog_of(settings) if catalog is None else catalog
+    index, is_new = index_of(batches, scoring, catalog.copy())
+    context = Context.of(batches, scoring, index, catalog)
     cuts = Cuts(settings[TickSettings])
     cuts.see(index.time_ns)
-    scoring, summary, users = settings[ScoringSettings], result.summary, result.users
+    forecasting = {"rising": True, "horizon": given_horizon or choose_horizon(index)}
+    replaying = Settings(sections.REPLAY, settings.of(*sections.REPLAY) | forecasting)
+    engine = build_engine(replaying, catalog=catalog)
+    keeper = ListKeeper(engine, len(cuts.times_ns())) if settings[WorkerSettings].processes == 1 else None
+    feed = play(batches, engine, replaying, progress, on_outcome=keeper or (lambda outcome: None))
+    result = result_of(feed, reading, replaying)
+
+    (rising,) = (branch for branch in engine.branches if isinstance(branch, RisingBranch))
+    summary, users = result.summary, result.users
     if scoring.window or scoring.retain:  # the tests are of the whole log, of which the replay has let a part go
         totals, whole = whole_log_scores(index, scoring)
         alerting = pl.col("user").is_in(users.filter("alerting")["user"].implode())
         summary, users = summary | totals, whole.with_columns(alerting=alerting)
     study = Study(
         index=index,
-        earlier=events_before(batches, scoring),
+        is_new=is_new,
+        context=context,
         scoring=scoring,
         horizon_ns=replaying[RisingSettings].horizon_ns,
         cuts_ns=cuts.times_ns(),
         summary=summary,
         users=users,
         alerts=result.alert_records,
+        past_lists=keeper.lists if keeper else None,
         forecasts=rising.outcomes(),
     )
     perceptive = _perceptive(batches, settings, progress) if settings[PerceptiveSettings].enabled else {}
-    del batches, engine, rising
+    del batches, engine, rising, keeper
     gc.collect()  # the dataflow holds its engine in a cycle, and the reruns need the memory
     heading = {
         "version": VERSION,

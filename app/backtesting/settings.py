@@ -9,6 +9,5 @@ class BacktestSettings(Struct, frozen=True, kw_only=True):
     """Backtest"""
 
     shuffles: Annotated[
-        Annotated[int, Meta(ge=0, le=1000)] | None,
-        Meta(description="Shuffles of each kind to count false alerts on.  [default: 2 to 10, by the log's size]"),
-    ] = None
+        int, Meta(ge=0, le=1000, description="Shuffles of each of three kinds to count false alerts on.")
+    ] = 1

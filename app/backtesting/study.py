@@ -9,10 +9,14 @@ import polars as pl
 
 from ..operators.engine.ticks import Alert
 from ..operators.settings import ScoringSettings
-from ..state.links.events import Events
+from ..operators.units import counted
+from ..state.growth.scales import PLACES
 from ..state.links.index import LinkIndex
 from ..state.native.arrays import Array
-from .reruns import ScoresAt, looks_at
+from ..state.stats.shuffles import Sittings
+from .past_lists import PastList
+from .peers import Peers
+from .reruns import Context, ScoresAt, every_item, looks_at
 
 Section: TypeAlias = dict[str, Any]
 """A part of backtest.json, in plain JSON values."""
@@ -27,8 +31,9 @@ class TooLittle(Exception):
 @dataclass(frozen=True)
 class Study:
     index: LinkIndex
-    earlier: list[Events]
-    """The events before `since`."""
+    is_new: Array
+    """For each item, whether the default rule takes it to have been born within the log."""
+    context: Context
     scoring: ScoringSettings
     horizon_ns: int
     cuts_ns: Array
@@ -36,6 +41,8 @@ class Study:
     summary: dict[str, Any]
     users: pl.DataFrame
     alerts: list[Alert]
+    past_lists: list[PastList] | None
+    """None in a cluster."""
     forecasts: pl.DataFrame
     """With what came of each."""
 
@@ -52,7 +59,7 @@ class Study:
     @cached_property
     def discovery(self) -> Array:
         """For each link, whether it is a discovery at the end of the log."""
-        is_popular = self.index.degree > self.looks[-1].totals.cutoff
+        is_popular = self.index.degree > self.summary["cutoff"]
         discovery: Array = self.early & is_popular[self.index.item]
         return discovery
 
@@ -60,6 +67,33 @@ class Study:
     def matured_ns(self) -> int:
         """The last time that has a whole horizon after it."""
         return int(self.index.time_ns[-1]) - self.horizon_ns
+
+    @cached_property
+    def sittings(self) -> Sittings:
+        return Sittings.of(self.index.user, self.index.time_ns)
+
+    @cached_property
+    def category(self) -> Array:
+        """For each item, a number from 1, or 0 if it has none."""
+        if not self.context.catalog:
+            return np.zeros(len(self.index.items), np.int64)
+        known = self.context.catalog.look_up(every_item(self.index), ["category"])
+        return known["category"].cast(pl.String).rank("dense").fill_null(0).cast(pl.Int64).to_numpy()
+
+    @cached_property
+    def matured_links(self) -> Array:
+        """Those among their items' first, with a whole horizon after them."""
+        places = self.index.place[: self.index.links_until(self.matured_ns)]
+        return np.flatnonzero(places <= max(PLACES, self.scoring.early_count))
+
+    @cached_property
+    def peers(self) -> Peers:
+        """Items as they stood at each of the `matured_links`."""
+        index, links = self.index, self.matured_links
+        return Peers(index, self.category, index.item[links], index.time_ns[links], self.horizon_ns)
+
+    def firing(self, kind: str) -> list[Alert]:
+        return [alert for alert in self.alerts if (alert["kind"], alert["status"]) == (kind, "firing")]
 
     def times_at(self, shares: Array) -> Array:
         """When each of these shares of the links had been made."""
@@ -77,6 +111,6 @@ class Study:
         if not self.summary["discoveries"]:
             raise TooLittle(
                 f"No item is popular, so nobody has a discovery. An item must stand clear in the top "
-                f"{100 * self.scoring.popular_fraction:g}% by links, and the log has {len(self.index.items):,} items. "
-                "Use a longer log or a larger --popular-fraction."
+                f"{100 * self.scoring.popular_fraction:g}% by links, and the log has "
+                f"{counted(len(self.index.items), 'item')}. Use a longer log or a larger --popular-fraction."
             )

@@ -1,13 +1,17 @@
-"""The three plain answers that open the report."""
+"""The plain answers that open the report."""
 
 from typing import Literal, TypedDict
 
+from ..operators.spans import unit_for
+from ..operators.units import counted
+from ..pages.wording import in_round_figures
 from .intervals import Estimate
 from .picks import LEAST_ITEMS
-from .population import DRAWS
 from .study import Section
 
 SIGNIFICANCE = 0.01
+
+_WEEK_S = 7 * 86_400
 
 Answer = Literal["yes", "no", "no evidence", "cannot tell"]
 
@@ -18,52 +22,65 @@ class Verdict(TypedDict):
     reason: str
 
 
-def discoverers(test: Section) -> Verdict:
-    question = "Are there discoverers beyond chance and timing?"
-    if "missing" in test:
-        return Verdict(question=question, answer="cannot tell", reason=test["missing"])
-    if not test["fair"]:
-        reason = (
-            f"Too few users are active at once to tell skill from timing: a shuffle that keeps timing leaves "
-            f"{1 - test['moved']:.0%} of the discoveries with the same user."
-        )
-        return Verdict(question=question, answer="cannot tell", reason=reason)
-
-    chance, found = test["discoverers_in_shuffles"], test["p_value"] <= SIGNIFICANCE
-    gathering = "gather on some users more" if found else "do not clearly gather on some users more"
-    reason = (
-        f"Discoveries {gathering} than in {test['shuffles']} shuffles that keep everyone's timing ({_p(test)}). "
-        f"Users past the threshold: {test['discoverers']:,}, against {chance['value']:.1f} in a shuffle "
-        f"(95% range {chance['low']:,} to {chance['high']:,})."
+def headline(sent: Section, picks: Section) -> str:
+    """How much a live run would have sent, and what came of it."""
+    if not sent["alerts"]:
+        return "Nothing: no user stood out enough to raise an alert, and so there were no picks."
+    unit, size = ("week", _WEEK_S) if sent["span_s"] >= 2 * _WEEK_S else unit_for(sent["span_s"])
+    alerts, picked = (in_round_figures(sent[name] * size / max(sent["span_s"], size)) for name in ("alerts", "picks"))
+    text = (
+        f"{counted(sent['alerts'], 'discoverer alert')} and {counted(sent['picks'], 'pick')}, "
+        f"or {alerts} and {picked} {'an' if unit == 'hour' else 'a'} {unit}."
     )
-    if found and test["discoverers"] <= chance["high"]:
-        reason += " So the effect is spread thin, and few users stand out alone."
-    if found and test["among_early_links"]["p_value"] > 0.05:
-        reason += (
-            f" They may only be early more often: among early links alone, nobody clearly chooses better "
-            f"({_p(test['among_early_links'])})."
-        )
-    return Verdict(question=question, answer="yes" if found else "no evidence", reason=reason)
+    if "missing" in picks or not picks["sent"]["judged"]:
+        return text
+    ours, theirs = picks["sent"], picks["trending"]
+    return text + (
+        f" Of {counted(ours['judged'], 'picked item')}, {ours['hits']:,} grew into their peers' top tenth, where "
+        f"chance gives {in_round_figures(ours['hits_by_chance'])}. A plain trending list, taking as many items at the "
+        f"same moments, had {theirs['hits']:,}. "
+        f"A picked item typically had {counted(round(ours['median_links']), 'link')}"
+        + (f" by then, and a trending one {theirs['median_links']:.0f}." if theirs["named"] else " by then.")
+    )
+
+
+def discoverers(test: Section, sent: Section) -> Verdict:
+    """Yes needs both: users who differ by more than chance, and an alert that names one."""
+    question = "Are there discoverers beyond chance and timing?"
+    alerted = f"A live run would have alerted on {counted(sent['users'], 'user') if sent['users'] else 'nobody'}."
+    if "missing" in test:
+        return Verdict(question=question, answer="cannot tell", reason=f"{alerted} {test['missing']}")
+    differ = test["p_value"] <= SIGNIFICANCE
+    least = " or less" * (min(test["p_values"].values()) == 1 / (1 + test["shuffles"]))
+    reason = (
+        f"{alerted} Good early choices {'gather' if differ else 'do not clearly gather'} on some users more than when "
+        f"whole sittings are dealt again among users as active at the time (p = {test['p_value']:.3f}{least})."
+    )
+    if differ and not sent["users"]:
+        reason += " But the effect is spread too thin to name anyone."
+    elif sent["users"] and not differ:
+        reason += " So those alerts may be luck."
+    return Verdict(question=question, answer="yes" if differ and sent["users"] else "no evidence", reason=reason)
 
 
 def picks(section: Section, horizon: str) -> Verdict:
     question = "Do their picks grow more?"
     if "missing" in section:
         return Verdict(question=question, answer="cannot tell", reason=section["missing"])
-    growth = section["discoverers"]
-    if growth["ratio"] is None:
+    sent, trending = section["sent"], section["trending"]
+    if sent["ratio"] is None:
         reason = (
-            f"Users made too few early picks after passing the threshold. A comparison needs {LEAST_ITEMS} items with "
-            f"{horizon} left to grow, and some growth among them; there are {growth['items']:,}."
+            f"A live run would have sent too few picks. A comparison needs {LEAST_ITEMS} picked items with {horizon} "
+            f"left to grow, and peers that grew; the log has {sent['judged']:,}."
         )
         return Verdict(question=question, answer="cannot tell", reason=reason)
     reason = (
-        f"Once past the threshold, users were early on {growth['items']:,} more items. Within {horizon} these gained "
-        f"{_times(growth['ratio'])} as many links as other users' early picks."
+        f"Of {sent['judged']:,} items picked after an alert, {sent['hits']:,} grew into their peers' top tenth within "
+        f"{horizon}: {_times(sent['ratio'])} as many as chance gives."
     )
-    # A small sample that lacks the rare big items looks surely worse when it is not, so the answer is never "no".
-    answer = _is_above_one(growth["ratio"])
-    return Verdict(question=question, answer="no evidence" if answer == "no" else answer, reason=reason)
+    if trending["ratio"]:
+        reason += f" A plain trending list reached {trending['ratio']['value']:.2f} times."
+    return Verdict(question=question, answer=_is_above_one(sent["ratio"]), reason=reason)
 
 
 def forecasts(section: Section) -> Verdict:
@@ -82,10 +99,6 @@ def forecasts(section: Section) -> Verdict:
 def _is_above_one(ratio: Estimate) -> Answer:
     """By the interval as it is printed, so that a difference too small to show is no finding."""
     return "yes" if round(ratio["low"], 2) > 1 else "no" if round(ratio["high"], 2) < 1 else "no evidence"
-
-
-def _p(test: Section) -> str:
-    return f"p = {test['p_value']:.3f}" + (" or less" if test["p_value"] == 1 / (1 + DRAWS) else "")
 
 
 def _times(ratio: Estimate) -> str:

@@ -23,6 +23,7 @@ from .figures import (
     points,
     short_ids,
 )
+from .wording import moment_in_words, step_of
 
 Row = Mapping[str, Any]
 
@@ -91,7 +92,7 @@ def describe_user(user: Row) -> str:
     return text
 
 
-def user_timeline(links: Sequence[Row], cutoff: int) -> Figure:
+def user_timeline(links: Sequence[Row], cutoff: int, step_s: float | None = None) -> Figure:
     """One user's links over time, each as high as its item's degree now.
 
     A link has `item`, `timestamp` (RFC 3339), `degree` and `place`: the user's place among the item's early adopters,
@@ -107,22 +108,31 @@ def user_timeline(links: Sequence[Row], cutoff: int) -> Figure:
     for name, color, size, kind in kinds:
         shown = kind[:: max(1, math.ceil(len(kind) / _MOST_POINTS))]
         count = f"{len(kind):,}" if len(shown) == len(kind) else f"{len(shown):,} of {len(kind):,} shown"
-        times, degrees = [link["timestamp"] for link in shown], [link["degree"] for link in shown]
-        traces.append(points(f"{name} ({count})", times, degrees, color, size) | hover(map(_describe_link, shown)))
-    if links:
-        times = [link["timestamp"] for link in links]
+        times, degrees = on_time_axis([link["timestamp"] for link in shown], step_s), [link["degree"] for link in shown]
+        texts = (_describe_link(link, step_s) for link in shown)
+        traces.append(points(f"{name} ({count})", times, degrees, color, size) | hover(texts))
+    timestamps = [link["timestamp"] for link in links]
+    if times := on_time_axis(timestamps, step_s):
         traces.append(line("Popular above", [min(times), max(times)], [cutoff, cutoff], INK, "dot", hoverinfo="skip"))
-    return figure(traces, date_axis([link["timestamp"] for link in links]), log_axis("Links the item has now"))
+    return figure(traces, time_axis(timestamps, step_s), log_axis("Links the item has now"))
 
 
-def date_axis(timestamps: Sequence[str]) -> dict[str, Any]:
+def on_time_axis(timestamps: Sequence[str], step_s: float | None) -> list[Any]:
+    """`step_s` is None unless the log's times are plain steps."""
+    return [each if step_s is None else step_of(each, step_s) for each in timestamps]
+
+
+def time_axis(timestamps: Sequence[str], step_s: float | None) -> dict[str, Any]:
     """Around a single moment it spans two days, where Plotly would count milliseconds."""
+    if step_s is not None:
+        return axis("Step")
     if len(set(timestamps)) != 1:
         return axis(type="date")
     return axis(type="date", range=[rfc3339(from_rfc3339(timestamps[0]) + side * DAY_NS) for side in (-1, 1)])
 
 
-def _describe_link(link: Row) -> str:
+def _describe_link(link: Row, step_s: float | None) -> str:
     place = "" if link["place"] is None else f"adopter {link['place']} of "
+    when = link["timestamp"] if step_s is None else moment_in_words(link["timestamp"], step_s)
     name = label(link.get("name") or link["item"])
-    return f"<b>{name}</b><br>{link['timestamp']}<br>{place}{counted(link['degree'], 'adopter')}"
+    return f"<b>{name}</b><br>{when}<br>{place}{counted(link['degree'], 'adopter')}"

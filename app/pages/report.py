@@ -5,17 +5,19 @@ from typing import Any
 
 from markupsafe import Markup
 
+from ..operators.spans import span_in_words
 from ..operators.units import counted
 from .assets import STATIC, plotly_js, templates
 from .perceptive_charts import MODELS, by_model
 from .report_charts import METHODS, charts_of
-from .spans import moment_in_words, span_in_words
+from .wording import in_round_figures, moment_in_words
 
 
 def render_report(findings: dict[str, Any]) -> str:
     environment = templates()
     environment.filters |= {
         "count": "{:,}".format,
+        "about": in_round_figures,
         "counted": counted,
         "percent": _percent,
         "moment": partial(moment_in_words, step_s=findings["step_s"]),

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .charts import Row, describe_user, leaderboard, user_timeline
+from ..operators.spans import unit_for
+from .charts import Row, combined_leaderboard, describe_user, leaderboard, on_time_axis, time_axis, user_timeline
 from .figures import (
     ACCENT,
     BLUE,
@@ -28,7 +29,6 @@ from .figures import (
     whiskers,
 )
 from .perceptive_charts import perceptive_charts
-from .spans import unit_for
 
 METHODS = {
     "forecast": ("Forecast", ACCENT),
@@ -36,17 +36,20 @@ METHODS = {
     "record": ("Adopters' record", GREEN),
     "surprisal": ("Adopters' surprisal", PURPLE),
 }
+_BASES = {"growth": "Growth evidence", "surprisal": "Surprisal"}
+_RULES = {"combined": "default rule", "adjusted": "adjusted rule", "paper": "paper's rule"}
 
 
 def charts_of(findings: Row) -> dict[str, Figure]:
-    """By name, the charts whose sections are not missing."""
-    summary = findings["summary"]
-    builders: dict[str, tuple[str, Callable[[Row], Figure]]] = {
+    """By name, the charts that there is something to draw in."""
+    summary, step_s = findings["summary"], findings["step_s"]
+    builders: dict[str, tuple[str, Callable[[Row], Figure | None]]] = {
+        "leaders": ("leaders", lambda section: _leaders(section["users"], summary)),
         "zipf": ("zipf", lambda section: _zipf(section, summary["threshold"])),
         "degree": ("surprisal_by_degree", lambda section: _by_degree(section, summary["threshold"])),
-        "user": ("leading_user", lambda section: user_timeline(section["links"], section["cutoff"])),
-        "discoveries": ("over_time", _discoveries),
-        "alerts": ("over_time", _alerts),
+        "user": ("leading_user", lambda section: user_timeline(section["links"], section["cutoff"], step_s)),
+        "discoveries": ("over_time", lambda section: _discoveries(section, step_s)),
+        "alerts": ("over_time", lambda section: _alerts(section, step_s)),
         "young": ("young_items", _young_items),
         "rankings": ("rankings", _rankings),
         "precision": ("forecasts", _precision),
@@ -57,9 +60,8 @@ def charts_of(findings: Row) -> dict[str, Figure]:
         "share_of_links": ("stability", lambda section: _stability(section, "share_of_links", "{:.0f}%", 100)),
         "false_alerts": ("false_alerts", _false_alerts),
     }
-    charts = {name: build(findings[key]) for name, (key, build) in builders.items() if "missing" not in findings[key]}
-    if findings["leaders"]:
-        charts["leaders"] = leaderboard(findings["leaders"], summary["threshold"], summary["alert_threshold"])
+    built = {name: build(findings[key]) for name, (key, build) in builders.items() if "missing" not in findings[key]}
+    charts = {name: chart for name, chart in built.items() if chart}
     if "perceptive" in findings:
         charts |= perceptive_charts(findings["perceptive"], findings["perceptive_details"])
     return charts
@@ -72,6 +74,12 @@ def _columns(estimates: Sequence[Row]) -> tuple[list[float], list[float], list[f
 
 def _level(name: str, x: Sequence[Any], y: float) -> Trace:
     return line(name, [x[0], x[-1]], [y, y], INK, "dot", hoverinfo="skip")
+
+
+def _leaders(users: Sequence[Row], summary: Row) -> Figure:
+    if "growth_evidence" in users[0]:
+        return combined_leaderboard(users, summary["growth_threshold"], summary["alert_threshold"])
+    return leaderboard(users, summary["threshold"], summary["alert_threshold"])
 
 
 def _zipf(section: Row, threshold: float) -> Figure:
@@ -108,23 +116,28 @@ def _by_degree(section: Row, threshold: float) -> Figure:
     return figure(traces, log_axis("Links of the user"), axis("Surprisal", range=[0, tallest]))
 
 
-def _discoveries(section: Row) -> Figure:
-    until, found, links = section["until"], section["discoveries"], section["links"]
+def _discoveries(section: Row, step_s: float | None) -> Figure:
+    until, found, links = on_time_axis(section["until"], step_s), section["discoveries"], section["links"]
     even = [sum(found) * count / sum(links) for count in links]
     traces = [bars("Discoveries", until, found, ACCENT), line("If every link had the same chance", until, even, BLUE)]
     return figure(
-        traces, axis(type="date"), axis("Discoveries made in the period", rangemode="tozero", hoverformat=",.0f")
+        traces,
+        time_axis(section["until"], step_s),
+        axis("Discoveries made in the period", rangemode="tozero", hoverformat=",.0f"),
     )
 
 
-def _alerts(section: Row) -> Figure:
-    until, counting = section["until"], {"rangemode": "tozero", "tickformat": ",d", "tickmode": "linear"}
+def _alerts(section: Row, step_s: float | None) -> Figure:
+    until, counting = (
+        on_time_axis(section["until"], step_s),
+        {"rangemode": "tozero", "tickformat": ",d", "tickmode": "linear"},
+    )
     alerting = line("Users alerting", until, section["alerting"], ACCENT, yaxis="y2")
-    alerting["line"]["shape"] = "hv"
+    alerting["line"]["shape"] = "hvh"
     left, right = (_whole_steps(section[name]) | counting for name in ("picks", "alerting"))
     return figure(
         [bars("Picks announced", until, section["picks"], GREY), alerting],
-        axis(type="date"),
+        time_axis(section["until"], step_s),
         axis("Picks in the period", **left),
         yaxis2=axis("Users alerting", overlaying="y", side="right", showgrid=False, **right),
     )
@@ -148,18 +161,18 @@ def _young_items(section: Row) -> Figure:
 
 
 def _rankings(section: Row) -> Figure:
-    names = [row["ranking"] + "<br>(too few picks)" * (row["ratio"] is None) for row in section["rows"]]
+    names = [row["ranking"] + "<br>(too few links)" * (row["ratio"] is None) for row in section["rows"]]
     places = [place for place, row in enumerate(section["rows"]) if row["ratio"]]
     rows = [section["rows"][place] for place in places]
     values, low, high = _columns([row["ratio"] for row in rows])
     span = [len(names) - 0.5, -0.5]
     traces = [
-        points("Growth, with its 95% interval", values, places, ACCENT, 10, error_x=whiskers(values, low, high))
-        | hover(f"{row['ratio']['value']:.2f} times, on {row['items']:,} items" for row in rows),
-        line("No better than others", [1, 1], span, INK, "dot", hoverinfo="skip"),
+        points("Hits, with a 95% interval", values, places, ACCENT, 10, error_x=whiskers(values, low, high))
+        | hover(f"{row['ratio']['value']:.2f} times, on {row['judged']:,} items" for row in rows),
+        line("Chance", [1, 1], span, INK, "dot", hoverinfo="skip"),
     ]
     y = axis(range=span, tickvals=list(range(len(names))), ticktext=names)
-    return figure(traces, axis("Links gained, over others' picks"), y)
+    return figure(traces, axis("Hits, over what chance gives", rangemode="tozero"), y)
 
 
 def _method_lines(section: Row, x: Sequence[float], key: str) -> list[Trace]:
@@ -208,17 +221,17 @@ def _stability(section: Row, key: str, form: str, factor: int) -> Figure:
     return figure([trace | hover(texts)], axis(type="category"), y, height=220)
 
 
-def _false_alerts(section: Row) -> Figure:
+def _false_alerts(section: Row) -> Figure | None:
     rows = section["rows"]
-    rules = [f"--rule {row['rule']}" for row in rows]
+    rules = [f"{_BASES[row['basis']]}<br>{_RULES[row['rule']]}" for row in rows]
     columns = {
         ("This log", ACCENT): [row["real"] for row in rows],
+        ("Shuffled, sittings kept", GREEN): [fmean(row["sittings_kept"]) for row in rows],
         ("Shuffled, timing kept", BLUE): [fmean(row["timing_kept"]) for row in rows],
         ("Shuffled", GREY): [fmean(row["plain"]) for row in rows],
     }
     labelled = {"texttemplate": "%{y:,.1~f}", "textposition": "outside", "cliponaxis": False, "hoverinfo": "skip"}
     traces = [bars(name, rules, counts, color, **labelled) for (name, color), counts in columns.items()]
-    tallest = max(1, *(max(counts) for counts in columns.values()))
-    return figure(
-        traces, axis(), axis("Users who ever alerted", range=[0, 1.12 * tallest]), bargroupgap=0.08, height=280
-    )
+    tallest = max(max(counts) for counts in columns.values())
+    y = axis("Users who ever alerted", range=[0, 1.12 * max(tallest, 4)])
+    return figure(traces, axis(), y, bargroupgap=0.08) if tallest else None

@@ -44,7 +44,7 @@ def _row(model: GrowthSettings) -> dict[str, float]:
     events = Events(
         Texts.from_series(log["user"]), Texts.from_series(log["item"]), log["timestamp"].to_numpy() * SECOND_NS
     )
-    index = index_of([events], ScoringSettings())
+    index, _ = index_of([events], ScoringSettings())
     (look,) = looks_at(index, ScoringSettings(), index.time_ns[-1:])
     skilled = index.users.find(Texts.from_series(types.filter("fitness_driven")["user"]))
     discoverers = look.users[look.surprisal > look.totals.threshold]

@@ -1,24 +1,53 @@
-"""Timing-kept shuffles: users are dealt again among links that are close in time, which removes skill and no more."""
+"""Shuffles: users are dealt again among links or sittings that are close in time, which removes skill and no more."""
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from ..growth.peers import SITTING_GAP_NS
 from ..native.arrays import Array, frozen
 from ..native.kernel import inline, kernel, leaf
 
-BLOCK_LINKS = 50
+BLOCK = 50
 
 # What the test looks for: a share of users, 0.1 / r^2, whose chance is r times what their timing explains.
-_ADVANTAGES = (2.0, 4.0, 8.0, 16.0, 32.0)
+_ADVANTAGES = (1.4, 2.0, 4.0, 8.0, 16.0, 32.0)
 _SHARE = 0.1
+_ENOUGH_AS_LARGE = 40  # shuffles that match the log, after which more could not make it stand out
 
 
-def blocks_of(times_ns: Array) -> Array:
-    """The bounds of runs of about `BLOCK_LINKS` of these ascending times. Equal times are never parted."""
-    starts = np.searchsorted(times_ns, times_ns[: max(len(times_ns) - BLOCK_LINKS + 1, 1) : BLOCK_LINKS])
+def blocks_of(times_ns: Array, size: int = BLOCK) -> Array:
+    """The bounds of runs of about `size` of these ascending times. Equal times are never parted."""
+    starts = np.searchsorted(times_ns, times_ns[: max(len(times_ns) - size + 1, 1) : size])
     return np.append(np.unique(starts), len(times_ns))
+
+
+def blocks_by_kind(kinds: Array, times_ns: Array, size: int = BLOCK) -> tuple[Array, Array]:
+    """The rows in order of their kind, a whole number, and then the bounds of each kind's `blocks_of`."""
+    kinds = (kinds - kinds.min(initial=0)).astype(np.int64)
+    order = np.argsort(
+        kinds.astype(np.min_scalar_type(kinds.max(initial=0))), kind="stable"
+    )  # narrow types sort fastest
+    edges = np.unique(np.append(0, np.bincount(kinds).cumsum()))
+    starts = [first + blocks_of(times_ns[order[first:end]], size)[:-1] for first, end in pairwise(edges)]
+    return order, np.concatenate([*starts, [len(order)]])
+
+
+class Sittings(NamedTuple):
+    """Runs of one user's links with no long pause, numbered as they begin."""
+
+    of_link: Array
+    first_link: Array
+
+    @classmethod
+    def of(cls, users: Array, times_ns: Array) -> "Sittings":
+        """From links in time order."""
+        of_link, first_link = np.empty(len(users), np.uint32), np.empty(len(users), np.uint32)
+        latest = np.full(users.max(initial=0) + 1, -1, np.int64)
+        count = _number_sittings(frozen(users, np.uint32), frozen(times_ns, np.int64), latest, of_link, first_link)
+        return cls(of_link, first_link[:count])
 
 
 def shuffled(users: Array, bounds: Array, rng: np.random.Generator) -> Array:
@@ -28,39 +57,50 @@ def shuffled(users: Array, bounds: Array, rng: np.random.Generator) -> Array:
     return dealt
 
 
-class Concentration(NamedTuple):
-    """How far the hits gather on a few users, in the log and in each of its shuffles."""
+class Hits(NamedTuple):
+    """The blocks that hold a hit. The others play no part in a test, and they are most of a log."""
 
-    evidence: float
-    """What repeated hits add to the log likelihood ratio of some users having an advantage, against none."""
-    shuffled_evidence: Array
-    shuffled_passing: Array
-    """Users with as many hits as they needed."""
-    moved: float
-    """The share of hits that a shuffle hands to another user. Near 0, a shuffle is the log itself and tests nothing."""
+    users: Array
+    hit: Array
+    bounds: Array
+    counts: Array
+    """The hits in each block."""
 
-    @property
-    def p_value(self) -> float:
-        as_large = np.count_nonzero(self.shuffled_evidence >= self.evidence - 1e-7)
-        return (1 + int(as_large)) / (1 + len(self.shuffled_evidence))
+    @classmethod
+    def of(cls, users: Array, hit: Array, bounds: Array) -> "Hits":
+        sizes, counts = np.diff(bounds), np.add.reduceat(hit, bounds[:-1], dtype=np.int64)
+        live = (counts > 0).repeat(sizes)
+        return cls(users[live], hit[live], np.append(0, np.cumsum(sizes[counts > 0])), counts[counts > 0])
+
+    def dealt(self, rng: np.random.Generator) -> Array:
+        """Who holds the hits after a shuffle."""
+        holders = np.empty(self.counts.sum(), self.users.dtype)
+        _deal_hits(self.users.copy(), self.bounds, self.counts, holders, rng)
+        return holders
+
+    def moved(self) -> float:
+        """The share that a shuffle hands to another user. Near 0, a shuffle is the log itself and tests nothing."""
+        return 1 - _kept_share(self.users, self.hit, self.bounds, np.zeros(self.users.max() + 1, np.int32))
+
+    def p_value(self, draws: int, rng: np.random.Generator) -> float:
+        """The chance that a shuffle gathers the hits on a few users as much as the log does."""
+        sizes = np.diff(self.bounds)
+        users = np.unique(self.users, return_inverse=True)[1].astype(np.uint32)
+        expected = np.bincount(users, (self.counts / sizes).repeat(sizes))
+        return _rank_among_shuffles(users, self.bounds, self.counts, users[self.hit], expected, draws, rng)
 
 
-def concentration(
-    users: Array, times_ns: Array, hit: Array, needed: Array, draws: int, rng: np.random.Generator
-) -> Concentration:
-    """Compare links in time order, some of them hits, with `draws` shuffles. `needed` has a count for every user."""
-    bounds = blocks_of(times_ns)
-    sizes, hits = np.diff(bounds), np.add.reduceat(hit, bounds[:-1], dtype=np.int64)
-    # Blocks without a hit play no part, and they are most of a log.
-    live = (hits > 0).repeat(sizes)
-    users, hit, sizes, hits = users[live], hit[live], sizes[hits > 0], hits[hits > 0]
-    bounds = np.append(0, np.cumsum(sizes))
-    expected = np.bincount(users, (hits / sizes).repeat(sizes), len(needed))
-    kept = _kept_share(users, hit, bounds, np.zeros(len(needed), np.int32))
-
-    evidence, passing = np.zeros(1 + draws), np.zeros(1 + draws, np.int64)
-    _weigh_shuffles(users, bounds, hits, users[hit], expected, frozen(needed, np.int64), rng, evidence, passing)
-    return Concentration(float(evidence[0]), evidence[1:], passing[1:], 1 - kept)
+@leaf
+def _number_sittings(users: Array, times_ns: Array, latest: Array, of_link: Array, first_link: Array) -> int:
+    count = 0
+    for link, user in enumerate(users):
+        before, latest[user] = latest[user], link
+        if before >= 0 and times_ns[link] - SITTING_GAP_NS <= times_ns[before]:
+            of_link[link] = of_link[before]
+        else:
+            of_link[link], first_link[count] = count, link
+            count += 1
+    return count
 
 
 @kernel
@@ -72,9 +112,20 @@ def _deal(users: Array, bounds: Array, dealt: Array, rng: np.random.Generator) -
             users[place], users[other] = users[other], users[place]
 
 
+@kernel
+def _deal_hits(users: Array, bounds: Array, hits: Array, holders: Array, rng: np.random.Generator) -> None:
+    """Only the hits are visited, so a shuffle costs little."""
+    _deal(users, bounds, hits, rng)
+    held = 0
+    for block in range(len(hits)):
+        for place in range(bounds[block], bounds[block] + hits[block]):
+            holders[held] = users[place]
+            held += 1
+
+
 @inline
 def _log_ratio(hits: int, expected: float) -> float:
-    """One user's part of the evidence, taking their hits as Poisson."""
+    """The log likelihood ratio of one user's having an advantage, against none, taking their hits as Poisson."""
     largest, total = 0.0, 1.0  # the sum is total * e^largest
     for advantage in _ADVANTAGES:
         term = math.log(_SHARE) + (hits - 2) * math.log(advantage) - (advantage - 1) * expected
@@ -86,40 +137,35 @@ def _log_ratio(hits: int, expected: float) -> float:
 
 
 @kernel
-def _weigh_shuffles(
-    users: Array,
-    bounds: Array,
-    hits: Array,
-    holders: Array,
-    expected: Array,
-    needed: Array,
-    rng: np.random.Generator,
-    evidence: Array,
-    passing: Array,
-) -> None:
-    """Row 0 is for the log's own `holders` of the hits. Only they are visited, so a shuffle costs little."""
+def _rank_among_shuffles(
+    users: Array, bounds: Array, hits: Array, holders: Array, expected: Array, draws: int, rng: np.random.Generator
+) -> float:
+    """`holders` are the log's own at first. It stops early as in Besag and Clifford's sequential test."""
     counts = np.zeros(len(expected), np.int32)
     base, slope = np.empty(len(expected)), np.empty(len(expected))
     for user in range(len(expected)):
         base[user] = _log_ratio(0, expected[user])
         slope[user] = _log_ratio(1, expected[user]) - base[user]
-    for draw in range(len(evidence)):
+    in_log, as_large = 0.0, 0
+    for draw in range(1 + draws):
         if draw:
-            _deal(users, bounds, hits, rng)
-            held = 0
-            for block in range(len(hits)):
-                for place in range(bounds[block], bounds[block] + hits[block]):
-                    holders[held] = users[place]
-                    held += 1
+            _deal_hits(users, bounds, hits, holders, rng)
         for user in holders:
             counts[user] += 1
+        evidence = 0.0
         for user in holders:
             found, counts[user] = counts[user], 0
-            passing[draw] += found >= needed[user]
             # Only repeats count. A busy user cannot take an item twice, as they can in a shuffle, so single hits
             # fall to occasional users more often in the log than in its shuffles, with no skill at all.
             if found > 1:
-                evidence[draw] += _log_ratio(found, expected[user]) - base[user] - found * slope[user]
+                evidence += _log_ratio(found, expected[user]) - base[user] - found * slope[user]
+        if not draw:
+            in_log = evidence
+        elif evidence >= in_log - 1e-7:
+            as_large += 1
+            if as_large == _ENOUGH_AS_LARGE:
+                return as_large / draw
+    return (1 + as_large) / (1 + draws)
 
 
 @leaf

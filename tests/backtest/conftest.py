@@ -6,4 +6,4 @@ from tests.backtest.logs import skilled_log
 
 @pytest.fixture(scope="session")
 def tested():
-    return backtest(skilled_log(), shuffles=2, ticks=20)
+    return backtest(skilled_log(), ticks=20)

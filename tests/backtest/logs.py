@@ -21,7 +21,19 @@ def table(*rows):
 
 def ledger_from(log):
     users, items = (Texts.from_series(log[name]) for name in ("user", "item"))
-    return index_of([Events(users, items, log["timestamp"].to_numpy() * SECOND_NS)], ScoringSettings())
+    return index_of([Events(users, items, log["timestamp"].to_numpy() * SECOND_NS)], ScoringSettings())[0]
+
+
+def baskets(seed, skilled=0):
+    """A shop whose baskets hold items that all fare alike, which is luck. The first `skilled` users take good ones."""
+    rng, rows = np.random.default_rng(seed), []
+    for basket in range(1500):
+        user, time = rng.integers(150), 1_700_000_000 + 3600 * basket
+        fans = 6 if rng.random() < (0.8 if user < skilled else 0.06) else 0
+        for item in (f"i{basket}-{each}" for each in range(6)):
+            rows.append((f"u{user}", item, time))
+            rows += [(f"fan-{rng.integers(3000)}", item, time + rng.integers(1, 7200)) for _ in range(fans)]
+    return table(*rows)
 
 
 def without_skill(log, seed, block=None):

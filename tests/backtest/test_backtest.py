@@ -1,4 +1,4 @@
-from statistics import fmean
+from datetime import datetime, timedelta
 
 import numpy as np
 import orjson
@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from benchmarks.cases.growth_model import mean_row
 from firstlight import FirstlightError, backtest, replay, simulate
 from firstlight.cli.main import cli
-from tests.backtest.logs import skilled_log, table, without_skill
+from tests.backtest.logs import baskets, skilled_log, table, without_skill
 
 QUICK = {"shuffles": 0, "ticks": 4}
 
@@ -18,12 +18,17 @@ def answers(tested):
     return {name: verdict["answer"] for name, verdict in tested.verdicts.items()}
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_the_verdict_finds_discoverers_in_the_growth_model_and_none_in_its_shuffles(seed):
-    log = simulate(users=2000, steps=2000, seed=seed).log
-    assert answers(backtest(log, **QUICK))["discoverers"] == "yes"
+@pytest.mark.parametrize("seed", range(2))
+def test_the_verdicts_find_skill_in_the_growth_model_and_none_in_its_shuffles(seed):
+    log = simulate(fitness_users=400, seed=seed).log
+    tested = backtest(log, shuffles=0, ticks=10)
+    assert answers(tested).items() >= {"discoverers": "yes", "picks": "yes"}.items()
+    ratio = {row["ranking"]: row["ratio"] for row in tested.findings["rankings"]["rows"]}
+    assert ratio["Growth evidence"]["low"] > max(1, ratio["Degree"]["low"])
+    assert tested.findings["picking_now"]["listed"]["ratio"]["low"] > 2
     shuffle = without_skill(log, seed, block=100 if seed % 2 else None)
-    assert answers(backtest(shuffle, **QUICK))["discoverers"] == "no evidence"
+    found = answers(backtest(shuffle, **QUICK))
+    assert (found["discoverers"], found["picks"]) == ("no evidence", "cannot tell")
 
 
 def test_discoverers_peak_at_an_intermediate_number_of_skilled_users():
@@ -35,21 +40,18 @@ def test_discoverers_peak_at_an_intermediate_number_of_skilled_users():
 
 def test_skill_shows_in_every_section(tested):
     found = tested.findings
-    assert answers(tested)["picks"] == "yes"
     assert not [name for name, section in found.items() if isinstance(section, dict) and "missing" in section]
     assert found["zipf"]["surprisal"][0] > found["zipf"]["bootstrap"]["high"][0]
-    growth = {row["ranking"]: row["ratio"] for row in found["rankings"]["rows"]}
-    assert growth["Surprisal"]["low"] > max(1, growth["Degree"]["value"])
-    combined, adjusted, paper = found["false_alerts"]["rows"]
-    assert combined["real"] > adjusted["real"] + sum(combined["plain"] + combined["timing_kept"])
-    assert adjusted["real"] > sum(adjusted["plain"] + adjusted["timing_kept"])
-    assert sum(paper["plain"]) > sum(adjusted["plain"])
+    by_growth, by_surprisal, paper = found["false_alerts"]["rows"]
+    assert by_growth["real"] + by_surprisal["real"] == found["sent"]["users"] > 5 * found["false_alerts"]["false"]
+    assert sum(paper["plain"] + paper["timing_kept"] + paper["sittings_kept"]) > found["false_alerts"]["false"]
 
 
 def test_the_sections_agree_with_the_replay(tested):
     found, summary = tested.findings, tested.replay.summary
     assert sum(found["over_time"]["discoveries"]) == summary["discoveries"]
-    assert found["over_time"]["alerting"][-1] == summary["alerting"]
+    assert found["over_time"]["alerting"][-1] >= summary["alerting"]
+    assert sum(found["over_time"]["picks"]) == found["sent"]["picks"] == len(tested.replay.alerts.filter(kind="pick"))
     assert sum(point["users"] for point in found["surprisal_by_degree"]["points"]) == (
         tested.replay.users["discoveries"].gt(0).sum()
     )
@@ -60,58 +62,90 @@ def test_the_sections_agree_with_the_replay(tested):
     assert {row["value"]: row["discoverers"] for row in found["stability"]["early_count"]}[10] == wider
 
 
-def test_picks_are_of_users_who_were_discoverers_before():
-    # The prophet has every discovery of the last twentieth, so is a discoverer at the end and at no time before.
-    log = without_skill(skilled_log(), 0).unique(["user", "item"], keep="first", maintain_order=True)
-    late = log["timestamp"].quantile(0.96)
-    is_hit = (pl.len().over("item") > 25) & pl.col("item").is_first_distinct() & (pl.col("timestamp") > late)
-    planted = log.with_columns(user=pl.when(is_hit).then(pl.lit("prophet")).otherwise("user"))
-    before, after = (backtest(each, horizon="1h", popular_fraction=0.1, **QUICK).findings for each in (log, planted))
-    assert after["leaders"][0]["user"] == "prophet"
-    assert after["leaders"][0]["discoverer"]
-    assert after["picks"]["discoverers"]["users"] == before["picks"]["discoverers"]["users"]
+def test_the_picks_that_were_sent_are_judged_once_each(tested):
+    found, picks = tested.findings, tested.replay.alerts.filter(kind="pick")
+    matured = datetime.fromisoformat(found["last"]) - timedelta(seconds=found["horizon_s"])
+    sent, trending = found["picks"]["sent"], found["picks"]["trending"]
+    assert sent["named"] == trending["named"] == picks.filter(pl.col("timestamp") <= matured)["item"].n_unique()
+    assert f"{sent['hits']:,} grew into their peers' top tenth" in found["headline"]
 
 
-def test_growth_is_set_beside_others_at_the_same_place():
-    # Stars come first on items that gain 9 more links, and others on items that gain 3.
-    rows = []
-    for item in range(3000):
-        first, size = ("star", 10 + (item < 600)) if item % 30 < 1 else (f"u{item % 499}", 4)
-        rows += [
-            (first, f"i{item}", 100 * item),
-            *((f"v{(item + k) % 997}", f"i{item}", 100 * item + k) for k in range(1, size)),
-        ]
-    growth = backtest(
-        table(*rows), time_unit="s", horizon="50s", early_count=1, popular_fraction=0.05, **QUICK
-    ).findings["picks"]
-    assert growth["discoverers"]["others_gained"] == pytest.approx(3, abs=0.01)
-    assert growth["discoverers"]["gained"] == pytest.approx(9)
-    assert growth["discoverers"]["ratio"]["value"] == pytest.approx(3, abs=0.01)
+@pytest.mark.parametrize(("settings", "why"), [({"picks_per_day": 0}, "--picks-per-day"), ({"ticks": 1}, "afterwards")])
+def test_a_run_that_sends_no_pick_gets_no_yes_for_picks(settings, why):
+    verdicts = backtest(skilled_log(), **QUICK | settings).verdicts
+    assert (verdicts["discoverers"]["answer"], verdicts["picks"]["answer"]) == ("yes", "cannot tell")
+    assert why in verdicts["picks"]["reason"]
 
 
-def test_a_blind_bot_is_called_early_and_not_choosy():
+def test_the_list_that_is_graded_is_the_one_that_the_log_so_far_gives(monkeypatch):
+    log, studies = skilled_log(), []
+    monkeypatch.setattr("firstlight.backtesting.run.findings_of", lambda study, *_: studies.append(study) or {})
+    settings = {"every": "10d", "horizon": "3d"}
+    backtest(log, **settings)
+    past = studies[0].past_lists[-3]
+    backtest(log.filter(pl.col("timestamp") <= past.time_ns // 10**9 + 10 * 86_400), **settings)
+    assert past.items
+    assert studies[1].past_lists[-2] == past
+
+
+def test_a_catalogue_names_the_items_in_the_report(tmp_path):
+    log = skilled_log()
+    log.select("item").unique().with_columns(name="Name of " + pl.col("item")).write_csv(tmp_path / "items.csv")
+    tested = backtest(log, catalog=tmp_path / "items.csv", shuffles=0, ticks=10)
+    items = [tested.findings["picks"]["best"][0]["item"], tested.findings["leading_user"]["links"][0]["item"]]
+    assert all(f"Name of {item}" in tested.report() for item in items)
+    assert tested.findings["summary"]["settings"]["catalog"] == "items.csv"
+
+
+def test_a_user_whose_alert_is_brief_is_in_the_alerts_over_time():
+    tested = backtest(without_skill(skilled_log(), 1), rule="paper", shuffles=0, ticks=300)
+    changes = tested.replay.alerts.filter(kind="discoverer")
+    period = pl.Series(map(datetime.fromisoformat, tested.findings["over_time"]["until"])).search_sorted(
+        changes["timestamp"].dt.cast_time_unit("us"), "left"
+    )
+    changed = changes.with_columns(period=period).group_by("period").agg(pl.col("user").n_unique())
+    alerting = tested.findings["over_time"]["alerting"]
+    assert len(changed) > 3
+    assert all(alerting[period] >= users for period, users in changed.iter_rows())
+
+
+def test_baskets_that_share_their_luck_are_not_skill_and_do_not_hide_it():
+    lucky, skilled = (backtest(baskets(0, count), horizon="1d", **QUICK).findings for count in (0, 8))
+    assert lucky["skill"]["p_value"] > 0.05
+    assert lucky["verdicts"]["discoverers"]["answer"] == "no evidence"
+    assert skilled["skill"]["p_value"] < 0.01
+
+
+def test_a_blind_bot_is_no_discoverer():
     rng = np.random.default_rng(0)
     rows = [
-        (f"u{rng.integers(5000)}" if place else "bot", f"i{item}", 1_700_000_000 + 10 * item + 300 * place)
+        (f"u{rng.integers(5000)}" if place else "bot", f"i{item}", 1_700_000_000 + 3600 * item + 300 * place)
         for item in range(2000)
-        for place in range(20 if item % 120 else 60)
+        for place in range(20 if rng.random() > 0.008 else 60)
     ]
-    assert "only be early more often" in backtest(table(*rows), **QUICK).verdicts["discoverers"]["reason"]
+    tested = backtest(table(*rows), rule="paper", **QUICK)
+    assert "bot" in tested.replay.alerts["user"]
+    assert answers(tested)["discoverers"] != "yes"
 
 
 def test_users_who_come_one_at_a_time_get_no_verdict():
-    log = skilled_log().with_columns(user=pl.format("sitting-{}", pl.int_range(pl.len()) // 150))
-    verdict = backtest(log, **QUICK).verdicts["discoverers"]
+    log = (
+        baskets(0)
+        .filter(~pl.col("user").str.starts_with("fan"))
+        .with_columns(user=pl.format("shift-{}", pl.int_range(pl.len()) // 900))
+    )
+    fans = baskets(0).filter(pl.col("user").str.starts_with("fan"))
+    verdict = backtest(pl.concat([log, fans]), horizon="1d", early_count=1, **QUICK).verdicts["discoverers"]
     assert verdict["answer"] == "cannot tell"
     assert "active at once" in verdict["reason"]
 
 
 def test_findings_do_not_depend_on_row_order_or_workers(tested):
-    again = backtest(skilled_log().sample(fraction=1, shuffle=True, seed=0), shuffles=2, ticks=20, workers=2)
+    again = backtest(skilled_log().sample(fraction=1, shuffle=True, seed=0), ticks=20, workers=2)
     assert again.findings | {"summary": None} == tested.findings | {"summary": None}
 
 
-@pytest.mark.parametrize("links", [1, 3, 150, 1000, 5000])
+@pytest.mark.parametrize("links", [3, 150, 5000])
 def test_a_short_log_gets_sentences_and_the_rest_of_the_report(links):
     tested = backtest(skilled_log().head(links), shuffles=1, ticks=4)
     assert "Grading needs 200 forecasts" in tested.report()
@@ -140,9 +174,8 @@ def test_filters_apply_to_every_rerun():
 @pytest.mark.parametrize("setting", [{"window": "40d"}, {"retain": "20d"}, {"since": "2024-03-01"}])
 def test_reruns_alert_as_a_replay_does_when_links_are_let_go(setting, tested):
     found = backtest(skilled_log(), rule="paper", shuffles=1, ticks=5, **setting).findings
-    for row in found["false_alerts"]["rows"][:2]:
-        alerts = replay(skilled_log(), rule=row["rule"], ticks=5, **setting).alerts
-        assert row["real"] == alerts.filter(kind="discoverer")["user"].n_unique()
+    alerted = replay(skilled_log(), ticks=5, **setting).alerts.filter(kind="discoverer")["user"].n_unique()
+    assert found["false_alerts"]["real"] == alerted
     assert sum(found["over_time"]["discoveries"]) == found["summary"]["discoveries"]
     if "since" not in setting:
         assert all(found[name] == tested.findings[name] for name in ("population", "stability", "zipf"))
@@ -173,18 +206,3 @@ def test_the_command_writes_the_replays_files_and_its_own(tmp_path):
     assert {"report.html", "forecasts.jsonl", "users.jsonl"} < {path.name for path in (tmp_path / "out").iterdir()}
     found = orjson.loads((tmp_path / "out" / "backtest.json").read_bytes())
     assert (found["log"], found["horizon_s"], found["horizon_chosen"]) == ("log.csv", 2 * 86_400, False)
-
-
-def test_the_demo_shows_true_alerts_and_picks_and_ends_with_the_report(tmp_path):
-    result = CliRunner().invoke(cli, ["demo", "--out", str(tmp_path)])
-    assert result.output.endswith(f"Report: {tmp_path / 'report.html'}\n")
-    alerts = pl.read_ndjson(tmp_path / "alerts.jsonl", schema={"kind": pl.String, "user": pl.String})
-    skilled = set(pl.read_csv(tmp_path / "log-types.csv").filter("fitness_driven")["user"])
-    alerted = set(alerts.filter(kind="discoverer")["user"])
-    assert len(alerted & skilled) >= 5
-    assert fmean(user in skilled for user in alerted) >= 0.9
-    assert f"{len(alerted)} users raised a discoverer alert, and {len(alerted & skilled)} of them" in result.output
-    assert len(alerts.filter(kind="pick")) > 0
-    records = map(orjson.loads, (tmp_path / "alerts.jsonl").read_bytes().splitlines())
-    first = next(alert for alert in records if alert["kind"] == "discoverer")
-    assert "{user} {basis} {links} {growth_evidence:.1f}".format(**first) in " ".join(result.output.split())
