@@ -1,8 +1,10 @@
 """The view of a user on the terminal."""
 
 import textwrap
+from collections.abc import Mapping
 from typing import Any
 
+from ..operators.alerts.wording import gist, ordinal
 from ..output.console import plain, print_table
 from ..queries import verdicts, wording
 from ..queries.answers import GradedLink, User
@@ -25,6 +27,11 @@ def print_user(view: User) -> None:
     print()
     rows = [[each["basis"], "yes" if each["met"] else "no", each["says"]] for each in view["conditions"]]
     _print_section("An alert opens when all the conditions of one basis are met", ["basis", "met", ""], rows, range(0))
+    rows = [
+        [each["category"], f"{each['graded_links']:,}", f"{each['outgrowth']:.2f}", "good at it" * each["good"]]
+        for each in view["strengths"][:_ROWS]
+    ]
+    _print_section("Their best categories", ["category", "graded links", "outgrowth", ""], rows, range(1, 3))
     if growth := view["evidence"].get("growth"):
         _print_graded("Links that counted most", growth["best"])
         _print_graded(f"Misses, the worst {len(growth['worst'])} of {growth['misses']:,}", growth["worst"])
@@ -34,8 +41,8 @@ def print_user(view: User) -> None:
     ):
         rows = [
             [
-                link["item"],
-                wording.ordinal(link["place"] or 0),
+                _item(link),
+                ordinal(link["place"] or 0),
                 f"{link['degree']:,}",
                 wording.moment(link["timestamp"]),
             ]
@@ -46,7 +53,7 @@ def print_user(view: User) -> None:
     alerts: list[Any] = view["alerts"]
     picks = [alert for alert in alerts if alert["kind"] == "pick"]
     rows = [
-        [wording.moment(alert["timestamp"]), alert["kind"], alert["status"], alert.get("item", ""), wording.gist(alert)]
+        [wording.moment(alert["timestamp"]), alert["kind"], alert["status"], _item(alert), gist(alert)]
         for alert in alerts
         if alert not in picks[_ROWS:]
     ]
@@ -57,8 +64,8 @@ def print_user(view: User) -> None:
 def _print_graded(title: str, links: list[GradedLink]) -> None:
     rows = [
         [
-            link["item"],
-            wording.ordinal(link["place"]),
+            _item(link),
+            ordinal(link["place"]),
             f"{link['growth']:,}",
             f"{link['usual_growth']:,.1f}",
             wording.moment(link["timestamp"]),
@@ -66,6 +73,12 @@ def _print_graded(title: str, links: list[GradedLink]) -> None:
         for link in links
     ]
     _print_section(title, ["item", "adopter", "links since", "usual for peers", "when"], rows, range(1, 4))
+
+
+def _item(of: Mapping[str, Any]) -> str:
+    """Its id, after its name and category if those are known."""
+    known, item = ", ".join(of[field] for field in ("name", "category") if field in of), of.get("item", "")
+    return f"{known} ({item})" if known else item
 
 
 def _print_section(title: str, headings: list[str], rows: list[list[str]], numeric: range) -> None:

@@ -11,10 +11,12 @@ from typing_extensions import TypedDict
 from ..operators.discoverers.ranking import Order
 from ..queries.answers import (
     Alert,
+    Category,
     Item,
     Kind,
     Matches,
     Perceptive,
+    Picks,
     Ranking,
     RejectReason,
     Rising,
@@ -32,7 +34,8 @@ Id = Annotated[str, Query(min_length=1, max_length=ID_BYTES, description="The id
 Limit = Annotated[int, Query(ge=1, le=MOST_ROWS, description="The most rows to give.")]
 Offset = Annotated[int, Query(ge=0, le=MOST_ROWS, description="How many rows to pass over.")]
 Before = Annotated[str | None, Query(max_length=100, description="Only those older than the alert with this id.")]
-SearchText = Annotated[str, Query(min_length=1, max_length=ID_BYTES, description="Part of an id.")]
+SearchText = Annotated[str, Query(min_length=1, max_length=ID_BYTES, description="Part of an id or a name.")]
+CategoryName = Annotated[str | None, Query(max_length=ID_BYTES, description="Keep to this category.")]
 
 
 class Problem(TypedDict):
@@ -73,6 +76,12 @@ class Alerts(TypedDict):
     alerts: list[Alert]
 
 
+class Categories(TypedDict):
+    """Most items first."""
+
+    categories: list[Category]
+
+
 class Rejects(TypedDict):
     """`reasons` are those of the last lines of `file`, which is null if the run has no state folder."""
 
@@ -109,10 +118,24 @@ def api_routes(executor: QueryExecutor, stream: AlertStream) -> APIRouter:
         """Totals, thresholds, and how the feed is doing. It does not wait for a tick to end."""
         return _as_json({**views.status(), "feed": executor.health.summary(), "serves_state": executor.is_whole})
 
+    @routes.get("/picks", response_model=Picks)
+    async def picking_now(
+        limit: Limit = 20, offset: Annotated[int, Query(ge=0, lt=2**31)] = 0, category: CategoryName = None
+    ) -> Response:
+        """The young items that alerting users have lately been early on, likeliest to take off first."""
+        return await answer(lambda: views.picking_now(limit, offset, category))
+
+    @routes.get("/categories", response_model=Categories)
+    async def categories() -> Response:
+        """The categories that have an item on that list, or an alerting user who is good at them."""
+        return await answer(lambda: {"categories": views.categories()})
+
     @routes.get("/users", response_model=Ranking)
-    async def top_users(limit: Limit = 20, order: Order = "surprisal", offset: Offset = 0) -> Response:
+    async def top_users(
+        limit: Limit = 20, order: Order = "surprisal", offset: Offset = 0, category: CategoryName = None
+    ) -> Response:
         """The leading users: by surprisal, by growth evidence, or those alerting and then those closest to it."""
-        return await answer(lambda: views.top_users(limit, order, offset))
+        return await answer(lambda: views.top_users(limit, order, offset, category))
 
     @routes.get("/user", response_model=User, responses=too_soon)
     async def user(
@@ -143,7 +166,7 @@ def api_routes(executor: QueryExecutor, stream: AlertStream) -> APIRouter:
 
     @routes.get("/search", response_model=Matches)
     async def search(q: SearchText, limit: Limit = 20, offset: Offset = 0) -> Response:
-        """Users and items whose ids hold some text."""
+        """Users and items whose ids or names hold some text."""
         return await answer(lambda: views.search(q, limit, offset))
 
     @routes.get("/alerts", response_model=Alerts)

@@ -11,15 +11,21 @@ from .paging import Paging
 Values: TypeAlias = dict[str, Any]
 
 
-def leaderboard(views: Views, paging: Paging, order: Order = "alerting") -> Values:
-    top = views.top_users(paging.limit, order, paging.offset)
+def picking_now(views: Views, paging: Paging, category: str | None) -> Values:
+    listed = views.picking_now(paging.limit, paging.offset, category)
+    return {"listed": listed, "picks": paging.listing(listed["items"]), **_filter(views, category)}
+
+
+def leaderboard(views: Views, paging: Paging, category: str | None, order: Order = "alerting") -> Values:
+    top = views.top_users(paging.limit, order, paging.offset, category)
     leaders, is_plain = paging.listing(top["users"]), top["rule"] == "paper"
     bar = top["threshold"] if is_plain else alert_bars(top["threshold"], top["alert_threshold"])[1]
     surprisals = [
         row["surprisal"] if is_plain or row["adjusted_surprisal"] is None else row["adjusted_surprisal"]
         for row in leaders.rows
     ]
-    return {"top": top, "leaders": leaders, "order": order, "surprisals": surprisals, "surprisal_bar": bar}
+    shown = {"top": top, "leaders": leaders, "order": order, "surprisals": surprisals, "surprisal_bar": bar}
+    return shown | _filter(views, category)
 
 
 def alert_feed(views: Views, paging: Paging, kind: Kind | None, before: str | None = None) -> Values:
@@ -35,3 +41,7 @@ def perceptive(views: Views, paging: Paging) -> Values:
     found = views.perceptive(paging.offset + paging.limit)
     users, items = found["users"][paging.offset :], found["items"][paging.offset :]
     return {"perceptive": paging.listing(users), "winners": paging.listing(items)}
+
+
+def _filter(views: Views, category: str | None) -> Values:
+    return {"category": category, "categories": views.categories()}

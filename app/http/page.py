@@ -1,5 +1,6 @@
 """The live page. Each view is rendered here, whole; static/live.js fetches it again and takes in what changed."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +13,7 @@ from ..pages import assets, charts
 from ..queries.answers import Kind
 from ..stream.formats.limits import ID_BYTES
 from . import lists
-from .api import MOST_ROWS, Before
+from .api import MOST_ROWS, Before, CategoryName
 from .lists import Values
 from .paging import Paging
 from .query_executor import QueryExecutor
@@ -48,21 +49,24 @@ def page_routes(executor: QueryExecutor, renderer: Renderer, throughput: Through
         return await executor.ask(lambda: renderer.page(view)) if subject else RedirectResponse("search")
 
     @routes.get("/")
-    async def overview(kind: Kind | None = None) -> Response:
+    async def overview(kind: Kind | None = None, category: CategoryName = None) -> Response:
         def values() -> Values:
             paging = Paging(_OVERVIEW_ROWS)
             found = lists.alert_feed(views, paging, kind)
             if executor.is_whole:
-                found |= (
-                    lists.leaderboard(views, paging) | lists.rising(views, paging) | lists.perceptive(views, paging)
-                )
+                found |= lists.picking_now(views, paging, category) | lists.leaderboard(views, paging, category)
+                found |= lists.rising(views, paging) | lists.perceptive(views, paging)
             return found
 
         return await show("overview.html", values, needs_state=False)
 
+    @routes.get("/picks")
+    async def picking_now(page: Annotated[int, Query(ge=1, lt=2**24)] = 1, category: CategoryName = None) -> Response:
+        return await show_list("picks", lambda: lists.picking_now(views, Paging(_PAGE_ROWS, page, math.inf), category))
+
     @routes.get("/users")
-    async def leaderboard(page: _PageNumber = 1, order: Order = "alerting") -> Response:
-        return await show_list("users", lambda: lists.leaderboard(views, Paging(_PAGE_ROWS, page), order))
+    async def leaderboard(page: _PageNumber = 1, order: Order = "alerting", category: CategoryName = None) -> Response:
+        return await show_list("users", lambda: lists.leaderboard(views, Paging(_PAGE_ROWS, page), category, order))
 
     @routes.get("/alerts")
     async def alerts(kind: Kind | None = None, before: Before = None) -> Response:

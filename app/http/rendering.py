@@ -1,7 +1,7 @@
 """Turns a template and its values into a response."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
@@ -9,6 +9,9 @@ from urllib.parse import urlencode
 from fastapi import Response
 from fastapi.responses import HTMLResponse
 
+from ..operators.alerts.wording import KINDS, gist, ordinal
+from ..operators.spans import span_in_words
+from ..operators.units import counted
 from ..output.console import plain
 from ..pages import assets
 from ..queries import features, verdicts, wording
@@ -30,8 +33,9 @@ class Renderer:
         self._templates = templates = assets.templates(_TEMPLATES)
         templates.auto_reload = False
         templates.globals |= {"wording": wording, "verdicts": verdicts, "features": features, "address": address}
-        templates.filters |= {"count": "{:,}".format, "moment": wording.moment, "ordinal": wording.ordinal}
-        templates.filters["short_id"] = short_id
+        templates.globals |= {"KINDS": KINDS, "gist": gist, "counted": counted}
+        templates.filters |= {"count": "{:,}".format, "moment": wording.moment, "ordinal": ordinal}
+        templates.filters |= {"short_id": short_id, "with_short_ids": _with_short_ids, "span": span_in_words}
         # Compiled now: at a first visit it would keep the GIL from the dataflow for tens of milliseconds.
         own = (path.relative_to(_TEMPLATES).as_posix() for path in _TEMPLATES.rglob("*.html"))
         for name in ["parts.html", "logo.svg", *own]:
@@ -66,3 +70,9 @@ def short_id(text: str) -> str:
     elif text == text.strip(" "):
         return shown
     return f"{shown} #{zlib.crc32(text.encode()) >> 8:06x}"
+
+
+def _with_short_ids(text: str, ids: Iterable[str]) -> str:
+    for each in sorted(ids, key=len, reverse=True):
+        text = text.replace(each, short_id(each)) if len(each) > _LONGEST_ID else text
+    return text

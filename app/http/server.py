@@ -33,7 +33,7 @@ _MOST_HEAD_BYTES = 2**17  # of the URL and headers: room for the longest id, per
 class ServedFeed(WatchedFeed):
     url: str
     erase: Callable[[Subjects], None]
-    """Takes users and items out of the alerts that are served. Any thread may call it."""
+    """Takes users and items out of the alerts and the list that are served. Any thread may call it."""
 
 
 @contextmanager
@@ -77,7 +77,7 @@ def serving(
         server = Server(config)
         thread = threading.Thread(target=server.run, args=([listener],), name="firstlight-http")
         served = ServedFeed(feed, lock, on_outcome)
-        served.erase = views.history.erase
+        served.erase = views.erase
         host, port = listener.getsockname()[:2]
         served.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         thread.start()

@@ -2,30 +2,29 @@
 
 import logging
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from pathlib import Path
 
-from ..config.settings import Settings
-from ..embedding.scorer import SECTIONS, embedded_settings
-from ..operators.engine.ticks import Mode, Tick
 from ..operators.units import from_rfc3339
 from ..output.console import Progress, no_progress
 from ..queries.answers import User
 from ..queries.views import Views
 from ..state.errors import FirstlightError
 from ..stream.storage.snapshot import Snapshot
-from .assembly import awards_of, build_engine
+from .restoring import restored
 
 _log = logging.getLogger(__name__)
 
 _PATIENCE_S = 12  # two checkpoints, at the usual pace
 
 
-def view_of(user: str, state: Path, awards: str | None, progress: Progress = no_progress) -> User:
+def view_of(user: str, state: Path, awards: str | None, catalog: str | None, progress: Progress = no_progress) -> User:
     """Scores are those of the last checkpoint. Alerts are those sent up to this moment."""
     user = user.encode(errors="replace").decode()  # arguments need not be UTF-8, though ids are
-    with _restored(_checkpoint_for(user, state), awards, progress) as views:
+    snapshot = _checkpoint_for(user, state)
+    sent, changes = snapshot.alerts(), {"awards": awards or _awards_at_hand(snapshot), "awards_topic": None}
+    with restored(snapshot, sent, changes, catalog, progress) as (engine, outcome):
+        views = Views(engine, sent)
+        views.record(outcome)
         if view := views.user(user, 0):
             return view
         similar = [repr(match["user"]) for match in views.search(user, 3)["users"]] if user else []
@@ -46,27 +45,9 @@ def _checkpoint_for(user: str, state: Path) -> Snapshot:
     return snapshot
 
 
-@contextmanager
-def _restored(snapshot: Snapshot, awards: str | None, progress: Progress) -> Iterator[Views]:
-    settings, sent, stored = _settings_of(snapshot, awards), snapshot.alerts(), snapshot.stored()
-    with closing(build_engine(settings, alerts=sent, models=snapshot.models(), live=True)) as engine:
-        with awards_of(settings) as poll, closing(stored.ticks(poll())) as ticks:
-            done = 0
-            for tick in ticks:
-                engine.advance(tick)
-                progress("Reading", done := done + len(tick.events or ()), stored.count)
-        views = Views(engine, sent)
-        views.record(engine.advance(Tick(None, stored.now_ns, Mode.REHEARSE, last=True)))
-        yield views
-
-
-def _settings_of(snapshot: Snapshot, awards: str | None) -> Settings:
-    known = {name for section in SECTIONS for name in section.__struct_fields__}
-    values = {name: value for name, value in snapshot.settings.items() if name in known}
-    from_topic, file = values.pop("awards_topic", None), values.pop("awards", None)
-    if awards is None and (from_topic or (file and not Path(file).exists())):
-        _log.warning(
-            "Perceptibility is left out, as the awards (%s) are not at hand; give --awards", from_topic or file
-        )
-        file = None
-    return embedded_settings(values | {"awards": awards or file})
+def _awards_at_hand(snapshot: Snapshot) -> str | None:
+    topic, file = snapshot.settings.get("awards_topic"), snapshot.settings.get("awards")
+    if topic or (file and not Path(file).exists()):
+        _log.warning("Perceptibility is left out, as the awards (%s) are not at hand; give --awards", topic or file)
+        return None
+    return file

@@ -11,7 +11,15 @@ Feature: TypeAlias = dict[str, Any] | None
 """What an optional feature has to say. None when it is off, or knows nothing of the subject."""
 
 
-class Alert(TypedDict):
+class Named(TypedDict):
+    """What the catalogue says of an item. `url` is only ever an http or https address."""
+
+    name: NotRequired[str]
+    category: NotRequired[str]
+    url: NotRequired[str]
+
+
+class Alert(Named):
     """A line of alerts.jsonl. Each kind adds its own scores."""
 
     id: str
@@ -30,6 +38,7 @@ class Alert(TypedDict):
     probability: NotRequired[float | None]
     threshold: NotRequired[float]
     growth_threshold: NotRequired[float]
+    good_at: NotRequired[list[str]]
     evidence: NotRequired[dict[str, Any]]
 
 
@@ -75,6 +84,7 @@ class Score(TypedDict):
     graded_links: NotRequired[int]
     outgrowth: NotRequired[float]
     basis: NotRequired[Basis | None]
+    good_at: NotRequired[list[str] | None]
     perceptibility: NotRequired[float | None]
     dfa: NotRequired[float | None]
     reputation: NotRequired[float | None]
@@ -105,7 +115,7 @@ class Judged(Score):
 class Ranking(Lines):
     """Best first, in the order asked for."""
 
-    users: list[Score]
+    users: list[Judged]
 
 
 class ScoreList(Lines):
@@ -115,7 +125,7 @@ class ScoreList(Lines):
     unknown: list[str]
 
 
-class Link(TypedDict):
+class Link(Named):
     """A link, with the item's degree now. `place` counts early adopters from 1, and is null for a later one."""
 
     item: str
@@ -124,7 +134,7 @@ class Link(TypedDict):
     timestamp: str
 
 
-class GradedLink(TypedDict):
+class GradedLink(Named):
     """`growth` counts the item's links after this one. `usual_growth` is that at about the same place and time."""
 
     item: str
@@ -155,6 +165,15 @@ class Evidence(TypedDict):
     growth: NotRequired[GrowthCase]
 
 
+class Strength(TypedDict):
+    """How a user's graded links did in one category. `good` is true when that is clearly better than their peers."""
+
+    category: str
+    graded_links: int
+    outgrowth: float
+    good: bool
+
+
 class User(Judged, Lines):
     """A user's scores, the evidence for them, their latest links and their alerts, both newest first."""
 
@@ -163,6 +182,7 @@ class User(Judged, Lines):
     features: dict[str, float | None]
     perceptive_account: Feature
     rising_record: Feature
+    strengths: list[Strength]
     lately_early: list[Link]
     latest_links: list[Link]
     alerts: list[Alert]
@@ -179,7 +199,7 @@ class Adopter(TypedDict):
     alerting: bool
 
 
-class Item(Lines):
+class Item(Named, Lines):
     """An item is popular when its degree is above the cutoff."""
 
     item: str
@@ -189,6 +209,45 @@ class Item(Lines):
     forecast: Feature
     award: Feature
     alerts: list[Alert]
+
+
+class Picker(TypedDict):
+    user: str
+    place: int
+    timestamp: str
+    outgrowth: float | None
+
+
+class Pick(TypedDict):
+    """A line of picking_now.jsonl."""
+
+    rank: int
+    item: str
+    name: str | None
+    category: str | None
+    url: str | None
+    degree: int
+    first_link: str
+    score: float
+    forecast: float | None
+    pickers: list[Picker]
+    reason: str
+
+
+class Picks(Lines):
+    """Best first. `total` counts all the rows of the category asked for, and the list looks back `lately_seconds`."""
+
+    total: int
+    lately_seconds: float
+    items: list[Pick]
+
+
+class Category(TypedDict):
+    """With its `items` on the picking-now list, and the alerting `users` who are good at it."""
+
+    category: str
+    items: int
+    users: int
 
 
 class Rising(TypedDict):
@@ -219,13 +278,13 @@ class UserMatch(TypedDict):
     links: int
 
 
-class ItemMatch(TypedDict):
+class ItemMatch(Named):
     item: str
     degree: int
 
 
 class Matches(TypedDict):
-    """Ids that hold the text in any case: an exact match, and then those with most links."""
+    """Those whose id or name holds the text: an exact match, and then those with most links."""
 
     users: list[UserMatch]
     items: list[ItemMatch]

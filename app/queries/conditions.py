@@ -72,11 +72,16 @@ def _on_growth(row: Row, lines: Row, sittings: int) -> Iterator[Condition]:
 
 
 def _refused(basis: Basis, refusal: Refusal) -> Condition:
-    if refusal.reason == "puppets":
-        says = "Most of those who followed them on their best items do little else, as a seller's puppets would."
-    else:
-        says = "Too many of their discoveries are on items that may be older than the log, where they only seem early."
-    return _condition(basis, refusal.reason, False, says)
+    count, of = f"{refusal.counted:,}", f"{refusal.of:,}"
+    says = {
+        "puppets": f"Of {of} who followed them on their best items, {count} do little else, as a seller's puppets"
+        " would. An alert allows half.",
+        "old_items": f"Of their {of} discoveries, {count} are on items that may be older than the log, where they only"
+        " seem early. The rest are too few for an alert.",
+        "category": f"They have {of} discoveries, but {count} would be usual in the categories that they keep to."
+        " That is too small a lead for an alert.",
+    }
+    return _condition(basis, refusal.reason, False, says[refusal.reason], refusal.counted)
 
 
 def _condition(

@@ -1,4 +1,4 @@
-"""Why a user is, or is not, alerting: in a phrase, and in sentences. None of them holds an id."""
+"""Why a user is, or is not, alerting: in a phrase, and in sentences. None of them holds an id or a category."""
 
 from typing import Any
 
@@ -13,6 +13,7 @@ _CATCHING_UP = "not judged yet"
 _TURNED_DOWN = {
     "puppets": "turned down, followers look like puppets",
     "old_items": "turned down, discoveries on old items",
+    "category": "turned down, usual for their categories",
 }
 _REASONS = {
     _HELD: "They pass, and their alert has yet to be announced.",

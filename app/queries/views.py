@@ -1,8 +1,9 @@
 """The view of a user, an item or the whole engine, as plain JSON values."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import asdict
+from functools import partial
 from typing import Any, cast
 
 from ..operators.branches.protocol import Branch
@@ -13,11 +14,14 @@ from ..operators.engine.graph import Engine
 from ..operators.engine.inspection import Inspector, Standing, UserLink
 from ..operators.engine.ticks import Outcome
 from ..operators.links.shard import Find
+from ..operators.picking.strengths import Records
 from ..operators.units import rfc3339
-from ..state.links.events import EARLIEST_NS
+from ..state.ids.texts import Texts
+from ..state.links.events import EARLIEST_NS, SECOND_NS, Subjects
 from .answers import (
     Adopter,
     Alert,
+    Category,
     Feature,
     Item,
     Kind,
@@ -25,6 +29,7 @@ from .answers import (
     Link,
     Matches,
     Perceptive,
+    Picks,
     Ranking,
     Rising,
     ScoreList,
@@ -32,13 +37,15 @@ from .answers import (
     User,
 )
 from .history import AlertHistory, decoded
+from .picking import PickingCache
 from .search import search
+from .user_links import UserLinks
 from .verdicts import judged
-from .walk import LinkWalk
+from .walk import AtRest, walked
 
 
 class Views:
-    """Give `record` every outcome. `at_rest` is entered to read the engine, and must keep ticks out meanwhile.
+    """Give `record` every outcome. `at_rest` is for an engine that another thread runs.
 
     Side branches work on threads of their own, so what they add may trail the rest of an answer.
     """
@@ -47,20 +54,28 @@ class Views:
         self,
         engine: Engine,
         sent: Iterable[ticks.Alert] = (),
-        at_rest: Callable[[], AbstractContextManager[object]] = nullcontext,
+        at_rest: AtRest | None = None,
         is_catching_up: Callable[[], bool] = lambda: False,
     ) -> None:
         self.is_catching_up = is_catching_up
-        self._engine, self._inspector, self._at_rest = engine, Inspector(engine), at_rest
+        self._engine, self._inspector, self._at_rest = engine, Inspector(engine), at_rest or nullcontext
         branches = {branch.name: branch for branch in engine.branches}
         self._perceptive, self._rising = branches.get("perceptive"), branches.get("rising")
         self._latest = Outcome(0, EARLIEST_NS, engine.totals, [])
+        self._picking = PickingCache(engine, self._at_rest, lambda: self._latest, may_trail=at_rest is not None)
+        self._named = engine.catalog.named
         self.history = AlertHistory(sent)
 
     def record(self, outcome: Outcome) -> None:
         self._latest = Outcome(outcome.tick, outcome.now_ns, outcome.totals, [])
         if outcome.alerts:
             self.history.add(outcome.alerts)
+        self._picking.drop_if_old()
+
+    def erase(self, subjects: Subjects) -> None:
+        """Call between ticks, once the engine has erased them."""
+        self._picking.drop()
+        self.history.erase(subjects)
 
     def status(self) -> Status:
         """As of the last finished tick, so it never waits."""
@@ -68,36 +83,55 @@ class Views:
         features = {"perceptive": _status_of(self._perceptive), "rising": _status_of(self._rising)}
         return cast(Status, {**self._lines(latest), **asdict(latest.totals), "p": latest.totals.p, **features})
 
-    def top_users(self, limit: int, order: Order = "surprisal", offset: int = 0) -> Ranking:
+    def picking_now(self, limit: int, offset: int = 0, category: str | None = None) -> Picks:
+        picking = self._picking.get()
+        table = picking.listed.of([category] if category else [])
+        rows = table[offset : offset + limit]
+        names = self._engine.catalog.shown(Texts.from_series(rows["item"])).drop("category")  # these need no tick
+        return {
+            **self._lines(picking.outcome),
+            "total": len(table),
+            "lately_seconds": picking.listed.lately_ns / SECOND_NS,
+            "items": cast(Any, rows.with_columns(names).to_dicts()),
+        }
+
+    def categories(self) -> list[Category]:
+        """Those with an item on the list or a user who is good at them, most items first."""
+        return self._picking.get().categories if self._engine.catalog else []
+
+    def top_users(
+        self, limit: int, order: Order = "surprisal", offset: int = 0, category: str | None = None
+    ) -> Ranking:
+        """With `category`, only the alerting users who are good at it."""
+        chosen = [user for user, own in self._picking.get().good_at.items() if category in own] if category else None
         with self._at_rest():
-            users = self._inspector.top_users(offset + limit, order)[offset:]
+            users = self._inspector.top_users(offset + limit, order, chosen)[offset:]
             latest, rows, standings = self._latest, self._inspector.scores(users), self._inspector.standings(users)
         judged = [self._judged(rows[user], standings[user], latest) for user in users]
-        return {**self._lines(latest), "users": self._with_perceptive_columns(judged)}
+        return {**self._lines(latest), "users": self._with_perceptive_columns(self._with_good_at(judged))}
 
     def scores(self, users: Sequence[str]) -> ScoreList:
         asked = list(dict.fromkeys(users))
         with self._at_rest():
             latest, rows = self._latest, self._inspector.scores(asked)
-        known = self._with_perceptive_columns([rows[user] for user in asked if user in rows])
+        known = self._with_perceptive_columns(self._with_good_at([rows[user] for user in asked if user in rows]))
         return {**self._lines(latest), "users": known, "unknown": [user for user in asked if user not in rows]}
 
     def user(self, user: str, links: int) -> User | None:
         """With up to `links` of their latest links."""
-        walk = LinkWalk(self._engine, user)
-        while True:
-            with self._at_rest():
-                if not walk.advance():
-                    continue
-                latest, row = self._latest, self._inspector.scores([user]).get(user)
-                if row is None:
-                    return None
-                finds = self._inspector.discoveries(user) if row["discoveries"] else []
-                standing, grades = self._inspector.standings([user])[user], self._engine.payoffs.grades
-                latest_links = self._inspector.latest_links(user, links) if links else []
-                alerts = self.history.about("user", user)
-                break
-        growth = {"growth": growth_case(walk.graded, grades)} if self._engine.scoring.grades_growth else {}
+        with walked(self._engine, self._at_rest, lambda: [user], partial(UserLinks.read, self._engine)) as walk:
+            latest, row = self._latest, self._inspector.scores([user]).get(user)
+            if row is None:
+                return None
+            finds = self._inspector.discoveries(user) if row["discoveries"] else []
+            standing, grades = self._inspector.standings([user])[user], self._engine.payoffs.grades
+            latest_links = self._inspector.latest_links(user, links) if links else []
+            alerts = self.history.about("user", user)
+        own = UserLinks.join(walk.parts)
+        strengths = Records(own.with_categories, grades).strengths().get(user, [])
+        if strengths and row["alerting"]:
+            row["good_at"] = [each["category"] for each in strengths if each["good"]]
+        growth = {"growth": growth_case(own.graded, grades)} if self._engine.scoring.grades_growth else {}
         perceptive = self._perceptive.describe_user(user) if self._perceptive else None
         shown = {
             **self._with_perceptive_columns([self._judged(row, standing, latest)])[0],
@@ -106,11 +140,12 @@ class Views:
             "evidence": evidence_of(row, finds, latest.totals, None) | growth,
             "perceptive_account": perceptive,
             "rising_record": self._rising.describe_user(user) if self._rising else None,
-            "lately_early": list(map(_link, walk.lately_early)),
+            "strengths": strengths,
+            "lately_early": list(map(_link, own.lately_early)),
             "latest_links": list(map(_link, latest_links)),
             "alerts": decoded(alerts),
         }
-        return cast(User, shown | {"features": perceptive.pop("features") if perceptive else {}})
+        return cast(User, self._named(shown | {"features": perceptive.pop("features") if perceptive else {}}))
 
     def item(self, item: str) -> Item | None:
         with self._at_rest():
@@ -118,7 +153,7 @@ class Views:
             if not early:
                 return None
             rows, alerts = self._inspector.scores([find.user for find in early]), self.history.about("item", item)
-        return {
+        shown: Item = {
             "item": item,
             "degree": early[0].degree,
             "popular": early[0].degree > latest.totals.cutoff,
@@ -128,25 +163,28 @@ class Views:
             "award": self._perceptive.describe_item(item) if self._perceptive else None,
             "alerts": decoded(alerts),
         }
+        return self._named(shown)
 
     def rising(self, limit: int) -> Rising:
         described = self._rising.describe(limit) if self._rising else {}
-        return {"enabled": bool(described), "items": described.get("items", [])}
+        return {"enabled": bool(described), "items": self._named(described.get("items", []))}
 
     def perceptive(self, limit: int) -> Perceptive:
         described = self._perceptive.describe(limit) if self._perceptive else {}
-        return {"enabled": bool(described), "users": described.get("users", []), "items": described.get("items", [])}
+        users, items = described.get("users", []), self._named(described.get("items", []))
+        return {"enabled": bool(described), "users": users, "items": items}
 
     def alerts(self, limit: int, kind: Kind | None = None, before: str | None = None) -> list[Alert]:
-        return decoded(self.history.latest(limit, kind, before))
+        return self._named(decoded(self.history.latest(limit, kind, before)))
 
     def search(self, text: str, limit: int, offset: int = 0) -> Matches:
         engine, end = self._engine, offset + limit
         users = search(text, [(shard.remapper.names, shard.counts.links) for shard in engine.user_shards], end)
-        items = search(text, [(shard.items, shard.adopters.degree) for shard in engine.item_shards], end)
+        shards = [(shard.items, shard.adopters.degree) for shard in engine.item_shards]
+        items = search(text, shards, end, engine.catalog.names())
         return {
             "users": [{"user": user, "links": links} for user, links in users[offset:]],
-            "items": [{"item": item, "degree": degree} for item, degree in items[offset:]],
+            "items": self._named([{"item": item, "degree": degree} for item, degree in items[offset:]]),
         }
 
     def _judged(self, row: dict[str, Any], standing: Standing, latest: Outcome) -> dict[str, Any]:
@@ -175,6 +213,12 @@ class Views:
         if self._engine.scoring.grades_growth:
             adopter["growth_evidence"] = row.get("growth_evidence", 0.0)
         return adopter
+
+    def _with_good_at(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        if not (self._engine.catalog and any(row["alerting"] for row in rows)):
+            return rows
+        good_at = self._picking.get().good_at
+        return [row | {"good_at": good_at.get(row["user"])} for row in rows] if good_at else rows
 
     def _with_perceptive_columns(self, rows: list[dict[str, Any]]) -> list[Any]:
         columns = self._perceptive.describe_users([row["user"] for row in rows]) if self._perceptive else {}

@@ -52,10 +52,13 @@ class Inspector:
         parts = [self._scores(shard, shard.known(wanted)) for shard in self._engine.user_shards]
         return {row["user"]: row for row in self._rows(Scores.join(parts))}
 
-    def top_users(self, limit: int, order: Order) -> list[str]:
-        """Leaves out users who have none of the evidence that the order goes by."""
+    def top_users(self, limit: int, order: Order, among: Sequence[str] | None = None) -> list[str]:
+        """Of everyone, it leaves out those who have none of the evidence that the order goes by."""
         engine, alerting = self._engine, self._engine.alerting.announced()
-        parts = [self._scores(shard, self._contenders(shard, limit, order)) for shard in engine.user_shards]
+        parts = []
+        for shard in engine.user_shards:
+            users = self._contenders(shard, limit, order) if among is None else shard.known(Texts.of(among))
+            parts.append(self._scores(shard, users))
         return [row["user"] for row in ranked(Scores.join(parts).rows(), order, limit, alerting, asdict(engine.totals))]
 
     def standings(self, users: Sequence[str]) -> dict[str, Standing]:

@@ -4,13 +4,17 @@ import numpy as np
 import polars as pl
 
 from ...state.ids.texts import Texts
+from ...state.native.arrays import Array
 from ..links.shard import ItemShard
 
 
 def early_links(shard: ItemShard, users: Texts, from_ns: int) -> pl.DataFrame:
+    return early_links_among(shard, shard.store.links_of(shard.known(users)[1]), from_ns)
+
+
+def early_links_among(shard: ItemShard, entries: Array, from_ns: int) -> pl.DataFrame:
     """Those that count as evidence. `first_ns` and `last_ns` are the times of the first and last on the item's list."""
     store, lists = shard.store, shard.adopters.lists
-    entries = store.links_of(shard.known(users)[1])
     if shard.early_links:
         entries = shard.early_links.among(entries, from_ns)
         places = lists.place[entries]

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import polars as pl
 
@@ -64,12 +64,6 @@ class Picked:
     lately_ns: int | None
     catalog: Catalog
     forecasts: Forecasts | None
-
-    @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
-        """Of different users, as of the last part."""
-        outgrowth = {user: value for part in parts for user, value in part.outgrowth.items()}
-        return replace(parts[-1], links=[table for part in parts for table in part.links], outgrowth=outgrowth)
 
     def ranked(self) -> PickingNow:
         if not (self.links and self.outgrowth):

@@ -112,7 +112,7 @@ def served(sent=(), whole=True, **values):
             httpx.Client(base_url=feed.url, trust_env=False, timeout=60) as rig.client,
             ThreadPoolExecutor() as pool,
         ):
-            rig.url, rig.erase = feed.url, feed.erase
+            rig.url, rig.erase, rig.engine = feed.url, feed.erase, engine
             rig.start(pool.submit(run_dataflow, engine, feed))
             try:
                 yield rig

@@ -167,12 +167,15 @@ def test_a_user_who_passes_and_is_turned_down_is_told_why(rig, capsys):
     seller = rig.get("/api/user", id="seller")
     assert seller["growth_evidence"] > seller["growth_threshold"]
     assert seller["verdict"] == "turned down, followers look like puppets"
-    assert "puppets" in seller["reason"]
+    assert seller["reason"].startswith("Of 100 who followed them on their best items, 100 do little else")
 
     log, middle_s = catalogue()
     later, detector = log.filter(pl.col("timestamp") >= middle_s), Detector()
     detector.add_table(later)
     assert detector.user("regular")["verdict"] == "turned down, discoveries on old items"
+    assert re.search(
+        r"Of their \d+ discoveries, \d+ are on items that may be older", detector.user("regular")["reason"]
+    )
     print_leaders(firstlight.replay(later, ticks=1), 3)
     assert re.search(
         r"^Nobody is alerting.* closest: .* regular [\d.() ]+ turned down, discoveries on old", said(capsys)

@@ -24,7 +24,7 @@ def description(busy):
 def test_no_request_is_a_server_error_or_strays_from_the_description(description, mode):
     # The stream never ends, so it has a test of its own.
     operations = [each.ok() for each in description.exclude(path="/api/alerts/stream").get_all_operations()]
-    assert len(operations) == 13
+    assert len(operations) == 15
 
     for operation in operations:
         if mode.is_negative and not (operation.query or operation.body):

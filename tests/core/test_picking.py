@@ -12,8 +12,8 @@ from click.testing import CliRunner
 import firstlight
 from firstlight.cli.main import cli
 from firstlight.operators.engine.graph import Engine
-from firstlight.operators.picking.now import gather, picking_now
-from firstlight.operators.picking.ranking import SCHEMA, Picked
+from firstlight.operators.picking.now import picking_now
+from firstlight.operators.picking.ranking import SCHEMA
 from firstlight.operators.settings import ScoringSettings
 from firstlight.operators.units import rfc3339
 from firstlight.state.links.events import SECOND_NS, Subjects
@@ -55,7 +55,7 @@ def test_the_list_is_the_twins():
         assert any(f" by {picker['user']}, as adopter {picker['place']}" in row["reason"] for picker in row["pickers"])
 
 
-def test_it_is_the_same_between_ticks_in_slices_and_at_the_end_on_any_shards():
+def test_it_is_the_same_between_ticks_and_at_the_end_on_any_shards():
     rows = simulated()[0].rows()
     tables = []
     for shards in 1, 3:
@@ -63,11 +63,7 @@ def test_it_is_the_same_between_ticks_in_slices_and_at_the_end_on_any_shards():
         tables.append(
             engine.advance(tick_of(rows[::-1] if shards > 1 else rows, last=True)).tables.extra["picking_now"]
         )
-        users = sorted(engine.alerting.current())
-        tables += [
-            picking_now(engine).table,
-            Picked.join([gather(engine, users[n::3]) for n in range(3)]).ranked().table,
-        ]
+        tables.append(picking_now(engine).table)
     assert len(tables[0]) > 100 and all(table.equals(tables[0]) for table in tables)
 
 

@@ -7,8 +7,9 @@ import click
 @click.argument("user")
 @click.option("--state", type=Path, metavar="DIR", required=True, envvar="FIRSTLIGHT_STATE", help="The state folder.")
 @click.option("--awards", metavar="FILE", help="The awards, if they are not where the last run found them.")
+@click.option("--catalog", metavar="FILE", help="The catalogue, if it is not where the last run found it.")
 @click.option("--json", "as_json", is_flag=True, help="Print the user as the API gives it.")
-def command(user: str, state: Path, awards: str | None, as_json: bool) -> None:
+def command(user: str, state: Path, awards: str | None, catalog: str | None, as_json: bool) -> None:
     """Say why a user is, or is not, alerting.
 
     Reads the last checkpoint of a state folder, with that run's settings. An engine may be running on it.
@@ -22,7 +23,7 @@ def command(user: str, state: Path, awards: str | None, as_json: bool) -> None:
 
     show_warnings()
     with showing_progress() as progress:
-        view = view_of(user, state, awards, progress)
+        view = view_of(user, state, awards, catalog, progress)
     if as_json:
         click.echo(orjson.dumps(view, option=orjson.OPT_INDENT_2))
     else:

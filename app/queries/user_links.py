@@ -1,0 +1,45 @@
+"""What the view of a user needs from all of their links."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ..operators.engine.graph import Engine
+from ..operators.links.shard import EarlyRecord, Find, ItemShard
+from ..operators.picking.early_links import early_links_among
+from ..state.native.arrays import Array
+
+LATELY_EARLY = 20
+
+
+class UserLinks(NamedTuple):
+    """Of one slice of them, or of several joined."""
+
+    graded: list[EarlyRecord]
+    with_categories: list[pl.DataFrame]
+    """Tables of `early_links`, if the run has categories."""
+    lately_early: list[Find]
+    """The newest of the early links to items that are not popular."""
+
+    @classmethod
+    def read(cls, engine: Engine, shard: ItemShard, entries: Array) -> "UserLinks":
+        pairs = shard.store.pairs
+        early = entries[shard.adopters.degree[pairs.item[entries]] <= engine.totals.cutoff]
+        early = early[shard.adopters.early_places(early) > 0]
+        lately_early = shard.early_among(early[np.argsort(pairs.time_ns[early])[-LATELY_EARLY:]])
+        if not shard.early_links:
+            return cls([], [], lately_early)
+        graded = shard.early_links.among(entries, engine.from_ns)
+        with_categories = [early_links_among(shard, graded, engine.from_ns)] if shard.facts and len(graded) else []
+        return cls([shard.early_record(graded)], with_categories, lately_early)
+
+    @classmethod
+    def join(cls, parts: Sequence["UserLinks"]) -> "UserLinks":
+        finds = (find for part in parts for find in part.lately_early)
+        return cls(
+            [record for part in parts for record in part.graded],
+            [table for part in parts for table in part.with_categories],
+            sorted(finds, key=lambda find: (-find.time_ns, find.item))[:LATELY_EARLY],
+        )
