@@ -63,7 +63,11 @@ class Texts:
         entries = pa.LargeStringArray.from_buffers(
             len(self.offsets) - 1, pa.py_buffer(self.offsets), pa.py_buffer(self.data)
         )
-        return entries if self.codes is None else pa.DictionaryArray.from_arrays(self.codes, entries)
+        if self.codes is None:
+            return entries
+        buffers = [None, pa.py_buffer(np.ascontiguousarray(self.codes))]  # given NumPy's array, pyarrow loads pandas
+        codes = pa.Array.from_buffers(pa.from_numpy_dtype(self.codes.dtype), len(self.codes), buffers)
+        return pa.DictionaryArray.from_arrays(codes, entries)
 
     def to_series(self) -> pl.Series:
         entries = as_series(Texts(self.offsets, self.data).to_arrow())
