@@ -85,7 +85,8 @@ def test_every_item_in_every_answer_is_named_and_fits_the_description(rig, shop)
     }
     for route in ("picks", "rising", "alerts", *queries):
         answer = description[f"/api/{route}"]["GET"].Case(query=queries.get(route)).call_and_validate(checks=CHECKS)
-        assert (found := list(objects_with_an_item(answer.json())))
+        found = list(objects_with_an_item(answer.json()))
+        assert found
         for each in found:
             entry = known[each["item"]]
             assert (each["name"], each["category"]) == (entry["name"], entry["category"])
