@@ -153,7 +153,7 @@ class Views:
             if not early:
                 return None
             rows, alerts = self._inspector.scores([find.user for find in early]), self.history.about("item", item)
-        shown: Item = {
+        shown = {
             "item": item,
             "degree": early[0].degree,
             "popular": early[0].degree > latest.totals.cutoff,
@@ -163,7 +163,7 @@ class Views:
             "award": self._perceptive.describe_item(item) if self._perceptive else None,
             "alerts": decoded(alerts),
         }
-        return self._named(shown)
+        return cast(Item, self._named(shown))
 
     def rising(self, limit: int) -> Rising:
         described = self._rising.describe(limit) if self._rising else {}
