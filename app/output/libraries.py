@@ -38,12 +38,18 @@ def id_types_of(source: Any, settings: ReadSettings) -> IdTypes:
 def with_id_types(table: pl.DataFrame, types: IdTypes) -> pl.DataFrame:
     """Ids that came as numbers are numbers again. Those that had no type are integers if all spell one."""
     for role in {"user", "item"}.intersection(table.columns):
-        ids, kind = table[role], types.get(role, pl.Int64())
-        if kind.is_numeric():
-            typed = ids.cast(kind, strict=False)
-            if typed.null_count() == ids.null_count() and (role in types or typed.cast(pl.String).equals(ids)):
-                table = table.with_columns(typed)
+        ids = table[role]
+        if role not in types:
+            table = table.with_columns(integers_if_plain(ids))
+        elif types[role].is_numeric() and (typed := ids.cast(types[role], strict=False)).count() == ids.count():
+            table = table.with_columns(typed)
     return table
+
+
+def integers_if_plain(text: pl.Series) -> pl.Series:
+    """Only if that changes no value's spelling."""
+    integers = text.cast(pl.Int64, strict=False)
+    return integers if integers.cast(pl.String).equals(text) else text
 
 
 def as_pandas(table: pl.DataFrame) -> Any:

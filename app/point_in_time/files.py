@@ -3,12 +3,15 @@
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
+from ..output.libraries import integers_if_plain
 from ..state.errors import FirstlightError
 from ..stream.formats.settings import ReadSettings
+from .frames import key_columns
 
 
 def read_frame(path: Path, settings: ReadSettings) -> pl.DataFrame:
@@ -16,9 +19,7 @@ def read_frame(path: Path, settings: ReadSettings) -> pl.DataFrame:
     kind = Path(path.name.lower().removesuffix(".gz").removesuffix(".zst")).suffix
     try:
         if kind in (".csv", ".tsv"):
-            separator, encoding = "," if kind == ".csv" else "\t", settings.encoding or "utf8"
-            text = pl.read_csv(path, separator=separator, encoding=encoding, infer_schema=False, glob=False)
-            return pl.DataFrame(map(_as_numbers, text))
+            return _read_delimited(path, "," if kind == ".csv" else "\t", settings)
         if kind in (".jsonl", ".ndjson"):
             return pl.read_ndjson(path, infer_schema_length=None)
         return pl.read_ipc(path) if kind in (".arrow", ".feather") else pl.read_parquet(path)
@@ -39,9 +40,9 @@ def replacing(out: Path, inputs: Iterable[str | Path | None]) -> Iterator[Path]:
         staged.replace(out)
 
 
-def _as_numbers(text: pl.Series) -> pl.Series:
-    """Only if that changes no value's spelling, so that an id such as 007 stays what it is."""
-    for kind in pl.Int64(), pl.Float64():
-        if (numbers := text.cast(kind, strict=False)).cast(pl.String).equals(text):
-            return numbers
-    return text
+def _read_delimited(path: Path, separator: str, settings: ReadSettings) -> pl.DataFrame:
+    """Ids and times keep their spelling, so that 007 stays what it is. Polars finds the types of the other columns."""
+    read = partial(pl.read_csv, path, separator=separator, encoding=settings.encoding or "utf8", glob=False)
+    keys = key_columns(read(n_rows=1, infer_schema=False), settings).values()
+    table = read(schema_overrides=dict.fromkeys(keys, pl.String), infer_schema_length=None)
+    return table.with_columns(integers_if_plain(table[name]) for name in keys)

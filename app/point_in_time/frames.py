@@ -15,7 +15,7 @@ from ..state.ids.texts import Texts
 from ..state.native.arrays import Array
 from ..stream.formats.batch import Batch, Faults, Role, series
 from ..stream.formats.ids import read_ids
-from ..stream.formats.mapping import Wanted
+from ..stream.formats.mapping import Mapping, Wanted
 from ..stream.formats.settings import ReadSettings
 from ..stream.formats.tables import read_table
 from ..stream.formats.times import TimeReader
@@ -23,19 +23,22 @@ from ..stream.formats.times import TimeReader
 _ID_ROLES: tuple[Role, ...] = ("user", "item")
 
 
-class Frame:
-    """Its columns are found by the names that the settings give the log's, or else by their usual names."""
+def key_columns(table: Any, settings: ReadSettings) -> Mapping:
+    """Those of the user, the item and the time, by the names that the log's are given or else by their usual names."""
+    given: dict[Role, str | None] = {"user": settings.user, "item": settings.item, "time": settings.time}
+    named, _ = read_table(table, Wanted(given, optional=given))
+    return read_table(table, Wanted({role: named.get(role) for role in given}, optional=given))[0]
 
+
+class Frame:
     def __init__(self, table: Any, settings: ReadSettings) -> None:
         self._table = _in_memory(table)
-        given: dict[Role, str | None] = {"user": settings.user, "item": settings.item, "time": settings.time}
-        named, _ = read_table(self._table, Wanted(given, optional=given))
-        mapping, batches = read_table(self._table, Wanted({role: named.get(role) for role in given}, optional=given))
+        mapping = key_columns(self._table, settings)
         self._ids: dict[Role, list[Texts]] = {role: [] for role in _ID_ROLES if role in mapping}
         if not self._ids:
             raise FirstlightError("the frame needs a column of users, of items or both; name them user and item")
         reader, times = TimeReader(settings, any_date=True), [np.empty(0, np.int64)]
-        for batch in batches:
+        for batch in read_table(self._table, Wanted(dict(mapping)))[1]:
             for role, parts in self._ids.items():
                 parts.append(read_ids(batch.columns[role], role, batch.faults))
             _refuse(batch, batch.faults, allowed=("no user", "no item"))

@@ -13,8 +13,9 @@ from ..jobs.assembly import build_engine
 from ..operators.engine.ticks import Mode, Tick
 from ..operators.settings import ScoringSettings
 from ..output.console import Progress
+from ..state.errors import FirstlightError
 from ..state.ids.tie_break import ties_by_hash
-from ..state.links.events import EARLIEST_NS, LATEST_NS, NO_EVENTS, Events, Numbered
+from ..state.links.events import ALL_TIME, EARLIEST_NS, LATEST_NS, NO_EVENTS, Events, Numbered
 from ..state.native.arrays import Array
 from ..state.point_in_time.layout import Counts, Rules
 from ..state.point_in_time.sweep import Sweep
@@ -53,6 +54,8 @@ class History:
             self._categorized = events.take(np.argsort(events.time_ns))
         self._admission.on_admitted = None
         self.events = Numbered.join(admitted).by_time()
+        if not self.events and self._scoring.range_ns != ALL_TIME:
+            raise FirstlightError("the log has no events within --since and --until")
 
     def features(self, rows: Numbered, roles: Collection[Role], progress: Progress) -> pl.DataFrame:
         """For rows in any order. Call it once."""

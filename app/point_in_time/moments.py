@@ -5,9 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..operators.settings import ScoringSettings
+from ..state.errors import FirstlightError
 from ..state.links.events import EARLIEST_NS
 from ..state.native.arrays import Array, distinct
 from .settings import FeatureSettings
+
+MOST_MOMENTS = 100_000
 
 _SMALL_LOG_SHARE, _LARGE_LOG_SHARE = 0.05, 0.2
 _LARGE_LOG = 1_000_000  # events
@@ -42,7 +45,12 @@ def choose_moments(times_ns: Array, asked_ns: Array, settings: FeatureSettings, 
     else:
         span_ns = min(filter(None, (scoring.window_ns, scoring.retain_ns)), default=None)
         due_ns = _as_the_log_grows(times_ns, settings.stale_share, span_ns)
-    return Moments.of(np.searchsorted(times_ns, due_ns), due_ns)
+    moments = Moments.of(np.searchsorted(times_ns, due_ns), due_ns)
+    if (count := len(moments.events)) > MOST_MOMENTS:
+        raise FirstlightError(
+            f"the engine would score {count:,} times, and the limit is {MOST_MOMENTS:,}; give a larger --staleness"
+        )
+    return moments
 
 
 def _as_the_log_grows(times_ns: Array, share: float | None, span_ns: int | None) -> Array:

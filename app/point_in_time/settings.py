@@ -23,7 +23,7 @@ class FeatureSettings(Struct, frozen=True, kw_only=True):
     ] = None
     per: Annotated[Literal["user", "item"], Meta(description="What a snapshot has a row for.")] = "user"
     staleness: Annotated[
-        str | int | None,
+        str | float | None,
         Meta(
             description="How far growth evidence and alert state may trail a row: a share of the events such as 1%,"
             " a duration such as 1d, or 0.",

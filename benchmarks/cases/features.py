@@ -21,10 +21,9 @@ def run(bench: Bench) -> Iterator[Figure]:
 
     replay, usual = bench.replay(log), features(rows)
     yield ratio(f"{rows:,} rows over a default replay", usual, replay, at_most=2.0)
-    few, many = features(1000), features(10 * rows)
-    added = [each.cpu_seconds - few.cpu_seconds for each in (usual, many)]
-    detail = f"{added[1]:.2f} s against {added[0]:.2f} s of CPU time beyond that of 1,000 rows; in all {many}"
-    yield Figure("What ten times the rows add", added[1] / added[0], at_most=10.0, detail=detail)
+    many = features(10 * rows)
+    added = (many.seconds - replay.seconds) / (usual.seconds - replay.seconds)
+    yield Figure("What ten times the rows add to a replay, over what they add", added, at_most=10.0, detail=str(many))
     yield ratio("With forecasts, over a replay with them", features(rows, "--rising"), bench.replay(log, "--rising"))
 
 

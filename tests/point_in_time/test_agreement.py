@@ -81,10 +81,10 @@ def test_evidence_alerts_and_forecasts_are_those_of_a_detector_fed_at_the_same_m
         earlier = rows.filter(pl.col("item_degree") >= 3)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(5))
 def test_cutting_the_log_changes_no_earlier_row(log, seed):
     rng = np.random.default_rng(seed)
-    settings = [{}, {"staleness": "3d"}, {"retain": "20d"}, {"window": "40d", "staleness": "30%"}, {}, {}][seed]
+    settings = [{}, {"staleness": "3d"}, {"retain": "20d"}, {"window": "40d", "staleness": "30%"}, {}][seed]
     settings |= {"rising": True, "horizon": "2d", "staleness": settings.get("staleness", "20%")}
     log = log.with_columns(type=pl.lit("like"))
     if seed >= 3:

@@ -83,7 +83,8 @@ def test_the_frame_may_use_the_logs_names_or_the_usual_ones():
         (ROWS.with_columns(item_degree=0), {}, "already has a column 'item_degree'"),
         ([1, 2], {}, "not list"),
         (ROWS, {"staleness": "5"}, "like 1%"),
-        (ROWS, {"staleness": 0.05}, "staleness"),
+        (ROWS, {"staleness": 0.05}, "like 1%"),
+        (ROWS, {"since": "2026-01-01"}, "no events within"),
         (ROWS, {"ticks": 5}, "no setting"),
         (None, {"every": "1ms"}, "the limit is"),
     ],
@@ -114,12 +115,13 @@ def test_snapshots_have_a_row_for_everyone_with_links_so_far():
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet", "arrow"])
 def test_the_command_writes_the_same_to_parquet(tmp_path, monkeypatch, suffix):
     monkeypatch.chdir(tmp_path)
-    rows = ROWS.with_columns(code=pl.lit("007"), weight=0.5)
-    LOG.write_csv("log.csv")
+    rows = ROWS.with_columns(item=pl.format("0{}", "item"), weight=0.5)
+    log = LOG.with_columns(item_id=pl.format("0{}", "item_id"))
+    log.write_csv("log.csv")
     getattr(rows, {"jsonl": "write_ndjson", "arrow": "write_ipc"}.get(suffix, f"write_{suffix}"))(f"rows.{suffix}")
     said = CliRunner().invoke(cli, ["features", "log.csv", "--at", f"rows.{suffix}", "--out", "new/out.parquet"])
     assert said.output == "5 rows written to new/out.parquet\n"
-    assert_frame_equal(pl.read_parquet("new/out.parquet"), firstlight.features(LOG, rows))
+    assert_frame_equal(pl.read_parquet("new/out.parquet"), firstlight.features(log, rows))
 
 
 @pytest.mark.parametrize(
