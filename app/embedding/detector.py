@@ -39,6 +39,7 @@ from ..stream.storage.tombstones import Tombstones
 from .erasures import Erasures, without_mentions
 from .intake import Reject, ValueReader, ValuesRead, as_json, column_from
 from .journal import Journal
+from .peeking import Peek, Peeker
 from .saving import EXTRAS, Extras, as_stored, check_replaceable, open_saved
 from .scorer import Scorer, embedded_settings
 
@@ -51,7 +52,7 @@ class Detector:
     Single events are gathered, and scored when `batch_size` are waiting or when one arrives `max_wait` seconds or
     more after the last scoring. With `max_wait=None` only the count matters, so the same calls give the same alerts.
 
-    Any question first scores what is waiting. Each alert is returned once, by the next `add...` or `flush`.
+    Any question but `peek` first scores what is waiting. Each alert is returned once, by the next `add...` or `flush`.
     Threads may share a detector.
     """
 
@@ -89,7 +90,7 @@ class Detector:
         sent = self._journal.alerts()
         more_awards = [read_awards(path, settings[ReadSettings]) for path in self._award_files]
         self._scorer = Scorer(settings, sent, models, self._journal.dropped, more_awards)
-        self._views = Views(self._scorer.engine, sent)
+        self._views, self._peeker = Views(self._scorer.engine, sent), Peeker(self._scorer.engine)
         self._erasures = Erasures(saved.tombstones if saved else None, progress.now_ns)
         self._folders: dict[Path, Manifest] = {}  # each as this detector last read or wrote it
         self._tuples: list[tuple[Any, Any, Any, Any]] = []
@@ -155,7 +156,7 @@ class Detector:
             while outcome.erasing:
                 outcome = self._advance()
             self._journal.erase(subjects)
-            self._views.history.erase(subjects)
+            self._views.erase(subjects)
             return self._hand_over()
 
     def event_types(self) -> dict[str, dict[str, Any]]:
@@ -207,7 +208,7 @@ class Detector:
         if order not in get_args(Order):
             raise FirstlightError(f"order must be one of {', '.join(get_args(Order))}")
         with self._settled():
-            return cast(list[Judged], self._views.top_users(limit, order)["users"]) if limit > 0 else []
+            return self._views.top_users(limit, order)["users"] if limit > 0 else []
 
     def scores(self, users: Iterable[Id]) -> dict[str, Score]:
         """By id as text, in the order given. Users who have no links are left out."""
@@ -220,6 +221,16 @@ class Detector:
         """Scores, evidence and alerts, and up to `links` of the latest links. None for a user who has no links."""
         with self._settled():
             return self._views.user(_as_text([user])[0], links)
+
+    def peek(self, user: Id) -> Peek | None:
+        """The user's scores as of the last scoring, so it is quick enough to call after every event.
+
+        It misses the events that are waiting, for at most `max_wait`. None for a user who had no links by then.
+        """
+        with self._lock:
+            if monotonic() >= self._due_at:
+                self._score_waiting()
+            return self._peeker.at(_as_text([user])[0])
 
     def item(self, item: Id) -> Item | None:
         """Degree, early adopters and forecast. None for an item that has no links."""
@@ -297,6 +308,7 @@ class Detector:
         outcome = self._scorer.advance(events, **orders)
         self._journal.add(events, outcome)
         self._views.record(outcome)
+        self._peeker = Peeker(self._scorer.engine)
         self._is_grading = outcome.grading
         self._alerts += cast(list[Alert], outcome.alerts)
         self._due_at = monotonic() + self._max_wait
@@ -313,4 +325,6 @@ def _subject_ids(ids: Id | Iterable[Id]) -> frozenset[str]:
 def _as_text(ids: Iterable[Id]) -> list[str]:
     """Spelled as they are in events, so that 42 and "42" are one. No user or item has the empty id."""
     values: list[object] = list(ids)
+    if all(type(each) is int or (type(each) is str and each.isprintable()) for each in values):
+        return list(map(str, values))  # the usual, without the cost of making a column
     return column_from(values, "user", Faults(len(values))).cast(pl.String).fill_null("").to_list()

@@ -53,7 +53,7 @@ def open_saved(path: Path, changes: dict[str, Any]) -> tuple[Snapshot, Settings]
 
 def as_stored(settings: Settings) -> dict[str, Any]:
     stored: dict[str, Any] = orjson.loads(orjson.dumps(engine_settings(settings) | settings.of(ReadSettings)))
-    return stored
+    return stored | {"awards": str(Path(stored["awards"]).absolute())} if stored.get("awards") else stored
 
 
 def check_replaceable(folder: StateFolder, as_last_seen: Manifest | None, overwrite: bool) -> None:

@@ -45,10 +45,16 @@ def run(bench: Bench) -> Iterator[Figure]:
             detector.add(*row)
             detector.user(row[0])
 
+    def peeking_each_time(detector: firstlight.Detector) -> None:
+        for row in rows[:100_000]:
+            detector.add(*row)
+            detector.peek(row[0])
+
     yield rate("Detector.add", one_at_a_time, at_least=TARGET)
     yield rate("Detector.add_record", as_records, at_least=TARGET)
     yield rate("Detector.add_table", lambda detector: detector.add_table(latest))
-    yield rate("Detector.add, asking for the user after each", asking_each_time, len(rows[:2000]))
+    yield rate("Detector.add, asking for the user after each", asking_each_time, len(rows[:2000]), at_least=20_000)
+    yield rate("Detector.add, peeking at the user after each", peeking_each_time, len(rows[:100_000]), at_least=20_000)
     yield Figure("Bytewax operator", count / _flow(records), "events/s", detail=f"{count:,} dictionaries")
 
 
