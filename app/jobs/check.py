@@ -20,6 +20,7 @@ from ..stream.formats.records import RecordDecoder
 from ..stream.formats.settings import ReadSettings, RecordSettings
 from ..stream.kafka.peek import peek
 from ..stream.kafka.settings import KafkaSettings
+from ..stream.live.backfill import history_settings
 from ..stream.live.settings import LiveSettings
 from .assembly import needs_ratings
 from .settings_fit import SettingsFit, review_types
@@ -32,9 +33,12 @@ def check(logs: tuple[str, ...], whole: bool, settings: Settings) -> None:
     print("The settings are valid.")
     if path := settings[PerceptiveSettings].awards:
         print(f"Awards in {plain(path)}: {len(read_awards(path, settings[ReadSettings]).item):,}.")
-    kafka = settings[KafkaSettings]
-    if logs := logs or settings[LiveSettings].backfill:
-        _check_log(logs, whole, settings, needs_ratings(settings))
+    kafka, live = settings[KafkaSettings], settings[LiveSettings]
+    reading = (
+        (settings[ReadSettings], set[str]()) if logs else history_settings(live.backfill_with, settings[ReadSettings])
+    )
+    if logs := logs or live.backfill:
+        _check_log(logs, whole, settings, *reading)
     if kafka.brokers or kafka.topic:
         _check_topic(settings, needs_ratings(settings))
     elif not logs:
@@ -67,7 +71,7 @@ class _Findings:
         print(f"\n{source} reads as: {plain(mapping)}.")
         if self.events:
             print_table(["user", "item", "time (UTC)", "rating"], self.first_events, range(3, 4))
-        others = f" Of other event types: {self.filtered:,}." if self.filtered else ""
+        others = f" Left out: {self.filtered:,}." if self.filtered else ""
         print(f"Events: {self.events:,}. Rejected: {self.reasons.total():,}.{others}")
         for reason, count in self.reasons.most_common():
             print(plain(f"  {count:,}, first at {self.first_places[reason]}: {reason}"))
@@ -75,10 +79,12 @@ class _Findings:
             print(plain(line))
 
 
-def _check_log(logs: tuple[str, ...], whole: bool, settings: Settings, ratings: bool) -> None:
-    fit = SettingsFit(settings)
-    log = Log(logs, settings[ReadSettings], ratings=ratings, keep_ratings=True, now_ns=time.time_ns())
-    findings, source = _Findings(TypeCounts(settings[ReadSettings])), "The log"
+def _check_log(
+    logs: tuple[str, ...], whole: bool, settings: Settings, reading: ReadSettings, borrowed: set[str]
+) -> None:
+    fit, ratings = SettingsFit(settings), needs_ratings(settings)
+    log = Log(logs, reading, ratings=ratings, keep_ratings=True, now_ns=time.time_ns(), borrowed=borrowed)
+    findings, source = _Findings(TypeCounts(reading)), "The log"
     for chunk in log:
         if findings.events >= _SHOWN_EVENTS and not whole:
             source = "The start of the log"
@@ -92,7 +98,8 @@ def _check_log(logs: tuple[str, ...], whole: bool, settings: Settings, ratings: 
     findings.show(source, log.mapping)
     if source == "The log":
         fit.report_unmatched(whole_log=True)
-        review_types(findings.types, settings[ReadSettings])
+        if not borrowed:
+            review_types(findings.types, reading)
 
 
 def _check_topic(settings: Settings, ratings: bool) -> None:

@@ -9,7 +9,7 @@ import polars as pl
 from ...state.errors import FirstlightError
 from ...state.ids.texts import Texts
 from ...state.links.events import EARLIEST_NS, Awards
-from .batch import Faults, Role
+from .batch import Faults, Mapping, Role
 from .item_tables import decode_item_values, read_item_table
 from .mapping import MissingColumnError, Wanted
 from .settings import ReadSettings
@@ -35,13 +35,13 @@ def decode_awards(values: list[bytes], settings: ReadSettings) -> tuple[Awards, 
 class _AwardColumns(Wanted):
     """Any column that looks dated counts: an award that lost its date would leak."""
 
-    def candidates(self, role: Role, names: Sequence[str]) -> list[str]:
+    def candidates(self, role: Role, names: Sequence[str], found: Mapping) -> list[str]:
         dated = [name for name in names if role == "time" and re.search("(?i)date|time|year|_at$", name)]
-        return super().candidates(role, names) or dated
+        return super().candidates(role, names, found) or dated
 
 
 def _columns(settings: ReadSettings) -> Wanted:
-    return _AwardColumns({"item": settings.item, "time": settings.time}, optional=["time"], borrowed=True)
+    return _AwardColumns({"item": settings.item, "time": settings.time}, optional=["time"], borrowed=["item", "time"])
 
 
 def _awards(table: pl.DataFrame) -> Awards:

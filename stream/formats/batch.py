@@ -1,8 +1,8 @@
 """What every format's reader hands on: the mapped columns of some records, still as they were written."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,9 @@ Role: TypeAlias = str
 LOOSE_TYPES: tuple[Role, ...] = ("type1", "type2", "type3", "type4")
 """Without --event-type, the fields that may hold an event's type. They may as well be unrelated, so none is required
 and nothing in them is a fault. With it there is one, `type`."""
+FIELD = "field "
+"""Starts the role of a field that is read for a query."""
+Mapping: TypeAlias = dict[Role, str]
 Column: TypeAlias = "pl.Series | pa.Array"
 
 
@@ -40,6 +43,11 @@ class Faults:
         for reason, code in list(part._reasons.items())[1:]:
             self.add(rows[part._codes == code], reason)
 
+    def take(self, rows: Array) -> "Faults":
+        taken = Faults(len(rows))
+        taken._reasons, taken._codes = dict(self._reasons), self._codes[rows]
+        return taken
+
     def __bool__(self) -> bool:
         return len(self._reasons) > 1
 
@@ -54,17 +62,33 @@ class Faults:
     def reasons(self, rows: Array) -> pl.Series:
         return pl.Series("reason", list(self._reasons)).gather(self._codes[rows])
 
+    def listed(self, rows: Array) -> list[tuple[int, str]]:
+        return list(zip(rows.tolist(), self.reasons(rows), strict=True)) if len(rows) else []
+
 
 @dataclass(frozen=True, slots=True)
 class Batch:
     columns: dict[Role, Column]
     faults: Faults
     first_line: int
-    """Counted from 1. Every line of a text file is a row, blank or not."""
+    """Counted from 1. Blank lines of a text file are rows too."""
     records: Callable[[Array], pl.Series]
     """The text of the given rows."""
     blank: Callable[[Array], Array] | None = None
     """Which of the given rows hold no record."""
+    lines: Array | None = None
+    """How far each row's line is from the first, unless each line is one row."""
+    filtered: int = 0
+    """Records that a query has left out."""
+
+    def lines_of(self, rows: Array) -> Array:
+        return self.first_line + (rows if self.lines is None else self.lines[rows])
+
+    def take(self, rows: Array, columns: dict[Role, Column], filtered: int) -> "Batch":
+        """The given rows, with other columns."""
+        blank = self.blank and (lambda some: self.blank(rows[some]))  # type: ignore[misc]
+        faults, lines = self.faults.take(rows), self.lines_of(rows)
+        return Batch(columns, faults, 0, lambda some: self.records(rows[some]), blank, lines, filtered)
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,11 +100,25 @@ class Unparsed:
     """Whether the library that parses it uses every core by itself."""
 
 
+class Source(NamedTuple):
+    """An open file."""
+
+    names: Sequence[Sequence[str]]
+    """Of its columns. JSON has several lists, each longer than the last."""
+    read: Callable[[Mapping], Iterator[Batch | Unparsed]]
+    """A role whose column it lacks is left out, or null."""
+    rows: int = 0
+
+
 def series(column: Column) -> pl.Series:
     if isinstance(column, pl.Series):
         return column
+    if pa.types.is_dictionary(column.type):  # this way, rows share the bytes of their entry
+        return series(column.dictionary).gather(as_series(column.indices))
     if column.type == pa.uuid():
         return pl.Series([None if value is None else str(value) for value in column.to_pylist()], dtype=pl.String)
+    if pa.types.is_timestamp(column.type):  # the values are in UTC, and Polars refuses a zone such as +05:30
+        column = column.view(pa.timestamp(column.type.unit))
     if pa.types.is_decimal256(column.type):  # which Polars lacks
         column = column.cast(pa.decimal128(38, 9))
     return as_series(column)

@@ -8,7 +8,7 @@ import polars as pl
 
 from ...state.errors import FirstlightError
 from ...state.native.arrays import Array
-from .batch import Faults, Role
+from .batch import Faults, Mapping, Role
 from .item_tables import decode_item_values, read_item_table
 from .mapping import MissingColumnError, Wanted, named_like
 from .records import open_registry
@@ -49,14 +49,16 @@ class CatalogDecoder:
 
 
 class _CatalogColumns(Wanted):
-    def candidates(self, role: Role, names: Sequence[str]) -> list[str]:
+    def candidates(self, role: Role, names: Sequence[str], found: Mapping) -> list[str]:
         if role in _NAMES:
             return next(filter(None, (named_like(pattern, names) for pattern in _NAMES[role])), [])[:1]
         # A column called `id` is likelier to hold the log's items than a title or an address is.
-        described = {name for each in _NAMES for name in self.candidates(each, names)}
+        described = {name for each in _NAMES for name in self.candidates(each, names, found)}
         others = [name for name in names if name not in described or name == self.given[role]]
-        return super().candidates(role, others) or named_like("id", names) or super().candidates(role, names)
+        return (
+            super().candidates(role, others, found) or named_like("id", names) or super().candidates(role, names, found)
+        )
 
 
 def _columns(settings: ReadSettings) -> Wanted:
-    return _CatalogColumns({"item": settings.item} | dict.fromkeys(_NAMES), optional=list(_NAMES), borrowed=True)
+    return _CatalogColumns({"item": settings.item} | dict.fromkeys(_NAMES), optional=list(_NAMES), borrowed=["item"])

@@ -30,7 +30,7 @@ class Chunk:
     rejects: pl.DataFrame | None
     """`source`, `line` (or row, from 1), `reason` and `record`, of the first rejects for each reason."""
     filtered: int
-    """Records left out for their event type."""
+    """Records left out for their event type, or by a query."""
     read_bytes: int
     """Stored bytes read for this chunk, out of the log's `total_bytes`."""
     encoded: EncodedBlock | None = None
@@ -74,7 +74,7 @@ class ChunkMaker(NamedTuple):
         rejects, left_out = rejects_of(source, batch, rejected)
         if 2 * len(events) < batch.faults.size:
             events = replace(events, user=_compact(events.user), item=_compact(events.item))
-        return Chunk(events, rejects, filtered, read_bytes, left_out=left_out, types=types.listed)
+        return Chunk(events, rejects, filtered + batch.filtered, read_bytes, left_out=left_out, types=types.listed)
 
     def out_of_turn(self, source: str, batch: Batch, known: Convention, read_bytes: int = 0) -> Chunk | None:
         """None, with the batch as it was, if reading its times must wait for the blocks before it."""

@@ -5,14 +5,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ...state.errors import FirstlightError
-from ...state.ids.texts import Texts
 from ...state.links.events import Events
 from ...state.native.arrays import Array
-from . import limits
 from .batch import LOOSE_TYPES, Column, Faults, Role, series
+from .changes import take_deletes
 from .event_types import Meaning, TypeCounts, TypedRows, read_types
-from .ids import as_text, read_ids
+from .ids import as_text, read_ids, texts_of
+from .mapping import UnclearError
 from .settings import ReadSettings
 from .times import TimeReader
 
@@ -34,6 +33,8 @@ def convert(
     types: TypeCounts | None = None,
 ) -> Converted:
     """With `ratings`, one that is not a number is a fault. Without, it is just no rating. Adds to `types`."""
+    columns = dict(columns)
+    deletes = take_deletes(columns, faults)
     typed = _read_types(columns, faults, settings, types)
     unwanted = removed = None
     if typed.meanings is not None:
@@ -44,7 +45,14 @@ def convert(
         if not (removed := typed.meanings == Meaning.REMOVAL).any():
             removed = None
     user, item = read_ids(columns["user"], "user", faults), read_ids(columns["item"], "item", faults)
-    time_ns = times.read(series(columns["time"]), now_ns, faults)
+    if deletes is None:
+        time_ns = times.read(series(columns["time"]), now_ns, faults)
+    else:
+        time_ns, removed = np.zeros(faults.size, np.int64), deletes[0] if removed is None else deletes[0] | removed
+        readings = (times, series(columns["time"]), ~deletes[0]), (TimeReader(ReadSettings()), deletes[1], deletes[0])
+        for reader, column, rows in readings:
+            time_ns[rows] = reader.read(column.filter(rows), now_ns, own := Faults(int(rows.sum())))
+            faults.include(np.flatnonzero(rows), own)
     if typed.unclear:
         typed.refuse_unclear(usable=~faults.mask())
     rating = None
@@ -53,8 +61,10 @@ def convert(
         column = column if removed is None else pl.select(pl.when(pl.Series(~removed)).then(column)).to_series()
         rating = _read_ratings(column, faults if ratings else None)
     elif ratings and (~faults.mask() if removed is None else ~faults.mask() & ~removed).any():
-        raise FirstlightError("found no rating; name it with --rating")
-    category = _read_categories(columns["category"]) if "category" in columns else None
+        raise UnclearError("found no rating; name it with --rating")
+    category = None
+    if "category" in columns:  # one that is unusable is no category, and no fault
+        category = texts_of(as_text(series(columns["category"]), "category", Faults(faults.size)))
     events = Events(user, item, time_ns, rating, removed, category)
     if not faults:
         return Converted(events, None, np.empty(0, np.int64), 0)
@@ -69,18 +79,12 @@ def convert(
 def _read_types(
     columns: dict[Role, Column], faults: Faults, settings: ReadSettings, counts: TypeCounts | None
 ) -> TypedRows:
-    if settings.event_type:
+    if "type" in columns:
         names = [as_text(series(columns["type"]), "type", faults)]
         faults.add(names[0].is_null().to_numpy(), "no event type")
     else:
         names = [as_text(series(columns[role]), role, Faults(faults.size)) for role in LOOSE_TYPES if role in columns]
     return read_types(names, settings, counts) if names else TypedRows(None, {})
-
-
-def _read_categories(column: Column) -> Texts:
-    """One that is unusable is no category, and no fault."""
-    text = as_text(series(column), "category", Faults(len(column))).str.strip_chars().fill_null("")
-    return Texts.from_series(text.set(text.str.len_bytes() > limits.ID_BYTES, ""))
 
 
 def _read_ratings(column: pl.Series, faults: Faults | None) -> Array:

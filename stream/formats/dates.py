@@ -95,6 +95,9 @@ def parse_dates(text: pl.Series, patterns: list[str], order: str | None = None) 
 
 
 def _parsed(text: pl.Series, pattern: str) -> Array:
+    if re.search("%[HI]", pattern) and "%M" not in pattern:  # Polars takes no hour without a minute
+        text, pattern = text + ":00", f"{pattern}:%M"
+
     def in_unit(unit: Literal["us", "ns"]) -> Array:
         return filled(text.str.to_datetime(pattern, time_unit=unit, strict=False, cache=False).to_physical(), UNREAD)
 

@@ -14,14 +14,14 @@ from ...state.native.arrays import Array
 class Decoded(NamedTuple):
     events: Events
     rows: Array
-    """Each event's index among the values."""
+    """Each event's index among the values. A query may make several of one."""
     rejects: list[tuple[int, str]]
     filtered: int
 
     def misfits(self, ratings: bool) -> Array:
         """The values that another reading might do better with: rejects, and with `ratings`, links that have none."""
         unrated = self.rows[np.isnan(self.events.ratings()) & ~self.events.removals()] if ratings else self.rows[:0]
-        return np.sort(np.append(unrated, np.array([row for row, _ in self.rejects], np.int64)))
+        return np.unique(np.append(unrated, np.array([row for row, _ in self.rejects], np.int64)))
 
     def improved_by(self, other: "Decoded", rows: Array) -> "Decoded":
         """`other` is another reading of the values at `rows`. It counts where it mends a reject or finds a rating."""
@@ -30,12 +30,13 @@ class Decoded(NamedTuple):
         theirs = rows[other.rows]
         was_rejected = ~np.isin(theirs, self.rows)
         better = np.flatnonzero(was_rejected | ~np.isnan(other.events.ratings()))
-        filtered = self.filtered + len(self.rejects) - len(rejects) - int(was_rejected.sum())
+        filtered = self.filtered + len(self.rejects) - len(rejects) - len(set(theirs[was_rejected]))
         if not len(better):
             return Decoded(self.events, self.rows, rejects, filtered)
-        # Of a value that both have read, `unique` keeps the first, which is the other's.
-        merged_rows, order = np.unique(np.append(theirs[better], self.rows), return_index=True)
-        return Decoded(_joined(other.events.take(better), self.events).take(order), merged_rows, rejects, filtered)
+        ours = np.flatnonzero(~np.isin(self.rows, theirs[better]))
+        order = np.argsort(merged_rows := np.append(theirs[better], self.rows[ours]), kind="stable")
+        events = _joined(other.events.take(better), self.events.take(ours))
+        return Decoded(events.take(order), merged_rows[order], rejects, filtered)
 
 
 def _joined(*parts: Events) -> Events:

@@ -4,90 +4,81 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 
-import numpy as np
 import polars as pl
 
-from ...state.errors import FirstlightError
-from ...state.native.arrays import Array
 from . import limits
-from .batch import LOOSE_TYPES, Batch, Column, Faults, Role, Unparsed
+from .batch import LOOSE_TYPES, Batch, Column, Faults, Mapping, Role, Source, Unparsed
 from .header import Layout, find_layout
-from .lines import Block, count_lines
-from .mapping import Mapping, Wanted
+from .lines import Block
+from .mapping import Wanted
 from .numbers import SPREADSHEET_ROUNDED
-from .quoting import Mended, mend_quotes
+from .quoting import Quoting, Records
 
 _UNIT_SEPARATOR = "\x1f"  # stands in for `::`, as Polars splits on one byte
 
 
-def read_delimited(
-    first: Block, rest: Iterator[Block], wanted: Wanted, given_names: list[str]
-) -> tuple[Mapping, Iterator[Unparsed]]:
+def open_delimited(first: Block, rest: Iterator[Block], wanted: Wanted, given_names: list[str]) -> Source:
     layout = find_layout(first.data, wanted, given_names)
     body = Block(first.data.split(b"\n", layout.header_lines)[-1], first.cut)
-    return layout.mapping, _batches(chain([body], rest), layout)
+    return Source([layout.names], partial(_batches, chain([body], rest), layout))
 
 
-def _batches(blocks: Iterator[Block], layout: Layout) -> Iterator[Unparsed]:
-    line, unfinished, broken = layout.header_lines + 1, b"", 0
+def _batches(blocks: Iterator[Block], layout: Layout, mapping: Mapping) -> Iterator[Unparsed]:
+    places = {role: layout.names.index(name) for role, name in mapping.items() if name in layout.names}
+    quoting = Quoting(layout.separator, len(layout.names), places.get("time"))
+    line, unfinished = layout.header_lines + 1, b""
     for block in chain(blocks, [None]):
         last = block is None or block.cut
-        block = block or Block(b"")
-        if unfinished:
-            block = Block(unfinished + block.data, block.cut)
-        if layout.separator != "::" and b'"' in block.data:
-            mended = mend_quotes(block, layout.separator, len(layout.names), last)
-        else:
-            mended = Mended(block.data, [], [], b"")
-        unfinished = mended.unfinished
-        if mended.data and not block.data.isspace():
-            yield Unparsed(partial(_batch, block, mended, layout, line), has_own_threads=True)
-        line += block.line_count - count_lines(unfinished)
-        if (broken := broken + len(mended.broken)) > max(limits.BROKEN_QUOTES, line // 10):
-            raise FirstlightError(f"over {limits.BROKEN_QUOTES:,} of its first {line - 1:,} lines have unclosed quotes")
+        block = Block(b"") if block is None else block
+        block = Block(unfinished + block.data, block.cut) if unfinished else block
+        # Unless a value starts with a quote, all quotes are text.
+        quoted = layout.separator != "::" and b'"' in block.data and block.holds(f'(?m)(^|[{layout.separator}]) *"')
+        records, unfinished = quoting.records(block, last) if quoted else (Records(block), b"")
+        if records.block.data and not records.block.data.isspace():
+            yield Unparsed(partial(_batch, records, quoting, quoted, places, line), has_own_threads=True)
+        line += records.block.line_count
 
 
-def _batch(block: Block, mended: Mended, layout: Layout, first_line: int) -> Batch:
-    places = {role: layout.names.index(name) for role, name in layout.mapping.items()}
-    beyond = len(layout.names)
-    undecodable = not _is_utf8(mended.data)
-    table = _parse(mended.data, layout, sorted({*places.values(), beyond}), undecodable)
-    faults = Faults(table.height)
+def _batch(records: Records, quoting: Quoting, quoted: bool, places: dict[Role, int], first_line: int) -> Batch:
+    block, lines, irregular = records
+    undecodable, used = not _is_utf8(block.data), sorted(set(places.values()))
+    table = _parse(block.replacing(irregular, b"\n"), quoting, quoted, used, undecodable)
+    faults, cells = Faults(table.height), table.to_dict()
     if block.cut:
         faults.add([table.height - 1], limits.TOO_LONG)
-    faults.add(mended.broken, "a quote is not closed")
-    if (extra := table[str(beyond)]).null_count() < table.height:
-        surplus = (extra.str.strip_chars().fill_null("") != "").to_numpy()
-        faults.add(surplus, f"more than {beyond} fields: is there a separator in a value without quotes?")
+    surplus = f"more than {quoting.width} fields: is there a separator in a value without quotes?"
+    if (extra := cells[f"c{quoting.width}"]).count():
+        faults.add((extra.str.strip_chars().fill_null("") != "").to_numpy(), surplus)
+    if len(irregular):
+        found = quoting.cells(block.records(irregular, None), used)
+        faults.add(irregular[found.to_series().is_null().to_numpy()], surplus)
+        for column in found:
+            cells[column.name].scatter(irregular, column)
+            is_open = column.str.contains('^ *"[^"]*$').fill_null(False).to_numpy()
+            faults.add(irregular[is_open][~block.matching('""|\\\\"', irregular[is_open])], limits.UNCLOSED)
 
     columns: dict[Role, Column] = {}
-    padded = b" " in mended.data or b"\r" in mended.data
-    has_exponents = b"+" in mended.data
+    padded = b" " in block.data or b"\r" in block.data
+    doubts = {
+        "\ufffd": undecodable and "is not UTF-8 text; give the file's --encoding, such as cp1252",
+        SPREADSHEET_ROUNDED: b"+" in block.data and "has lost digits, as when a spreadsheet saves a long number",
+    }
     for role, place in places.items():
-        column = table[str(place)]
-        if padded and role in ("user", "item", "type", *LOOSE_TYPES):
-            column = column.str.strip_chars(" \r")
-        if role in ("user", "item", "type"):
-            if undecodable:
-                damaged = column.str.contains("\ufffd", literal=True).fill_null(False).to_numpy()
-                faults.add(damaged, f"the {role} is not UTF-8 text; give the file's --encoding, such as cp1252")
-            if has_exponents:
-                rounded = column.str.contains(SPREADSHEET_ROUNDED).fill_null(False).to_numpy()
-                faults.add(rounded, f"the {role} has lost digits, as when a spreadsheet saves a long number")
-        columns[role] = column
-
-    def blank(rows: Array) -> Array:
-        empty: Array = block.blank(rows, f'{layout.separator}"') | np.isin(rows, mended.continued)
-        return empty
-
-    return Batch(columns, faults, first_line, block.records, blank)
+        column = cells[f"c{place}"]
+        columns[role] = column = column.str.strip_chars(" \r") if padded and role not in ("time", "rating") else column
+        for pattern, doubt in doubts.items():
+            if doubt and role not in ("time", "rating", "category", *LOOSE_TYPES):
+                faults.add(column.str.contains(pattern).fill_null(False).to_numpy(), f"the {role} {doubt}")
+    return Batch(
+        columns, faults, first_line, block.records, partial(block.blank, fillers=f'{quoting.separator}"'), lines
+    )
 
 
-def _parse(data: bytes, layout: Layout, places: list[int], undecodable: bool) -> pl.DataFrame:
-    """One row a line, with one column more than the layout has, to show lines that have too many."""
-    separator, quoted = layout.separator, b'"' in data
+def _parse(data: bytes, quoting: Quoting, quoted: bool, places: list[int], undecodable: bool) -> pl.DataFrame:
+    """One row a record, with one column more than the header has, to show records that have too many."""
+    separator = quoting.separator
     if separator == "::":
-        data, separator, quoted = data.replace(b"::", _UNIT_SEPARATOR.encode()), _UNIT_SEPARATOR, False
+        data, separator = data.replace(b"::", _UNIT_SEPARATOR.encode()), _UNIT_SEPARATOR
     # Polars would take a block that happens to start like zlib data for compressed, and drop a byte-order mark.
     padding = int(data[0] in b"x(\x1f\xef")
     lines = pl.scan_csv(
@@ -95,20 +86,18 @@ def _parse(data: bytes, layout: Layout, places: list[int], undecodable: bool) ->
         has_header=False,
         separator=separator,
         quote_char='"' if quoted else None,
-        schema={str(place): pl.String for place in range(len(layout.names) + 1)},
+        schema={f"c{place}": pl.String for place in range(quoting.width + 1)},
         missing_columns="insert",
         extra_columns="ignore",
         truncate_ragged_lines=True,
         raise_if_empty=False,
         encoding="utf8-lossy" if undecodable else "utf8",
     )
-    return lines.select(map(str, places)).collect().slice(padding)
+    return lines.select(f"c{place}" for place in (*places, quoting.width)).collect().slice(padding)
 
 
 def _is_utf8(data: bytes) -> bool:
-    if not data.isascii():
-        try:
-            pl.Series([data]).cast(pl.String)
-        except pl.exceptions.ComputeError:
-            return False
-    return True
+    try:
+        return data.isascii() or bool(pl.Series([data]).cast(pl.String).len())
+    except pl.exceptions.ComputeError:
+        return False

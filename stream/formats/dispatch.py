@@ -1,43 +1,44 @@
 """Tells a file's format from its first bytes, never from its name, and starts the right reader."""
 
 import io
-import mmap
 import re
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
 from ...state.errors import FirstlightError
 from . import limits
-from .batch import Batch, Unparsed
-from .delimited import read_delimited
-from .files import STANDARD_INPUT, OpenFile, open_file, size_of
-from .json_document import read_json_document
-from .json_lines import read_json_lines
-from .lines import as_utf8, read_blocks
-from .mapping import Mapping, Wanted
-from .nesting import is_too_deep
-from .objects import find_fields, sample_objects
+from .batch import Batch, Mapping, Role, Source, Unparsed
+from .delimited import open_delimited
+from .files import STANDARD_INPUT, folder_columns, size_of
+from .json_columns import JsonReader
+from .json_files import document_blocks, open_json
+from .lines import Block, as_utf8, read_blocks
+from .mapping import Wanted
+from .objects import sample_objects
+from .opening import Tap, open_file
 from .settings import ReadSettings
-from .sizes import check_arrow_messages
-from .tables import read_arrow, read_parquet
+from .tables import ARROW_MESSAGE, open_arrow
 
 _UNSUPPORTED = {
-    b"PK\x03\x04": "a zip archive or an Excel workbook; unpack it, or save it as CSV",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook; save it as CSV",
-    b"\xfd7zXZ": "compressed with xz; pipe it in with `xz -dc FILE | firstlight ... -`",
-    b"Obj\x01": "an Avro file; convert it to Parquet",
-    b"SQLite format": "a SQLite database; export the events as CSV",
+    rb"PK\x03\x04": "a zip archive or an Excel workbook; unpack it, or save it as CSV",
+    rb"\xd0\xcf\x11\xe0": "an Excel workbook; save it as CSV",
+    rb"(?s).{257}ustar[\0 ]": "a tar archive; unpack it, and give the folder",
+    rb"\x04\x22\x4d\x18": "compressed with LZ4; pipe it in with `lz4 -dc FILE | firstlight ... -`",
+    rb"Obj\x01": "an Avro file; convert it to Parquet",
+    rb"SQLite format": "a SQLite database; export the events as CSV",
 }
-_ARROW_MESSAGE = b"\xff\xff\xff\xff"
-_JSON_DOCUMENT = re.compile(rb'\s*(?:(\[\s*[{\]])|\{\s*\n\s*")')
-_JSON_LINE = re.compile(rb'(?:\A|\n)[ \t]*\{\s*"')
+_JSON_DOCUMENT = re.compile(rb'\s*(?:(\[\s*[{\]])|\{\s*\n\s*"|\{.*\} *\{")')
+_JSON_LINE = re.compile(rb'(?:\A|\n)[ \t]*\{\s*"|\A\s*(?:\{|\[\[)')
 
 
 class Part(NamedTuple):
@@ -55,27 +56,26 @@ class Part(NamedTuple):
 
 def read_file(name: str, wanted: Wanted, settings: ReadSettings) -> Iterator[Part]:
     """An empty file gives nothing."""
-    batches: Iterator[Batch | Unparsed]
+    folders = {} if name == STANDARD_INPUT else folder_columns(name)
+    wanted = replace(wanted, folders=list(folders))
     with open_file(name) as file, ExitStack() as stack:
-        rows = 0  # known only for formats that are not read from start to end
-        if file.head.startswith(b"PAR1"):
-            mapping, rows, batches = read_parquet(_seekable(file, stack), wanted)
-        elif file.head.startswith(b"ARROW1"):
-            content = _mapped(file, stack)
-            check_arrow_messages(content[file.head.find(_ARROW_MESSAGE) :])
-            reader = pa.ipc.open_file(_seekable(file, stack) if file.path else content)
-            mapping, batches = read_arrow(reader, wanted)
-            rows = reader.count_rows()
-        elif file.head.startswith(_ARROW_MESSAGE):
-            check_arrow_messages(content := _mapped(file, stack))
-            mapping, batches = read_arrow(pa.ipc.open_stream(file.stream if file.path else content), wanted)
+        if file.head.startswith((b"PAR1", b"ARROW1", ARROW_MESSAGE)):
+            source = _open_columns(name, file, stack)
+        elif (text := _open_text(file, wanted, settings)) is None:
+            return
         else:
-            mapping, batches = _read_text(file, wanted, settings)
-        for batch in batches:
-            if rows and isinstance(batch, Batch):
-                yield Part(mapping, batch, (size_of(name) or 0) * (batch.first_line - 1 + batch.faults.size) // rows)
-            else:
-                yield Part(mapping, batch, file.read_bytes)
+            source = text
+        mapping = wanted.find_in(*source.names)
+        folders = {column: value for column, value in folders.items() if column not in source.names[-1]}
+        constants = {role: folders[column] for role, column in mapping.items() if column in folders}
+        for batch in source.read(mapping):
+            read_bytes = (file.packed or file).position
+            if isinstance(batch, Batch):  # not read from start to end
+                read_bytes = (size_of(name) or 0) * (batch.first_line - 1 + batch.faults.size) // source.rows
+                batch = _with_constants(batch, constants)
+            elif constants:
+                batch = replace(batch, parse=partial(_with_constants, batch, constants))
+            yield Part(mapping, batch, read_bytes)
 
 
 def shown_name(name: str) -> str:
@@ -95,43 +95,45 @@ def naming(source: str) -> Iterator[None]:
         raise FirstlightError(f"cannot read {source}: {cause}") from None
 
 
-def _read_text(file: OpenFile, wanted: Wanted, settings: ReadSettings) -> tuple[Mapping, Iterator[Batch | Unparsed]]:
+def _with_constants(batch: Batch | Unparsed, values: dict[Role, str | None]) -> Batch:
+    batch = batch.parse() if isinstance(batch, Unparsed) else batch
+    for role, value in values.items():
+        batch.columns[role] = pl.repeat(value, batch.faults.size, dtype=pl.String, eager=True)
+    return batch
+
+
+def _open_columns(name: str, file: Tap, stack: ExitStack) -> Source:
+    if file.packed or size_of(name) is None:  # these formats are read in any order
+        copy = stack.enter_context(tempfile.NamedTemporaryFile())  # noqa: SIM115
+        shutil.copyfileobj(file, copy)
+        copy.flush()
+        name = copy.name
+    if file.head.startswith(b"PAR1"):
+        from .parquet import open_parquet  # slow to import
+
+        return open_parquet(stack.enter_context(pa.OSFile(name)))
+    return open_arrow(name, file.head, stack)
+
+
+def _open_text(file: Tap, wanted: Wanted, settings: ReadSettings) -> Source | None:
     for magic, what in _UNSUPPORTED.items():
-        if file.head.startswith(magic):
+        if re.match(magic, file.head):
             raise FirstlightError(f"this is {what}")
     text = as_utf8(file, settings.encoding)
-    stream = io.BufferedReader(text)
-    if document := _JSON_DOCUMENT.match(text.head):
-        return read_json_document(stream, document[1] is not None, wanted, settings)
-    blocks = read_blocks(stream)
+    stream, document = io.BufferedReader(text), _JSON_DOCUMENT.match(text.head)
+    blocks = document_blocks(stream, document[1] is not None) if document else read_blocks(stream)
     first = next(blocks, None)
     if first is None or first.data.isspace():
         if not all(block.data.isspace() for block in blocks):
             raise FirstlightError("it starts with too many blank lines")
-        return {}, iter(())
-    if first.cut and len(first.starts) == 2:
+        return None
+    if first.cut and len(first) == 1:
         raise FirstlightError(f"line 1: {limits.TOO_LONG}; a log has one record a line")
-    if _JSON_LINE.search(text.head) and (sample := sample_objects(list(first.each_line()), settings)):
-        mapping = find_fields(sample, wanted)
-        return mapping, read_json_lines(chain([first], blocks), mapping, sample, wanted.types)
-    if text.head.lstrip().startswith((b"{", b"[[", b"[{")):
-        problem = limits.TOO_DEEP if is_too_deep(first.data.partition(b"\n")[0]) else "no line is a whole JSON object"
-        raise FirstlightError(problem)
+    if (document or _JSON_LINE.search(text.head)) and (sample := sample_objects(first, settings)):
+        return open_json(chain([first], blocks), sample, wanted.types)
+    if document or text.head.lstrip().startswith((b"{", b"[[")):
+        ((_, reason),) = JsonReader(None).read(Block.of([first[0]]), {}).faults.listed(np.zeros(1, np.int64))
+        raise FirstlightError(f"no line is a whole JSON object; line 1: {reason or 'it is empty'}")
     if b"\0" in text.head[:8]:
         raise FirstlightError("this is not UTF-8 text; if it is text, give its --encoding, such as utf-16-le")
-    return read_delimited(first, blocks, wanted, settings.column_names)
-
-
-def _seekable(file: OpenFile, stack: ExitStack) -> Any:
-    if file.path:
-        return stack.enter_context(pa.OSFile(file.path))
-    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    shutil.copyfileobj(file.stream, copy)
-    return copy
-
-
-def _mapped(file: OpenFile, stack: ExitStack) -> pa.Buffer:
-    source = _seekable(file, stack)
-    if not file.path:
-        source.flush()
-    return pa.py_buffer(mmap.mmap(source.fileno(), 0, access=mmap.ACCESS_READ))
+    return open_delimited(first, blocks, wanted, settings.column_names)

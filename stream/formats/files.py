@@ -1,28 +1,31 @@
-"""Finds the files that the user means, and opens them whatever their compression."""
+"""The files that paths, folders and globs stand for, and the columns that folders' names hold."""
 
 import glob
-import io
+import logging
 import os
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
-from typing import IO, Any, cast
-
-import pyarrow as pa
+from urllib.parse import unquote
 
 from ...state.errors import FirstlightError
-from .sizes import refuse_expansion
 
 STANDARD_INPUT = "-"
 
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY": "bz2"}
-_LOG_SUFFIXES = {".csv", ".tsv", ".psv", ".dat", ".jsonl", ".ndjson", ".json", ".parquet", ".arrow", ".feather", ".ipc"}
-_OTHER_FILES = ("readme", "license", "licence")
+_log = logging.getLogger("firstlight")
+
+# With no extension or that of a log, and then perhaps a rotation's number or date, and a compression.
+_LOG_NAME = re.compile(
+    r"(?!readme|licen[cs]e)([^.]*|.*\.([ctp]sv|dat|txt|log|inter|jsonl?|ndjson|parquet|arrows?|feather|ipc))"
+    r"([-_.]\d[-_.:t\d]*)?|(?!readme|licen[cs]e).*\.(gz|bz2|xz|zstd?|lz4)([-_.]\d[-_.:t\d]*)?"
+)
+_HIDDEN = "hidden or bookkeeping"
 
 
 def find_files(paths: Sequence[str | os.PathLike[str]]) -> list[str]:
-    """In the order given, and by name within a folder or glob. No file comes twice."""
+    """In the order given, and by name within a folder or glob. No file comes twice, and those skipped are logged."""
     if not paths:
         raise FirstlightError("no log was given")
     return list(dict.fromkeys(file for path in paths for file in _expand(os.fspath(path))))
@@ -33,76 +36,54 @@ def size_of(file: str) -> int | None:
     return Path(file).stat().st_size if file != STANDARD_INPUT and Path(file).is_file() else None
 
 
+def folder_columns(file: str) -> dict[str, str | None]:
+    """The values that Hive partitioning puts in a path, as in `date=2024-03-15/part-0.parquet`."""
+    pairs = (map(unquote, folder.split("=", 1)) for folder in Path(file).absolute().parent.parts if "=" in folder)
+    return {name: None if value == "__HIVE_DEFAULT_PARTITION__" else value for name, value in pairs}
+
+
 def _expand(name: str) -> list[str]:
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises for an unknown user)
-    if name == STANDARD_INPUT:
-        return [name]
-    if name and path.is_dir():
-        if files := [
-            str(file) for file in sorted(path.rglob("*")) if _is_log(file.relative_to(path)) and file.is_file()
-        ]:
-            return files
-        raise FirstlightError(f"{name} has no log files in it")
-    if name and path.exists():
+    if name == STANDARD_INPUT or (name and path.exists() and not path.is_dir()):
         return [str(path)]
-    if matches := sorted(glob.glob(str(path), recursive=True) if name else ()):  # noqa: PTH207 (may be absolute)
-        return [file for match in matches if Path(match).exists() for file in _expand(match)]
-    raise FirstlightError(f"{name}: no such file or folder")
+    matches = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+    if not (name and (matches := sorted(filter(Path.exists, matches)))):
+        raise FirstlightError(f"{name}: no such file or folder")
+    files: dict[str, dict[str, None]] = defaultdict(dict)  # by why they are skipped
+    current_files = cache(_current_files)
+    for match in matches:
+        for file in sorted(filter(Path.is_file, match.rglob("*"))) if match.is_dir() else [match]:
+            current = next((each for each in map(current_files, file.resolve().parents) if each is not None), None)
+            if any(part.startswith((".", "_", "~$")) and "=" not in part for part in file.relative_to(match).parts):
+                files[_HIDDEN][str(file)] = None
+            elif current is not None and file.resolve() not in current:
+                files["not in the Delta table's current version"][str(file)] = None
+            else:
+                is_log = file == match or _LOG_NAME.fullmatch(file.name.lower())
+                files["" if is_log else "not named like logs"][str(file)] = None
+    found = list(files.pop("", ()))
+    for reason, skipped in files.items():
+        shown = list(skipped)[: 3 if reason == _HIDDEN else 100]
+        more = f" and {len(skipped) - len(shown):,} more" if len(shown) < len(skipped) else ""
+        _log.warning("Skipped files that are %s: %s%s", reason, ", ".join(map(repr, shown)), more)
+    if not found:
+        raise FirstlightError(f"{name} has no log files in it")
+    return found
 
 
-def _is_log(path: Path) -> bool:
-    """Leaves out what exports put beside their data: hidden files, `_SUCCESS`, checksums, a README."""
-    if any(part.startswith((".", "_", "~$")) for part in path.parts) or path.name.lower().startswith(_OTHER_FILES):
-        return False
-    suffixes = [suffix for suffix in map(str.lower, path.suffixes) if not suffix[1:].isdigit()]
-    return not suffixes or suffixes[-1] in {*_LOG_SUFFIXES, ".txt", ".log", ".gz", ".zst", ".zstd", ".bz2", ".arrows"}
-
-
-class Tap(io.RawIOBase):
-    """Counts the bytes read from a stream, and shows how it starts, even if it is a pipe."""
-
-    def __init__(self, stream: IO[bytes], packed: "Tap | None" = None) -> None:
-        """`packed` is what the stream decompresses, if it does."""
-        self._stream, self._packed = stream, packed
-        self.head = self._unread = stream.read(2**16)
-        self.position = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        if self._unread:
-            count = min(len(buffer), len(self._unread))
-            memoryview(buffer).cast("B")[:count], self._unread = self._unread[:count], self._unread[count:]
-        else:
-            count = cast(io.BufferedIOBase, self._stream).readinto(buffer)
-        self.position += count
-        if self._packed:
-            refuse_expansion(self.position, self._packed.position)
-        return count
-
-
-class OpenFile:
-    """`stream` gives the content, decompressed, and `head` is how it starts."""
-
-    def __init__(self, name: str, source: IO[bytes]) -> None:
-        self._stored = content = Tap(source)
-        compression = next((kind for magic, kind in _COMPRESSIONS.items() if content.head.startswith(magic)), None)
-        if compression:
-            content = Tap(pa.CompressedInputStream(io.BufferedReader(content), compression), packed=content)
-        self.head = content.head
-        self.stream = io.BufferedReader(content)
-        self.path = None if compression or size_of(name) is None else name
-        """Set if the content can be read in place, in any order."""
-
-    @property
-    def read_bytes(self) -> int:
-        return self._stored.position
-
-
-@contextmanager
-def open_file(name: str) -> Iterator[OpenFile]:
-    # Not sys.stdin.buffer: Python aborts at exit if another thread is still waiting on that.
-    piped = name == STANDARD_INPUT
-    with open(sys.stdin.fileno() if piped else name, "rb", closefd=not piped) as source:
-        yield OpenFile(name, source)
+def _current_files(folder: Path) -> set[Path] | None:
+    """If the folder is a table, in which other files hold rows that have been deleted or replaced."""
+    for kind, mark in (("an Iceberg", "metadata/*.metadata.json*"), ("a Hudi", ".hoodie")):
+        if any(folder.glob(mark)):
+            raise FirstlightError(f"{folder} is {kind} table, whose files hold deleted rows too; export it as Parquet")
+    if not (folder / "_delta_log").is_dir():
+        return None
+    try:
+        from deltalake import DeltaTable
+    except ImportError:
+        raise FirstlightError(f"{folder} is a Delta table, which needs an extra: pip install '.[delta]'") from None
+    try:
+        # As a dataset, it refuses the features that change what a file means, such as deletion vectors.
+        return {(folder / file).resolve() for file in DeltaTable(folder).to_pyarrow_dataset().files}
+    except Exception as error:
+        raise FirstlightError(f"cannot read the Delta table {folder}: {str(error).splitlines()[0]}") from None

@@ -1,40 +1,57 @@
 """Ids of any type, as exact text."""
 
 import uuid
+from contextlib import suppress
 from decimal import Decimal
 
+import msgspec
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
 from ...state.ids.texts import Texts
 from . import limits
-from .batch import LOOSE_TYPES, Column, Faults, Role, series
-from .numbers import BILLIONTHS, as_integers
+from .batch import FIELD, LOOSE_TYPES, Column, Faults, Role, series
+from .numbers import as_integers
 
 _TEXT_TYPES = (pa.string(), pa.large_string())
-_UNUSABLE = "the {} is neither text nor a number"
+_UNUSABLE = "the {} is neither text nor a number; --query can reach into a list or an object"
 _ROUNDED = "the {} is a float too large to be exact; store it as text or an integer"
+_TOO_LONG = "the {} is longer than {} bytes"
+_as_json = msgspec.json.Encoder(decimal_format="number", enc_hook=lambda array: getattr(array, "tolist", str)()).encode
 
 
 def read_ids(column: Column, role: Role, faults: Faults) -> Texts:
     """One id a row. Rows with no usable id are added to `faults`."""
     if isinstance(column, pl.Series) or not _is_ready(column):
-        text = as_text(series(column), role, faults)
-        ids = Texts.from_series(text.fill_null("") if text.null_count() else text)
+        ids = texts_of(as_text(series(column), role, faults))
     else:
         ids = Texts.from_arrow(column)
     lengths = np.diff(ids.offsets)
     if len(lengths) and not 0 < lengths.min() <= lengths.max() <= limits.ID_BYTES:
         lengths = lengths if ids.codes is None else lengths[ids.codes]
         faults.add(lengths == 0, f"no {role}")
-        faults.add(lengths > limits.ID_BYTES, f"the {role} is longer than {limits.ID_BYTES} bytes")
+        faults.add(lengths > limits.ID_BYTES, _TOO_LONG.format(role, limits.ID_BYTES))
     return ids
+
+
+def texts_of(text: pl.Series) -> Texts:
+    """A null is empty. Rows may share their bytes, so where spelling them out would take much room, they still do."""
+    text = text.fill_null("") if text.null_count() else text
+    if text.estimated_size() <= limits.BATCH_BYTES:
+        return Texts.from_series(text)
+    entries = Texts.from_series(distinct := text.unique())
+    return entries.take(text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).to_numpy())
 
 
 def as_text(column: pl.Series, role: Role, faults: Faults) -> pl.Series:
     """A number gives the same text whatever its type: 42, 42.0 and the decimal 42.00 are all `42`."""
-    kind = column.dtype
+    kind, most = column.dtype, limits.NUMBER_BYTES if role in ("time", "rating") else limits.ID_BYTES
+    if kind in (pl.String, pl.Binary) and not role.startswith(FIELD):
+        too_long = ((column.str.len_bytes() if kind == pl.String else column.bin.size()) > most).fill_null(False)
+        if too_long.any():
+            faults.add(too_long.to_numpy(), _TOO_LONG.format(role, most))
+            column = column.set(too_long, None)
     if kind == pl.String:
         return column
     if (whole := as_integers(column)) is not None:
@@ -57,30 +74,28 @@ def as_text(column: pl.Series, role: Role, faults: Faults) -> pl.Series:
 def column_of(values: list[object], role: Role, faults: Faults) -> pl.Series:
     """Python values as one column: integers if they all are, and otherwise text."""
     kinds = set(map(type, values)) - {type(None)}
-    if role in LOOSE_TYPES and not kinds <= {str}:
-        return pl.Series([str(value) if type(value) in (str, int) else None for value in values], dtype=pl.String)
     if kinds <= {str}:
-        return pl.Series(values, dtype=pl.String)
+        with suppress(UnicodeEncodeError):
+            return pl.Series(values, dtype=pl.String)
     if kinds == {int}:
         column = pl.Series(values, dtype=pl.Int64, strict=False)
         if not column.null_count() or column.null_count() == values.count(None):
             return column
-    if role == "rating" or (role == "time" and kinds <= {str, int, float, Decimal}):
-        # What is not a number stays text, for the readers of times and ratings to judge.
-        text = pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
-        numbers = text if str in kinds else text.cast(BILLIONTHS, strict=False)
-        return numbers if numbers.null_count() == text.null_count() else text
     texts: list[str | None] = []
+    own = Faults(len(values)) if role in (*LOOSE_TYPES, "rating", "category") else faults
     for row, value in enumerate(values):
         try:
-            texts.append(value if value is None or type(value) is str else _spelled(value, role))
+            texts.append(None if value is None else spelled(value, role))
         except ValueError as error:
-            texts.append(None)
-            faults.add([row], str(error))
+            texts.append(ascii(value) if role == "rating" else None)  # for the reader of ratings to judge
+            own.add([row], f"the {role} is not valid Unicode" if isinstance(error, UnicodeError) else str(error))
     return pl.Series(texts, dtype=pl.String)
 
 
-def _spelled(value: object, role: Role) -> str | None:
+def spelled(value: object, role: Role = FIELD) -> str | None:
+    """Raises `ValueError` if the role cannot have such a value. For a query, any value will do, as JSON."""
+    if isinstance(value, str):
+        return value.encode().decode()
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float):
@@ -92,16 +107,16 @@ def _spelled(value: object, role: Role) -> str | None:
     if isinstance(value, Decimal) and value.is_finite() and abs(value.adjusted()) < 100:
         whole, _, fraction = f"{value:f}".partition(".")
         return f"{whole}.{fraction}".rstrip("0").rstrip(".") if value else "0"
-    if isinstance(value, int | str | uuid.UUID) and not isinstance(value, bool):
+    if isinstance(value, int | uuid.UUID) and not isinstance(value, bool):
         return str(value)
     if isinstance(value, bytes):
-        try:
-            return value.decode()
-        except UnicodeDecodeError:
-            if len(value) == 16:
-                return str(uuid.UUID(bytes=value))
-    if role == "time" and hasattr(value, "isoformat"):
+        if (text := value.decode(errors="surrogateescape")).isprintable():
+            return text
+        return str(uuid.UUID(bytes=value)) if len(value) == 16 else value.hex()
+    if hasattr(value, "isoformat") and (role == "time" or role.startswith(FIELD)):
         return str(value.isoformat())
+    if role.startswith(FIELD):
+        return _as_json(value).decode()
     raise ValueError(_UNUSABLE.format(role))
 
 

@@ -1,7 +1,6 @@
 """Tables with a row for each item, as awards and catalogues are, from files, tables or Kafka values."""
 
 import os
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,12 +11,13 @@ from msgspec.structs import replace
 from ...state.errors import FirstlightError
 from ...state.links.events import LATEST_NS
 from ...state.native.arrays import Array
+from . import limits
 from .batch import Batch, Column, Faults, Role, series
 from .dispatch import Part, naming, read_file, shown_name
 from .files import find_files
-from .ids import as_text, read_ids
+from .ids import as_text, column_of, read_ids
 from .mapping import Wanted
-from .objects import FieldReader, find_fields, sample_objects, within_limits
+from .objects import decode_object, field_names, locate
 from .rejects import describe_reject, rejects_of
 from .settings import ReadSettings
 from .tables import read_table
@@ -46,29 +46,24 @@ def read_item_table(source: Any, wanted: Wanted, settings: ReadSettings) -> pl.D
 
 
 def decode_item_values(
-    values: list[Any], faults: Faults, wanted: Wanted, settings: ReadSettings
+    values: list[bytes], faults: Faults, wanted: Wanted, settings: ReadSettings
 ) -> tuple[pl.DataFrame, Array, list[tuple[int, str]]]:
     """The table, the index of the value behind each row, and that of each unusable value with the reason.
 
     Each value has a mapping of its own, since it may have any of the fields.
     """
-    rows_by_mapping: dict[tuple[tuple[Role, str], ...], list[int]] = defaultdict(list)
-    for row, value in enumerate(within_limits(values, faults)):
+    fields: dict[Role, list[Any]] = {role: [None] * len(values) for role in wanted.given}
+    for row, value in enumerate(values):
         try:
-            rows_by_mapping[tuple(find_fields(sample_objects([value]), wanted).items())].append(row)
+            record = decode_object(value) if len(value) <= limits.RECORD_BYTES else None
+            for role, path in wanted.find_in(*field_names([record or {}])).items():
+                fields[role][row] = locate(record, path)[1]
         except FirstlightError:
             faults.add([row], "not a JSON object with one item and at most one date")
-    parts = [_no_rows(wanted).with_columns(row=pl.Series(dtype=pl.Int64))]
-    for fields, rows in rows_by_mapping.items():
-        own = Faults(len(rows))
-        part = _usable_rows(
-            FieldReader(dict(fields)).columns([values[row] for row in rows], own), own, wanted, settings
-        )
-        parts.append(part.with_columns(row=np.array(rows)[~own.mask()]))
-        faults.include(np.array(rows), own)
-    table, rejected = pl.concat(parts).sort("row"), np.flatnonzero(faults.mask())
-    rejects = list(zip(rejected.tolist(), faults.reasons(rejected), strict=True))
-    return table.drop("row"), table["row"].to_numpy(), rejects
+    table = _usable_rows(
+        {role: column_of(each, role, faults) for role, each in fields.items()}, faults, wanted, settings
+    )
+    return table, np.flatnonzero(~faults.mask()), faults.listed(np.flatnonzero(faults.mask()))
 
 
 def _no_rows(wanted: Wanted) -> pl.DataFrame:

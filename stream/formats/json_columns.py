@@ -1,129 +1,174 @@
-"""Many JSON records as columns, with no Python object per value.
+"""Many JSON records as columns.
 
-Arrow's Rust reader works without the GIL, but only if every record is valid and each field keeps one type. So odd
-records are set aside for `FieldReader`, which also says what is wrong with them.
+Arrow's Rust reader makes no Python object and works without the GIL, but only if every record is valid and each field
+keeps one type. So odd records are set aside and decoded one at a time, which also shows what is wrong with them.
 """
 
-from collections.abc import Sequence
+import re
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import Any
 
-import msgspec
 import numpy as np
 import polars as pl
 import pyarrow as pa
 from arro3.io import read_json
 
 from ...state.native.arrays import Array
-from .batch import LOOSE_TYPES, Column, Faults, Role, series
-from .ids import as_text
-from .json_screening import read_screened
-from .lines import Block, as_ascii
-from .mapping import Mapping
+from . import limits
+from .batch import FIELD, Batch, Column, Faults, Mapping, Role, series
+from .ids import as_text, column_of
+from .lines import Block
+from .mapping import type_keys_pattern, with_type_fields
 from .numbers import as_integers
-from .objects import UNREADABLE, FieldReader, locate
+from .objects import decode_object, field_names, locate, sample_objects
+from .settings import ReadSettings
 from .tables import leaves
 
 # Whole numbers are read as floats: into an integer type, Arrow would cut off a fraction without a word.
 _TEXT, _WHOLE, _FRACTIONAL, _RATING = pa.large_string(), pa.float64(), pa.decimal128(38, 9), pa.float32()
-_FITTING = {
-    _TEXT: str,
-    _WHOLE: Annotated[int, msgspec.Meta(gt=-(2**53), lt=2**53)],
-    _FRACTIONAL: Annotated[float, msgspec.Meta(gt=-1e28, lt=1e28)],
-    _RATING: float,
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_SCALAR = rf"(?:{_STRING}|-?[0-9][0-9.eE+-]*|true|false|null|NaN|-?Infinity)"
+_MEMBER = rf"\s*{_STRING}\s*:\s*{_SCALAR}\s*"
+# A regular expression cannot pair brackets, so from the first nested value on it checks only the tokens.
+_NESTED = rf"\s*{_STRING}\s*:\s*[\[{{](?:{_SCALAR}|[\s\[\]{{}},:])*"
+_MAY_BE_OBJECT = rf"^\s*\{{(?:\s*|(?:{_MEMBER},)*(?:{_MEMBER}|{_NESTED}))\}}\s*$"
+_NOT_JSON = "not valid JSON"
+_NOT_OBJECTS = {
+    r"^\x00\x00": "not JSON; if the value is Avro or Protobuf, give --schema-registry",
+    r"^\x03[\x00\x05]": "the value has the header of AWS Glue's schema registry; only Confluent's format is read",
+    r"^\s*\{\s*u?'": f"{_NOT_JSON}: it has single quotes, as Python prints a dictionary",
+    rf"^\s*(?:\[|{_SCALAR}\s*$)": "not a JSON object",
+    "": _NOT_JSON,
 }
+_STRINGS = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?', re.DOTALL)
 
 
-class ColumnReader:
-    """Expects the types that the fields have in `sample`. May be used by several threads at once."""
+class JsonReader:
+    """Given `types`, it also reads any field that may hold an event type. Several threads may use it at once."""
 
-    def __init__(self, mapping: Mapping, sample: Sequence[dict[str, Any]]) -> None:
-        self.mapping, self.sample = mapping, sample
-        self._fields = FieldReader(mapping)
-        self.is_outdated = False
-        """Whether a block has been too unlike the sample to be read as columns."""
+    def __init__(self, types: ReadSettings | None) -> None:
+        self._types = types
+        self._type_fields = [types.event_field] if types and types.event_field else []
+        self._layout: _Layout | None = None
+
+    def read(self, block: Block, mapping: Mapping, first_line: int = 1, faults: Faults | None = None) -> Batch:
+        faults = Faults(len(block)) if faults is None else faults
+        _refuse_oversized(block, faults)
+        mapping = self._with_types(block, mapping, self._types) if self._types else mapping
+        odd = faults.mask() | _not_in_braces(block)
+        if (layout := self._layout) is None or layout.mapping != mapping:
+            layout = self._layout = _Layout(mapping, _sample(block, ~odd))
+        columns, odd = layout.read(block, odd)
+        if 4 * len(odd) > len(block):
+            self._layout = None
+        if len(odd):
+            _add_odd(columns, odd, block, mapping, faults)
+        for role in columns.keys() if any(role.startswith(FIELD) for role in mapping) else ():
+            columns[role] = as_text(series(columns[role]), role, faults)
+        return Batch(columns, faults, first_line, block.records, block.blank)
+
+    def _with_types(self, block: Block, mapping: Mapping, settings: ReadSettings) -> Mapping:
+        """A type may be on a few records only, such as the removals. A field once seen is read from then on."""
+        mapping = with_type_fields(mapping, self._type_fields, settings)
+        while not (settings.event_type or settings.event_field) and block.holds(pattern := type_keys_pattern(mapping)):
+            sample = _sample(block, block.matching(pattern))
+            if (wider := with_type_fields(mapping, field_names(sample)[-1], settings)) == mapping:
+                break
+            self._type_fields, mapping = (
+                self._type_fields + [wider[role] for role in wider if role not in mapping],
+                wider,
+            )
+        return mapping
+
+
+class _Layout:
+    """The types that the fields have in a sample."""
+
+    def __init__(self, mapping: Mapping, sample: list[dict[str, Any]]) -> None:
+        self.mapping = mapping
         tree: dict[str, Any] = {}
-        numeric_ids, wrong_starts, unplaced = [], [], []
+        wrong_starts, misread = [], []
         for role, path in mapping.items():
             found = [locate(record, path) for record in sample]
-            *outer, last = next((keys for keys, _ in found if keys), [path])
-            if "." in path and not any(keys for keys, _ in found):  # the dot may be a step or part of a key
-                unplaced.append(f'{pl.escape_regex(as_ascii(path.rpartition(".")[2].encode()).decode())}"')
+            *outer, last = steps = next((keys for keys, _ in found if keys), path.split("."))
             branch = tree
             for key in outer:
-                branch = branch.setdefault(key, {})
-            branch[last] = _type_of(role, [value for _, value in found])
-            key = f'"{pl.escape_regex(as_ascii(last.encode()).decode())}"[[:space:]]*:[[:space:]]*'
-            wrong_starts.append(key + ("[tf{\\[0-9-]" if branch[last] == _TEXT else '[tf{\\["]'))
-            if role not in ("time", "rating") and branch[last] != _TEXT:
-                numeric_ids.append(key + '"')
-        self._unplaced = "|".join(unplaced)
+                branch = branch.setdefault(key, {}) if isinstance(branch.get(key, {}), dict) else {}
+            kind = branch.setdefault(last, _type_of(role, [value for _, value in found]))
+            key = pl.escape_regex(last.encode().decode("ascii", "replace").replace("\ufffd", "?"))
+            wrong_starts.append(rf'"{key}"\s*:\s*' + ("[tfN{\\[0-9-]" if kind == _TEXT else '[tfN{\\["]'))
+            if role not in ("time", "rating") and kind != _TEXT:  # among numbers, Arrow would read "007" as 7
+                misread.append(rf'"{key}"\s*:\s*"')
+            if steps[1:] and not any(keys for keys, _ in found):  # the dot may yet be part of a key
+                misread.append(rf'\.{key}"\s*:|"{pl.escape_regex(steps[0])}\.[^"]*"\s*:')
         self._schema = pa.schema(_arrow_fields(tree))
-        self._check_fit = msgspec.json.Decoder(_struct(tree)).decode
-        self._wrong_start, self._id_as_text = "|".join(wrong_starts), "|".join(numeric_ids)
+        self._wrong_start, self._misread = "|".join(wrong_starts), "|".join(misread)
 
-    def __reduce__(self) -> tuple[type["ColumnReader"], tuple[Mapping, Sequence[dict[str, Any]]]]:
-        return ColumnReader, (self.mapping, self.sample)
-
-    def columns(self, block: Block, faults: Faults) -> dict[Role, Column]:
-        """One row for each line of the block."""
-        # Finding every odd record takes as long as reading them all, so the cheaper guesses come first.
-        guesses = [_not_in_braces, self._wrongly_typed, self._misfits]
-        if self._id_as_text and block.holds(self._id_as_text):
-            del guesses[0]  # among numbers, Arrow would read the text "007" as 7
-        always_odd = faults.mask() | _with_nul(block)
-        if self._unplaced:
-            always_odd |= block.matching(self._unplaced)
-        for find_odd in guesses:
-            odd = np.flatnonzero(find_odd(block) | always_odd)
-            if 4 * len(odd) >= faults.size:
+    def read(self, block: Block, odd: Array) -> tuple[dict[Role, Column], Array]:
+        """The columns, with nulls for the records known or found to be odd, and the rows of those."""
+        if self._misread and block.holds(self._misread):
+            odd |= block.matching(self._misread)
+        # Arrow's reader aborts the process if an error message of its own comes to hold a NUL.
+        if b"\0" in block.data or (b"\\" in block.data and b"\\u0000" in block.data):
+            odd |= block.matching(r"\x00|\\u0000")
+        # Finding the records that Arrow refuses takes as long as reading them all, so it waits until there are some.
+        for pattern in (None, self._wrong_start, _MAY_BE_OBJECT):
+            odd |= pattern is not None and block.matching(pattern) == (pattern != _MAY_BE_OBJECT)
+            if 2 * len(rows := np.flatnonzero(odd)) > len(block):
                 break
-            if columns := self._read(block.replacing(odd, b"{}\n"), faults.size):
-                return self._with_odd(columns, odd, block, faults) if len(odd) else columns
-        self.is_outdated = True
-        return read_screened(self._fields, block, faults)
+            if (columns := self._columns(block.replacing(rows, b"{}\n"), len(block))) is not None:
+                return columns, rows
+        return dict.fromkeys(self.mapping, pl.Series(dtype=pl.Null).clear(len(block))), np.arange(len(block))
 
-    def _wrongly_typed(self, block: Block) -> Array:
-        odd: Array = _not_in_braces(block) | block.matching(self._wrong_start)
-        return odd
-
-    def _misfits(self, block: Block) -> Array:
-        fits: list[bool] = []
-        lines, failures = block.each_line(), 0
-        while len(fits) < len(block.starts) - 1:
-            try:
-                fits.extend(map(bool, map(self._check_fit, lines)))
-            except UNREADABLE:
-                fits.append(False)
-                if (failures := failures + 1) > 1000 and 2 * failures > len(fits):
-                    return np.ones(len(block.starts) - 1, np.bool_)  # too many to be worth telling apart
-        return ~np.frombuffer(bytes(fits), np.bool_)
-
-    def _read(self, data: bytes, rows: int) -> dict[Role, Column] | None:
+    def _columns(self, data: bytes, rows: int) -> dict[Role, Column] | None:
         try:
             table = pa.RecordBatchReader.from_stream(read_json(data, self._schema, batch_size=2048)).read_all()
         except pa.ArrowException:
             return None
-        if table.num_rows != rows:
-            return None
-        found = dict(leaves(table.schema.names, [column.combine_chunks() for column in table.columns]))
-        columns: dict[Role, Column] = {}
-        for role, path in self.mapping.items():
-            if (column := as_integers(series(found[path])) if found[path].type == _WHOLE else found[path]) is None:
-                return None
-            columns[role] = column
-        return columns
+        found = leaves(table.combine_chunks())
+        columns = {role: found.get(path) for role, path in self.mapping.items()}
+        for role, column in columns.items():
+            columns[role] = as_integers(series(column)) if column is not None and column.type == _WHOLE else column
+        return columns if table.num_rows == rows and all(each is not None for each in columns.values()) else None
 
-    def _with_odd(self, columns: dict[Role, Column], odd: Array, block: Block, faults: Faults) -> dict[Role, Column]:
-        own = Faults(len(odd))
-        for role, values in read_screened(self._fields, Block.of(block.lines(odd)), own).items():
-            column, more = series(columns[role]), series(values)
-            if more.count():
-                if more.dtype != column.dtype:
-                    column, more = as_text(column, role, faults), as_text(more, role, own)
-                columns[role] = column.scatter(odd, more)
-        faults.include(odd, own)
-        return columns
+
+def _sample(block: Block, among: Array) -> list[dict[str, Any]]:
+    rows = np.flatnonzero(among)
+    return sample_objects(block.lines(rows[:: len(rows) // limits.SAMPLE_RECORDS + 1]))
+
+
+def _add_odd(columns: dict[Role, Column], odd: Array, block: Block, mapping: Mapping, faults: Faults) -> None:
+    odd = odd[~faults.mask()[odd]]
+    rows = odd[block.matching(_MAY_BE_OBJECT, odd)]  # in bulk, as each of the others would cost an exception
+    records = list(map(decode_object, block.lines(rows)))
+    unread = np.setdiff1d(odd, rows[[record is not None for record in records]], assume_unique=True)
+    for pattern, reason in _NOT_OBJECTS.items() if len(unread) else ():
+        faults.add(unread[block.matching(pattern, unread)], reason)
+    own = Faults(len(rows))
+    for role, path in mapping.items():
+        column, more = series(columns[role]), column_of([locate(record, path)[1] for record in records], role, own)
+        if more.count():
+            if not column.count():
+                column = more.clear(len(column))
+            elif more.dtype != column.dtype:
+                column, more = as_text(column, role, faults), as_text(more, role, own)
+            columns[role] = column.scatter(rows, more)
+    faults.include(rows, own)
+
+
+def _refuse_oversized(block: Block, faults: Faults) -> None:
+    """The decoders would each draw the limit on nesting in a different place."""
+    sizes = np.diff(block.starts)
+    faults.add([len(block) - 1] if block.cut else sizes > limits.RECORD_BYTES + 1, limits.TOO_LONG)
+    long = np.flatnonzero((sizes > 2 * limits.NESTING) & (sizes <= limits.RECORD_BYTES + 1))
+    for row, line in zip(long.tolist(), block.lines(long), strict=True):
+        if line.count(b"[") + line.count(b"{") > limits.NESTING:
+            marks = np.frombuffer(_STRINGS.sub(b"", line), np.uint8) | 32  # `[` differs from `{` by that one bit
+            if (
+                np.cumsum((marks == ord("{")).view(np.int8) - (marks == ord("}")), dtype=np.int32).max()
+                > limits.NESTING
+            ):
+                faults.add([row], limits.TOO_DEEP)
 
 
 def _not_in_braces(block: Block) -> Array:
@@ -133,17 +178,9 @@ def _not_in_braces(block: Block) -> Array:
     return odd
 
 
-def _with_nul(block: Block) -> Array | bool:
-    """Arrow's reader aborts the process if an error message of its own comes to hold a NUL."""
-    has_any = b"\0" in block.data or (b"\\" in block.data and b"\\u0000" in block.data)
-    return block.matching(r"\x00|\\u0000") if has_any else False
-
-
 def _type_of(role: Role, values: list[Any]) -> pa.DataType:
-    numbers = [value for value in values if type(value) in (int, float, Decimal)]
-    if len(numbers) < sum(type(value) is str for value in values) or (
-        role in (*LOOSE_TYPES, "category") and not numbers
-    ):
+    numbers = [value for value in values if type(value) in (int, Decimal)]
+    if len(numbers) < sum(type(value) is str for value in values) or (not numbers and role != "rating"):
         return _TEXT
     if role == "rating":
         return _RATING
@@ -152,9 +189,3 @@ def _type_of(role: Role, values: list[Any]) -> pa.DataType:
 
 def _arrow_fields(tree: dict[str, Any]) -> list[tuple[str, pa.DataType]]:
     return [(key, pa.struct(_arrow_fields(kind)) if isinstance(kind, dict) else kind) for key, kind in tree.items()]
-
-
-def _struct(tree: dict[str, Any]) -> Any:
-    kinds: list[Any] = [_struct(kind) if isinstance(kind, dict) else _FITTING[kind] for kind in tree.values()]
-    fields = [(f"f{number}", kind | None, None) for number, kind in enumerate(kinds)]
-    return msgspec.defstruct("Fitting", fields, rename={f"f{number}": key for number, key in enumerate(tree)}, gc=False)

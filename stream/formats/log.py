@@ -1,7 +1,8 @@
 """A log, from files or a table, as a stream of events."""
 
 import os
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from functools import partial
 from itertools import chain, count
 from typing import Any
@@ -12,12 +13,13 @@ from ...state.errors import FirstlightError
 from ...state.links.events import NO_EVENTS
 from ..runtime.settings import WorkerSettings
 from . import limits
-from .batch import Batch, Unparsed
+from .batch import Batch, Mapping, Unparsed
 from .chunks import Chunk, ChunkMaker, empty_block
 from .dispatch import Part, naming, read_file, shown_name
 from .files import find_files, size_of
-from .mapping import Mapping, Wanted, describe
+from .mapping import Wanted, describe
 from .parsing import parsed_ahead
+from .records import open_query
 from .rejects import describe_reject
 from .settings import ReadSettings
 from .tables import read_table
@@ -30,6 +32,7 @@ class Log:
     Iterate it once, on any one thread. A log that turns out to have no events raises at its end.
     With `ratings` it must have them; with only `keep_ratings` they are read if they are there.
     Given a `cluster` of several processes, their share of a text file comes as encoded blocks.
+    The settings named in `borrowed` are another source's, so the columns that they need may be absent.
     """
 
     def __init__(
@@ -41,10 +44,15 @@ class Log:
         now_ns: int,
         keep_ratings: bool = False,
         cluster: WorkerSettings | None = None,
+        borrowed: Collection[str] = (),
     ) -> None:
         self._settings, self._cluster = settings, cluster or WorkerSettings()
+        if settings.query:  # which runs in this process alone
+            self._cluster = WorkerSettings(workers=self._cluster.workers)
         self._maker = ChunkMaker(settings, ratings, now_ns)
-        self._wanted = Wanted.for_events(settings, ratings=ratings, keep_ratings=keep_ratings)
+        self._wanted = Wanted.for_events(settings, ratings=ratings, keep_ratings=keep_ratings, borrowed=borrowed)
+        self._query = open_query(settings, self._wanted)
+        self._fields = self._query.fields if self._query else self._wanted
         self._mappings: dict[str, None] = {}
         self.total_bytes: int | None = None
         paths = source if isinstance(source, list | tuple) else [source]
@@ -73,9 +81,11 @@ class Log:
         conventions: dict[str, Convention] = {}
         turns = count()
         for file in files:
-            name, reported, records, usable = shown_name(file), 0, 0, 0
+            name, reported, counts = shown_name(file), 0, Counter[str]()
             with naming(name):
-                for part in parsed_ahead(read_file(file, self._wanted, self._settings), self._cluster, turns):
+                for part in parsed_ahead(read_file(file, self._fields, self._settings), self._cluster, turns):
+                    if self._query:
+                        part = Part(*self._query.run(part.parse()), part.read_bytes)
                     known = conventions.setdefault(part.mapping["time"], Convention())
                     read_bytes, reported = part.read_bytes - reported, part.read_bytes
                     if self._cluster.processes > 1 and self._mappings and known.is_found:
@@ -83,9 +93,7 @@ class Log:
                     else:
                         chunk = self._in_turn(name, part, known, read_bytes)
                     if isinstance(part.batch, Batch) and not chunk.encoded:
-                        records, usable = records + part.batch.faults.size, usable + len(chunk.events) + chunk.filtered
-                    if records - usable > max(limits.UNUSABLE_RECORDS, 99 * usable):
-                        raise FirstlightError(f"only {usable:,} of {records:,} records so far are usable; see `check`")
+                        _refuse_junk(counts, part.batch, chunk)
                     yield chunk
 
     def _in_turn(self, name: str, part: Part, known: Convention, read_bytes: int = 0) -> Chunk:
@@ -105,9 +113,9 @@ class Log:
     def _from_table(self, table: Any) -> Iterator[Chunk]:
         times = TimeReader(self._settings)
         with naming(self._name):
-            mapping, batches = read_table(table, self._wanted)
+            mapping, batches = read_table(table, self._fields)
             for batch in batches:
-                yield self._chunk("table", mapping, batch, times, 0)
+                yield self._chunk("table", *(self._query.run(batch) if self._query else (mapping, batch)), times, 0)
 
     def _chunk(self, name: str, mapping: Mapping, batch: Batch, times: TimeReader, read_bytes: int) -> Chunk:
         chunk = self._maker.chunk(name, batch, times, read_bytes)
@@ -132,6 +140,20 @@ class Log:
                 typical = chunk.rejects.filter(pl.col("reason").is_in(commonest)).row(0, named=True)
         kind = f" of type {' or '.join(self._settings.event_types)}" if filtered and self._settings.event_type else ""
         if typical is None:
-            kind = kind or (" of a type that makes links" if filtered else "")
+            kind = kind or (
+                (" that --query keeps" if self._query else " of a type that makes links") if filtered else ""
+            )
             raise FirstlightError(f"{self._name} has no events{kind}")
         raise FirstlightError(f"{self._name} has no usable events{kind}; {describe_reject(typical)}")
+
+
+def _refuse_junk(counts: Counter[str], batch: Batch, chunk: Chunk) -> None:
+    """Adds a chunk to the `counts` of its file, which must not turn out to hold little but junk."""
+    unclosed = 0 if chunk.rejects is None else int((chunk.rejects["reason"] == limits.UNCLOSED).sum())
+    counts.update(chunk.left_out, records=batch.faults.size, usable=len(chunk.events) + chunk.filtered)
+    counts[limits.UNCLOSED] += unclosed
+    records, usable = counts["records"], counts["usable"]
+    if records - usable > max(limits.UNUSABLE_RECORDS, 99 * usable):
+        raise FirstlightError(f"only {usable:,} of {records:,} records so far are usable; see `check`")
+    if counts[limits.UNCLOSED] > max(limits.BROKEN_QUOTES, records // 10):
+        raise FirstlightError(f"over {limits.BROKEN_QUOTES:,} of its first {records:,} lines have unclosed quotes")

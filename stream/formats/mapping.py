@@ -4,13 +4,11 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TypeAlias
 
 from ...state.errors import FirstlightError
-from .batch import LOOSE_TYPES, Role
+from .batch import LOOSE_TYPES, Mapping, Role
+from .changes import CHANGE, row_fields, with_changes
 from .settings import ReadSettings
-
-Mapping: TypeAlias = dict[Role, str]
 
 _TYPE_NAMES = [
     *(
@@ -31,7 +29,7 @@ _USUAL_NAMES: dict[Role, re.Pattern[str]] = {
     ),
     "time": re.compile(
         "(unix|epoch|createdutc|(unix|epoch)?(event|created?|creation|occurred|invoice|order|purchased?|transaction"
-        "|review|rating|rated|visit|click|posted)?(timestamp|tstamp|ts|time|datetime|date|at|on)(?<!^at)(?<!^on))"
+        "|review|rating|rated|visit|click|posted|liked|starred|followed)?(timestamp|tstamp|ts|time|datetime|date|at|on)(?<!^at)(?<!^on))"
         "(utc|s|sec|seconds|ms|millis|us|micros|ns)?|created|when"
     ),
     "rating": re.compile("(user|star|book|movie|review)?ratings?|stars|overall"),
@@ -42,14 +40,12 @@ _FALLBACK_NAMES: dict[Role, re.Pattern[str]] = {
     "item": re.compile("(item|product|movie)(name|title)|parentasin|url"),
     "rating": re.compile("score"),
 }
-_FLAGS: dict[Role, str] = {
-    "user": "--user",
-    "item": "--item",
-    "time": "--time",
-    "rating": "--rating",
-    "category": "--category",
-    "type": "--event-field",
-}
+_CONNECT = (
+    "the records are in Kafka Connect's envelope, with text as the payload; write them with StringConverter, "
+    "or reach into it with --query"
+)
+_OWNER = re.compile(f"{_USUAL_NAMES['user'].pattern}|{_USUAL_NAMES['item'].pattern}")
+_BARE_ID = re.compile(f"{_ID}|uid|name|login|ur[il]")
 
 
 class UnclearError(FirstlightError):
@@ -68,11 +64,15 @@ class Wanted:
     optional: Collection[Role] = ()
     types: ReadSettings | None = None
     """Given, any fields that may hold event types are found too."""
-    borrowed: bool = False
-    """Whether the given names are another source's, so that the usual ones will do where they are absent."""
+    borrowed: Collection[Role] = ()
+    """The roles whose given names are another source's, so that the usual ones will do where those are absent."""
+    folders: Sequence[str] = ()
+    """Columns that the file's path adds. Its own come first."""
 
     @classmethod
-    def for_events(cls, settings: ReadSettings, *, ratings: bool, keep_ratings: bool) -> "Wanted":
+    def for_events(
+        cls, settings: ReadSettings, *, ratings: bool, keep_ratings: bool, borrowed: Collection[str] = ()
+    ) -> "Wanted":
         given: dict[Role, str | None] = {"user": settings.user, "item": settings.item, "time": settings.time}
         if ratings or keep_ratings:
             given["rating"] = settings.rating
@@ -81,11 +81,12 @@ class Wanted:
         if settings.event_type:
             given["type"] = settings.event_field
         optional: list[Role] = [] if ratings or settings.rating else ["rating"]
-        return cls(given, optional, settings)
+        roles = [*borrowed, *["type"] * ({"event_type", "event_field"} <= {*borrowed})]
+        return cls(given, [*optional, *{"type", "category"}.intersection(roles)], settings, roles)
 
     def count_in(self, names: Sequence[str]) -> int:
         """How many of the roles these names could fill."""
-        return sum(bool(self.candidates(role, names)) for role in self.given)
+        return sum(bool(self.candidates(role, names, {})) for role in self.given)
 
     def find_in(self, *choices: Sequence[str]) -> Mapping:
         """Each role is looked for in the first list of names that has any candidate for it."""
@@ -94,32 +95,75 @@ class Wanted:
         # A file of removals needs no ratings, so one that has types is refused only when it shows a link.
         is_typed = self.types is not None and bool("type" in self.given or with_type_fields({}, names, self.types))
         for role, given in self.given.items():
-            found = next(filter(None, (self.candidates(role, each) for each in choices)), [])
+            found = next(filter(None, (self.candidates(role, each, mapping) for each in choices)), [])
+            flag = "--event-field" if role == "type" else f"--{role}"
             if len(found) == 1:
                 mapping[role] = found[0]
             elif len(found) > 1 and not (role == "rating" and role in self.optional):
                 if len(set(found)) == 1:
                     raise FirstlightError(f"{len(found)} columns are named {found[0]!r}; rename all but one")
-                either = " or ".join(map(repr, found))
-                raise FirstlightError(f"the {role} could be {either}; choose with {_FLAGS[role]}")
+                joining = ", or join a date and a time of day with --query" if role == "time" else ""
+                raise FirstlightError(
+                    f"the {role} could be {' or '.join(map(repr, found))}; choose with {flag}{joining}"
+                )
             elif role not in self.optional and not (role == "rating" and is_typed and not given):
-                if given:
-                    raise MissingColumnError(f"{_FLAGS[role]}: there is no {given!r} among {_listed(names)}")
-                raise MissingColumnError(f"found no {role} among {_listed(names)}; name it with {_FLAGS[role]}")
+                if {"schema.type", "payload"} <= {*names}:
+                    raise MissingColumnError(_CONNECT)
+                listed = _listed([*names, *self.folders])
+                lack = (
+                    f"{flag}: there is no {given!r} among {listed}; name another"
+                    if given
+                    else f"found no {role} among {listed}; name it with {flag}"
+                )
+                raise MissingColumnError(f"{lack}, or make it with --query")
         if "user" in mapping and mapping["user"] == mapping.get("item"):
             raise FirstlightError(f"{mapping['user']!r} cannot be both the user and the item")
-        return mapping if self.types is None else with_type_fields(mapping, names, self.types)
+        if self.types is None:
+            return mapping
+        if "__deleted" in names and not (self.types.event_field or self.types.query):
+            raise FirstlightError("`__deleted` marks deleted rows; give --event-field __deleted --remove-type true")
+        return with_changes(with_type_fields(mapping, [*names, *self.folders], self.types))
 
-    def candidates(self, role: Role, names: Sequence[str]) -> list[str]:
+    def candidates(self, role: Role, names: Sequence[str], found: Mapping) -> list[str]:
+        """`found` are the names of the roles before this one."""
+        rows = row_fields(names)
         if given := self.given[role]:
-            alike = [name for name in names if name.strip().casefold() == given.strip().casefold()]
-            if alike or not self.borrowed:
+            spellings = {f"{envelope}{given.strip().casefold()}" for envelope in ("", "after.", "payload.after.")}
+            known = [*names, *(name for name in (*rows, *self.folders) if name not in names)]
+            if (alike := [name for name in known if name.strip().casefold() in spellings]) or role not in self.borrowed:
                 return [name for name in alike if name == given] or alike
-        free = [name for name in names if name not in self.given.values()]
-        for pattern in filter(None, (_USUAL_NAMES[role], _FALLBACK_NAMES.get(role))):
-            if found := named_like(pattern, free):
-                return found
+        free, folders = ([name for name in each if name not in self.given.values()] for each in (rows, self.folders))
+        for pattern in filter(None, (_USUAL_NAMES.get(role), _FALLBACK_NAMES.get(role))):
+            own = _of_the_event(pattern, free, found) if role in ("time", "rating") else named_like(pattern, free)
+            if own := own or named_like(pattern, folders):
+                return own
         return []
+
+
+def _of_the_event(pattern: str | re.Pattern[str], names: Sequence[str], found: Mapping) -> list[str]:
+    """A field within the user or the item describes them. One beside both is as likely as one further out."""
+    user, item = found.get("user", ""), found.get("item", "")
+    event = next(outer for outer in _outer_paths(user) if item.startswith(outer))
+    owners = [_outer_paths(name)[0] for name in (user, item) if _BARE_ID.fullmatch(_letters(name, name.count(".")))]
+
+    def is_owner(outer: str) -> bool:
+        is_named_so = _OWNER.fullmatch(_letters(outer, outer.count(".") - 1))
+        return not event.startswith(outer) and bool(outer in owners or is_named_so)
+
+    own = [name for name in names if not any(map(is_owner, _outer_paths(name)))]
+    beside = [name for name in own if _outer_paths(name)[0] == event]
+    return list(dict.fromkeys(named_like(pattern, own) + named_like(pattern, beside)))
+
+
+def _outer_paths(name: str) -> list[str]:
+    """For `a.b.c`, `a.b.`, `a.` and the empty one."""
+    return [name[: dot.end()] for dot in re.finditer(r"^|\.", name)][::-1]
+
+
+def unread_times(names: Sequence[str], mapping: Mapping) -> list[str]:
+    """Fields that seem to hold an event's time, under another name or in parts, such as `ts.long`."""
+    parts = [name for name in names if named_like(_USUAL_NAMES["time"], [name.rpartition(".")[0]])]
+    return _of_the_event(".*edat", names, mapping) or _of_the_event(".*", parts, mapping)
 
 
 def named_like(pattern: str | re.Pattern[str], names: Sequence[str]) -> list[str]:
@@ -132,8 +176,9 @@ def with_type_fields(mapping: Mapping, names: Sequence[str], settings: ReadSetti
     """Adds each of the names that may hold an event type. All are read, so that there is none to choose."""
     if settings.event_type:
         return mapping
+    names = row_fields(names)
     if settings.event_field:
-        found = Wanted({"type": settings.event_field}).candidates("type", names)[:1]
+        found = Wanted({"type": settings.event_field}).candidates("type", names, {})[:1]
     else:
         found = sorted(filter(_may_hold_types, names), key=lambda name: name.count("."))
     mapping = dict(mapping)
@@ -159,6 +204,9 @@ def type_keys_pattern(mapping: Mapping) -> str:
 def describe(mapping: Mapping) -> str:
     shown: dict[str, list[str]] = {}
     for role, name in mapping.items():
+        if role.startswith(CHANGE):
+            shown["deletes"] = [mapping[CHANGE + "op"]]
+            continue
         shown.setdefault("type" if role in LOOSE_TYPES else role, []).append(name if name.isprintable() else repr(name))
     return ", ".join(f"{role} = {' or '.join(names)}" for role, names in shown.items())
 

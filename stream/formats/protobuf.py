@@ -4,6 +4,7 @@ import base64
 import importlib
 import io
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from confluent_kafka.schema_registry.serde import SchemaId
@@ -59,18 +60,26 @@ def _add_built_ins(pool: Any, names: set[str]) -> None:
 
 def _as_dict(message: Any) -> dict[str, Any]:
     """Unlike Protobuf's JSON form, keeps the fields that hold their default, such as user 0."""
-    return {field.name: _value(message, field) for field in message.DESCRIPTOR.fields if not field.is_repeated}
+    return {field.name: _field(message, field) for field in message.DESCRIPTOR.fields}
 
 
-def _value(message: Any, field: Any) -> Any:
-    if field.has_presence and not message.HasField(field.name):
-        return None
+def _field(message: Any, field: Any) -> Any:
     value = getattr(message, field.name)
+    if hasattr(value, "items") and field.is_repeated:  # a map
+        return {str(key): _value(each, field.message_type.fields_by_name["value"]) for key, each in value.items()}
+    if field.is_repeated:
+        return [_value(each, field) for each in value]
+    return None if field.has_presence and not message.HasField(field.name) else _value(value, field)
+
+
+def _value(value: Any, field: Any) -> Any:
     if field.enum_type:
         named = field.enum_type.values_by_number.get(value)
         return named.name if named else value
     if field.message_type is None:
         return value
     if field.message_type.full_name == _TIMESTAMP:
-        return value.ToJsonString()
+        with suppress(ValueError):  # out of range, perhaps in a field that is not used
+            return value.ToJsonString()
+        return None
     return value.value if field.message_type.file.name == _WRAPPERS else _as_dict(value)

@@ -1,76 +1,85 @@
-"""Keeps a stray or unclosed quote from spoiling the records after it.
+"""Quotes in delimited text, where a stray one must not spoil the records after it.
 
-Polars pairs quotes across a whole block. So lines that are not strict CSV on their own are first read the way a
-spreadsheet would read them and written back strictly, or else rejected. Every line still gives one row.
+Every CSV library pairs quotes across lines, so it is given only the records that are strict CSV.
 """
 
-import csv
 import re
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
+from ...state.native.arrays import Array
 from . import limits
 from .lines import Block
 
-
-class Mended(NamedTuple):
-    data: bytes
-    broken: list[int]  # rows whose quotes make no sense, now blank
-    continued: list[int]  # rows that belong to the record above, now blank
-    unfinished: bytes  # a record that goes on in the next block
+_DOUBLED, _ESCAPED = '"(?:[^"]|"")*"', r'"(?:[^"\\]|\\.)*"'  # a quote within is `""`, or as Spark writes it, `\"`
 
 
-def mend_quotes(block: Block, separator: str, width: int, last: bool) -> Mended:
-    data, starts = block.data, block.starts
-    record = _lenient_record(separator)
-    pieces: list[bytes | memoryview] = []
-    broken: list[int] = []
-    continued: list[int] = []
-    done = 0
-    for row in _irregular_rows(block, separator):
-        start = int(starts[row])
-        if start < done:
-            continue
-        pieces.append(memoryview(data)[done:start])
-        found = record.match(data, start)
-        is_open = found is not None and found["open"] is not None
-        if is_open and not last and len(data) - start <= limits.RECORD_BYTES:
-            return Mended(b"".join(pieces), broken, continued, data[start:])
-        text = found[0] if found and not is_open else b""
-        cells, lines = _cells(text, separator), text.count(b"\n")
-        if not cells or (lines > 1 and len(cells) != width):
-            broken.append(row)
-            pieces.append(b"\n")
-            done = int(starts[row + 1])
-        else:
-            strict = separator.join('"' + cell.replace('"', '""') + '"' for cell in cells)
-            pieces.append(strict.encode("latin-1") + b"\n" * lines)
-            continued.extend(range(row + 1, row + lines))
-            done = start + len(text)
-    return Mended(b"".join([*pieces, data[done:]]) if pieces else data, broken, continued, b"")
+class Records(NamedTuple):
+    block: Block
+    lines: Array | None = None
+    """The line of each record within the block, unless each line is one."""
+    irregular: Array = np.empty(0, np.int64)
+    """The records that are not strict CSV."""
 
 
-def _irregular_rows(block: Block, separator: str) -> list[int]:
-    """At least the rows that are not strict CSV."""
-    is_quote = np.frombuffer(block.data, np.uint8) == ord('"')
-    if 20 * np.count_nonzero(is_quote) < len(block.starts):  # too few to be worth sorting out
-        return sorted(set((block.starts.searchsorted(np.flatnonzero(is_quote), "right") - 1).tolist()))
-    cell = f'(?:"(?:[^"]|"")*"|[^"{separator}]*)'
-    rows: list[int] = np.flatnonzero(~block.matching(f"^{cell}(?:[{separator}]{cell})*\r?\n$")).tolist()
-    return rows
+class Quoting(NamedTuple):
+    separator: str
+    width: int
+    time_place: int | None
 
+    def records(self, block: Block, last: bool) -> tuple[Records, bytes]:
+        """Joins the lines of values that span them. Also gives the lines at the end that may go on in the next block.
 
-def _lenient_record(separator: str) -> re.Pattern[bytes]:
-    inside, plain = '(?:[^"]++|"")*+', f"[^{separator}\n]*+"
-    quoted = f' *"{inside}(?:" *(?=[{separator}]|\r*\n)|\\Z)'
-    cell = f'(?>{quoted}| *"[^"{separator}\n]*+"{plain}|(?! *"){plain})'
-    return re.compile(f"{cell}(?:[{separator}]{cell})*+(?:\r*\n|(?P<open>\\Z))".encode())
+        A quote that would take in two lines which are each a whole row is a stray one.
+        """
+        separator = self.separator
+        cell = f'(?:{_DOUBLED}|[^"{separator}]*)'
+        irregular = ~block.matching(f"^{cell}(?:[{separator}]{cell})*\r?\n$")
+        if not irregular.any():
+            return Records(block), b""
+        is_row = np.append(block.matching(self._whole_row()), False)
+        rows_before, record = np.cumsum(is_row) - is_row, self._spanning_record()
+        is_start, done, end = np.ones(len(block) + 1, np.bool_), 0, len(block)
+        openings = np.flatnonzero(irregular & ~(is_row[:-1] & is_row[1:]))
+        for row, start in zip(openings.tolist(), block.starts[openings].tolist(), strict=True):
+            if row < done:
+                continue
+            if found := record.match(block.data, start, start + limits.SPANNING_BYTES):
+                after = row + found[0].count(b"\n")
+                if rows_before[after] - rows_before[row] < 2:
+                    is_start[row + 1 : after], done = False, after
+            elif not last and len(block.data) - start < limits.SPANNING_BYTES:
+                end = row
+                break
+        lines, size = np.flatnonzero(is_start[: end + 1]), block.starts[end]
+        joined = Block(block.data[:size], block.cut, block.starts[lines])
+        return Records(joined, lines[:-1], np.flatnonzero(irregular[lines[:-1]])), block.data[size:]
 
+    def cells(self, records: pl.Series, places: list[int]) -> pl.DataFrame:
+        """Of irregular records, with nulls where one has too many. A quote that encloses no cell is text."""
+        cell = f"(?: *{_DOUBLED} *| *{_ESCAPED} *|[^{self.separator}\n]*)"
+        first, *rest = (f"(?<c{place}>{cell})" if place in places else cell for place in range(self.width))
+        pattern = first + "".join(f"(?:[{self.separator}]{each})?" for each in rest) + f"[{self.separator} \r]*"
+        text = pl.all().str.strip_chars(" \r")
+        inside = text.str.strip_prefix('"').str.strip_suffix('"')
+        doubled = pl.when(text.str.contains(f"^{_DOUBLED}$")).then(inside.str.replace_all('""', '"', literal=True))
+        escaped = doubled.when(text.str.contains(f"(?s)^{_ESCAPED}$")).then(inside.str.replace_all(r'\\(["\\])', "$1"))
+        found = records.str.extract_groups(f"(?s)^{pattern}$").struct.unnest()
+        return found.select(escaped.otherwise(pl.all()).name.keep())
 
-def _cells(record: bytes, separator: str) -> list[str]:
-    try:
-        # Latin-1 carries any bytes through unchanged.
-        return next(csv.reader([record.decode("latin-1")], delimiter=separator, skipinitialspace=True))
-    except csv.Error:
-        return []
+    def _whole_row(self) -> str:
+        """A row has a digit in its time. Where there is no time to go by, prose is known by its spaces."""
+        plain = f"[^{self.separator}]*"
+        start = plain if self.time_place is not None else f"(?:[^ {self.separator}]{plain})?"
+        cells = [f"(?: *{_DOUBLED} *| *{_ESCAPED} *|{start})"] * self.width
+        if self.time_place is not None:
+            cells[self.time_place] = f'(?: *"[^"]*[0-9][^"]*"\\s*|{plain}[0-9]{plain})'
+        return f"^{f'[{self.separator}]'.join(cells)}[{self.separator}\\s]*$"
+
+    def _spanning_record(self) -> re.Pattern[bytes]:
+        """Possessive, since Python's regular expressions backtrack."""
+        quoted = r' *"(?:(?:[^"]++|"")*+|(?:[^"\\]++|\\.)*+)" *' + f"(?=[{self.separator}\r\n])"
+        cell = f'(?>{quoted}|(?! *")[^{self.separator}\n]*+)'
+        return re.compile(f"(?s){cell}(?:[{self.separator}]{cell}){{{self.width - 1}}}[{self.separator}\r]*\n".encode())

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -11,25 +12,25 @@ import polars as pl
 
 from ...state.errors import FirstlightError
 from ...state.links.events import NO_EVENTS
-from .batch import Column, Faults, Role
+from .batch import Batch, Faults, Mapping, Role
+from .changes import is_change_feed, with_changes
 from .conversion import convert
 from .decoded import Decoded
 from .event_types import TypeCounts
-from .json_columns import ColumnReader
+from .json_columns import JsonReader
 from .lines import Block
-from .mapping import Mapping, UnclearError, Wanted, describe
-from .objects import FieldReader, find_fields, is_of_type, sample_objects, within_limits
+from .mapping import UnclearError, Wanted, describe, unread_times
+from .objects import field_names, is_of_type, sample_objects, type_field
 from .settings import ReadSettings, RecordSettings
 from .times import Convention, TimeReader
-from .type_fields import TypeFields, has_no_link
 
 if TYPE_CHECKING:
+    from .query import Query
     from .registry import Registry
 
 RECORD_TIME = "@record"
 """As `--time`, Kafka's own timestamp, which is also used when values have no time."""
 
-_MANY = 2000  # values, from which decoding them as columns pays
 _MOST_FORMER = 4  # readings that are kept once they have been replaced
 _PATIENCE = 20  # records that may go by before what they fail to show is taken to be absent from the topic
 
@@ -55,23 +56,31 @@ class RecordDecoder:
     ) -> None:
         self._settings, self.needs_ratings = read_settings, ratings
         remembered = remembered or {}
-        self._given = Wanted.for_events(read_settings, ratings=ratings, keep_ratings=True).given
+        wanted = Wanted.for_events(read_settings, ratings=ratings, keep_ratings=True)
+        self._given = wanted.given
+        optional = [*wanted.optional, *["time"] * (read_settings.time in (None, RECORD_TIME))]
+        self._query = open_query(read_settings, replace(wanted, optional=optional))
         # A setting outranks what was remembered.
         self._mapping: Mapping = {
             role: name
             for role, name in remembered.get("fields", {}).items()
-            if role in self._given and (self._given[role] or name).casefold() == name.casefold()
+            if role in self._given
+            and (not self._given[role] or wanted.candidates(role, [name], {}))
+            and remembered.get("query") == read_settings.query
         }
         if read_settings.time == RECORD_TIME:
             self._mapping["time"] = RECORD_TIME
         known = Convention(**remembered.get("times", {})) if "time" in self._mapping else None
         self._times = TimeReader(read_settings, known)
-        self._fields = FieldReader({})
-        self._columns: ColumnReader | None = None
-        self._type_fields, self.types = TypeFields(read_settings), TypeCounts(read_settings)
+        self._reader = JsonReader((self._query.fields if self._query else wanted).types)
+        self._query_fields: Mapping = {}
+        self._names_seen: list[str] = []
+        self.types = TypeCounts(read_settings)
         self._events = self._unclear = 0
         self._registry = open_registry(record_settings)
-        before = {name: remembered.get(name, value) for name, value in self._reading().items()}
+        before = {
+            name: remembered.get(name, None if name == "query" else value) for name, value in self._reading().items()
+        }
         self.is_changed = bool(remembered) and before != self._reading()
         """Whether the settings have replaced some of what was remembered."""
         readings = [before] if self.is_changed and remembered.get("outdated") else []
@@ -109,7 +118,13 @@ class RecordDecoder:
     def _reading(self) -> dict[str, Any]:
         known = self._times.convention
         times = {"unit": known.unit, "order": known.order, "steps": known.steps}
-        return {"fields": dict(self._mapping), "times": times, "time_format": self._settings.time_format}
+        fields = {role: name for role, name in self._mapping.items() if role in self._given}
+        return {
+            "fields": fields,
+            "times": times,
+            "time_format": self._settings.time_format,
+            "query": self._settings.query,
+        }
 
     def _for_reading(self, reading: dict[str, Any], record_settings: RecordSettings) -> "RecordDecoder":
         names = {role: reading["fields"].get(role) for role in ("user", "item", "time", "rating")}
@@ -117,6 +132,7 @@ class RecordDecoder:
             self._settings,
             **names,
             event_field=reading["fields"].get("type", self._settings.event_field),
+            query=reading.get("query"),
             time_unit=None,
             time_format=reading["time_format"],
         )
@@ -124,74 +140,89 @@ class RecordDecoder:
 
     def _decode(self, values: list[bytes], now_ns: int, record_times_ms: Sequence[int] | None) -> Decoded:
         faults = Faults(len(values))
-        records = within_limits(self._registry.unwrap(values, faults) if self._registry else values, faults)
+        block = Block.of(self._registry.unwrap(values, faults) if self._registry else values)
         try:
-            mapping = self._mapping | self._find_fields(records, record_times_ms is not None)
-            columns = self._read_fields(mapping, records, faults)
-            if "time" not in columns:
-                times_ms = [None] * len(values) if record_times_ms is None else record_times_ms
-                columns["time"] = pl.Series(times_ms, dtype=pl.Int64).cast(pl.Datetime("ms"))
+            mapping, batch = self._read(block, faults, record_times_ms is not None)
+            rows = batch.lines_of(np.arange(batch.faults.size))
+            if "time" not in batch.columns:
+                times_ms = pl.Series(record_times_ms or [None] * len(values), dtype=pl.Int64).gather(rows)
+                batch.columns["time"] = times_ms.cast(pl.Datetime("ms"))
             events, kept, rejected, filtered = convert(
-                columns, faults, self._settings, self._times, self.needs_ratings, now_ns, self.types
+                batch.columns, batch.faults, self._settings, self._times, self.needs_ratings, now_ns, self.types
             )
         except UnclearError as error:
-            return self._all_rejected(records, faults, error)
+            return self._all_rejected(block, faults, error)
         if len(events):
             self._mapping, self._events = mapping, self._events + len(events)
             if self._events >= _PATIENCE:  # from here on, an odd record with a time must not unseat Kafka's
                 self._mapping.setdefault("time", RECORD_TIME)
-        rejects = list(zip(rejected.tolist(), faults.reasons(rejected), strict=True)) if len(rejected) else []
-        return Decoded(events, np.arange(len(values)) if kept is None else kept, rejects, filtered)
+        rejects = {int(rows[row]): reason for row, reason in batch.faults.listed(rejected)}
+        return Decoded(events, rows if kept is None else rows[kept], [*rejects.items()], filtered + batch.filtered)
 
     @property
     def _is_settled(self) -> bool:
         return self._mapping.keys() >= self._given.keys() - {"time", "rating", "category"}
 
-    def _find_fields(self, records: list[Any], has_record_times: bool) -> Mapping:
-        """The fields for the roles that are still open."""
-        settings = self._settings
-        unknown = {role: name for role, name in self._given.items() if role not in self._mapping}
-        if self._is_settled:
-            # A few records of each batch are enough to notice a time or rating that the first ones lacked.
-            with suppress(FirstlightError):
-                sample = sample_objects(records[:: max(64, len(records) // 4)]) if unknown else []
-                return find_fields(sample, Wanted(unknown, unknown.keys()))
-            return {}
-        optional: list[Role] = ["time"] if has_record_times and not settings.time else []
-        optional.append("category")
-        sample = sample_objects(records, settings)
-        if settings.rating or not self.needs_ratings or has_no_link(sample, settings):
-            optional.append("rating")
-        if settings.event_type:
-            field = find_fields(sample, Wanted({"type": settings.event_field}))
-            if not any(is_of_type(record, field["type"], settings) for record in sample):
-                return field  # records of other types say nothing about the rest
-        if "rating" in unknown and not settings.rating:
-            # If it was renamed within the batch, the first name holds, so that the change is noticed as one.
-            unknown |= find_fields(sample[:_PATIENCE], Wanted({"rating": None}, ["rating"]))
-        return find_fields(sample, Wanted(unknown, optional))
-
-    def _read_fields(self, mapping: Mapping, records: list[Any], faults: Faults) -> dict[Role, Column]:
+    def _read(self, block: Block, faults: Faults, has_record_times: bool) -> tuple[Mapping, Batch]:
+        """The mapping, and the batch, whose lines are the indexes of the values."""
+        if self._query:
+            if not self._events:
+                self._query_fields = self._query.fields.find_in(*field_names(sample_objects(block)))
+            return self._query.run(self._reader.read(block, self._query_fields, 0, faults))
+        mapping = self._mapping | self._find_fields(block, has_record_times)
         # Until a role's field is seen, its plain name is read, so that a rare rating is not missed.
-        fields: Mapping = {role: name or role for role, name in self._given.items() if name or role != "time"}
+        unread = ("time", "rating") if self.needs_ratings else ("time",)
+        fields: Mapping = {role: name or role for role, name in self._given.items() if name or role not in unread}
         fields = {role: name for role, name in (fields | mapping).items() if name != RECORD_TIME}
-        fields = self._type_fields.added_to(fields, records)
-        if fields != self._fields.mapping:
-            self._fields, self._columns = FieldReader(fields), None
-        if len(records) >= _MANY and (self._registry is None or set(map(type, records)) == {bytes}):
-            if self._columns is None or self._columns.is_outdated:
-                self._columns = ColumnReader(fields, sample_objects(records))
-            return self._columns.columns(Block.of(records), faults)
-        return self._fields.columns(records, faults)
+        return mapping, self._reader.read(block, with_changes(fields), 0, faults)
 
-    def _all_rejected(self, records: list[Any], faults: Faults, error: UnclearError) -> Decoded:
-        FieldReader({}).columns(records, faults)  # values that are not objects have a reason of their own
+    def _find_fields(self, block: Block, has_record_times: bool) -> Mapping:
+        """The fields for the roles that are still open."""
+        settings, given = self._settings, self._given | self._mapping
+        if self._is_settled and (given["rating"] or not self.needs_ratings):
+            # A few records of each batch are enough to notice a time or rating that the first ones lacked.
+            if self._mapping.keys() < given.keys():
+                sample = sample_objects(block.lines(np.arange(0, len(block), max(64, len(block) // 4))))
+                if (names := field_names(sample))[-1] != self._names_seen:
+                    self._names_seen = names[-1]
+                    with suppress(FirstlightError):
+                        return Wanted(given, given.keys()).find_in(*names) | self._mapping
+            return {}
+        sample = sample_objects(block, settings)
+        names = field_names(sample)
+        if (field := type_field(sample, settings)) and not any(is_of_type(each, field, settings) for each in sample):
+            return {"type": field}  # records of other types say nothing about the rest
+        optional: list[Role] = [
+            "category",
+            *self._mapping,
+            *["rating"] * bool(settings.rating or not self.needs_ratings),
+        ]
+        if has_record_times and not settings.time and not is_change_feed(names[-1]):
+            optional.append("time")
+        # If the rating was renamed within the batch, the first name holds, so that the change is noticed as one.
+        given["rating"] = (
+            Wanted(given, given.keys()).find_in(*field_names(sample[:_PATIENCE])).get("rating", given["rating"])
+        )
+        found = Wanted(given, optional, settings).find_in(*names)
+        if "time" not in found | self._mapping and (unread := unread_times(names[-1], found)):
+            raise UnclearError(f"the time may be {unread[0]!r}; name it with --time, or give --time {RECORD_TIME}")
+        return {role: name for role, name in found.items() if role in given}
+
+    def _all_rejected(self, block: Block, faults: Faults, error: UnclearError) -> Decoded:
+        JsonReader(None).read(block, {}, 0, faults)  # values that are not objects have a reason of their own
         self._unclear += int(np.sum(~faults.mask()))
         if self._unclear >= _PATIENCE and not self._former:
             raise error
-        rows = np.arange(len(records))
-        faults.add(rows, str(error))
-        return Decoded(NO_EVENTS, rows[:0], list(enumerate(faults.reasons(rows))), 0)
+        faults.add(rows := np.arange(len(block)), str(error))
+        return Decoded(NO_EVENTS, rows[:0], faults.listed(rows), 0)
+
+
+def open_query(settings: ReadSettings, wanted: Wanted) -> "Query | None":
+    if not settings.query:
+        return None
+    from .query import Query  # slow to import
+
+    return Query(settings.query, wanted)
 
 
 def open_registry(settings: RecordSettings) -> "Registry | None":

@@ -2,20 +2,24 @@
 
 import io
 import json
+import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import fastavro
+import orjson
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient, SchemaRegistryError
 
 from ...state.errors import FirstlightError
 from . import limits
 from .batch import Faults
+from .ids import spelled
 from .protobuf import protobuf_decoder
 from .settings import RecordSettings
 
 _HEADER_BYTES = 5
-_NO_SUCH_SCHEMA = 40403
 # The caller retries, and must stay responsive meanwhile.
 _CLIENT_DEFAULTS = {"timeout": 5, "max.retries": 0}
 
@@ -34,11 +38,11 @@ class Registry:
         self._settings, self._unavailable = settings, unavailable
         self._decoders: dict[bytes, Decode | None] = {}
 
-    def unwrap(self, values: list[bytes], faults: Faults) -> list[Any]:
-        """Each value as JSON text or a dictionary. Values with no header are taken for plain JSON."""
+    def unwrap(self, values: list[bytes], faults: Faults) -> list[bytes]:
+        """Each value as JSON. Values with no header are taken for plain JSON."""
         # An id that was unknown is asked for again: it may have been registered since.
         self._decoders = {header: decode for header, decode in self._decoders.items() if decode}
-        records: list[Any] = list(values)
+        records = list(values)
         for row, value in enumerate(values):
             if len(value) < _HEADER_BYTES or value[0]:
                 continue
@@ -49,10 +53,11 @@ class Registry:
             if header not in self._decoders:
                 self._decoders[header] = self._decoder(int.from_bytes(header))
             if (decode := self._decoders[header]) is None:
-                faults.add([row], "the registry does not know the value's schema id")
+                faults.add([row], "the registry does not know the value's schema id; is its URL right?")
                 continue
             try:
-                records[row] = decode(value[_HEADER_BYTES:])
+                record = decode(value[_HEADER_BYTES:])
+                records[row] = record if isinstance(record, bytes) else orjson.dumps(record, spelled)
             except Exception:  # on damaged bytes the decoders raise nearly anything
                 faults.add([row], "the value does not fit its schema")
         return records
@@ -69,6 +74,10 @@ class Registry:
         if form:
             self._client.clear_caches()  # which would give the text of the .proto file again, not its descriptor
             schema = self._fetch(self._client.get_schema, schema_id, None, form)
+            if re.search(r"[\s;]", schema.schema_str):
+                raise FirstlightError(
+                    "the schema registry ignores format=serialized, without which Protobuf values cannot be read"
+                )
         references = list(self._references(schema, form))
         try:
             if form:
@@ -90,7 +99,7 @@ class Registry:
         try:
             return request(*arguments)
         except SchemaRegistryError as error:
-            if error.error_code == _NO_SUCH_SCHEMA:
+            if error.http_status_code == 404:
                 return None
             if error.http_status_code in (401, 403):
                 raise FirstlightError("the schema registry refused the login; see --registry-auth") from None
@@ -106,12 +115,35 @@ class Registry:
 
 def _avro_decoder(schemas: list[str]) -> Decode:
     named: dict[str, Any] = {}
-    parsed = [fastavro.parse_schema(json.loads(text), named) for text in schemas][-1]
+    schema = [json.loads(text, object_hook=_forgiving) for text in schemas]
+    parsed = [fastavro.parse_schema(each, named) for each in schema][-1]
+    if not isinstance(parsed, list):
+        return lambda payload: fastavro.schemaless_reader(io.BytesIO(payload), parsed)
+    # A union holds several types of event. Each value starts with the number of its own.
+    names = [each["name"] if isinstance(each, dict) else each for each in parsed]
+    records = [
+        {**named[name], "__named_schemas": named, "__fastavro_parsed": True} if name in named else None
+        for name in names
+    ]
 
     def decode(payload: bytes) -> dict[str, Any]:
-        record = fastavro.schemaless_reader(io.BytesIO(payload), parsed)
-        if not isinstance(record, dict):
-            raise ValueError("not a record")
-        return record
+        place: Any = fastavro.schemaless_reader(stream := io.BytesIO(payload), "long")
+        record: Any = fastavro.schemaless_reader(stream, records[place])
+        return {**record, "@schema": {"type": names[place].rpartition(".")[2]}}
 
     return decode
+
+
+def _forgiving(node: dict[str, Any]) -> dict[str, Any]:
+    """Makes a value that does not fit its logical type null, since its field may well be one that is not used."""
+    readers = fastavro.read.LOGICAL_READERS
+    if strict := readers.get(name := f"{node.get('type')}-{node.get('logicalType')}"):
+        readers.setdefault(f"{name}-or-null", partial(_or_null, strict))
+        node["logicalType"] += "-or-null"
+    return node
+
+
+def _or_null(read: Callable[..., Any], *arguments: Any) -> Any:
+    with suppress(ValueError, ArithmeticError):
+        return read(*arguments)
+    return None

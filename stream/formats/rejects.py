@@ -44,7 +44,7 @@ def rejects_of(source: str, batch: Batch, rows: Array) -> tuple[pl.DataFrame | N
     rejects = pl.DataFrame(
         {
             "source": source,
-            "line": rows + batch.first_line,
+            "line": batch.lines_of(rows),
             "reason": batch.faults.reasons(rows),
             "record": batch.records(rows).str.head(limits.SHOWN_CHARACTERS),
         }

@@ -23,6 +23,10 @@ class ReadSettings(Struct, frozen=True, kw_only=True):
     category: Annotated[
         str | None, Meta(description="Column or field of the item's category, if it is to be read.", extra=_NAME)
     ] = None
+    query: Annotated[
+        str | None,
+        Meta(description="A SELECT ... FROM events, to reshape or filter records first.", extra={"metavar": "SQL"}),
+    ] = None
     columns: Annotated[
         str | tuple[str, ...] | None,
         Meta(description="Names for the columns of a file with no header.", extra={"metavar": "A,B,C"}),

@@ -1,6 +1,8 @@
-"""Typed columns: Parquet and Arrow files, and tables in memory."""
+"""Typed columns: Arrow files, and tables in memory."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,31 +12,34 @@ import pyarrow as pa
 from ...state.errors import FirstlightError
 from ...state.native.arrays import Array
 from . import limits
-from .batch import LOOSE_TYPES, Batch, Column, Faults, Role, series
+from .batch import LOOSE_TYPES, Batch, Column, Faults, Mapping, Role, Source, series
 from .ids import as_text, column_of
-from .mapping import Mapping, Wanted
-from .sizes import spans, value_bytes, with_short_entries
+from .mapping import Wanted
 
 BATCH_ROWS = 2**18
+ARROW_MESSAGE = b"\xff\xff\xff\xff"
 
 _AS_BYTES = {pa.string(): pa.binary(), pa.large_string(): pa.large_binary()}
+_FRAME_MAGICS = (0xFD2FB528, 0x184D2204)  # zstd and LZ4
 
 
-def read_parquet(source: Any, wanted: Wanted) -> tuple[Mapping, int, Iterator[Batch]]:
-    """Also gives the number of rows."""
-    from .parquet import ParquetReader  # slow to import
-
-    reader = ParquetReader(source)
-    mapping = _find_columns(reader.schema, wanted)
-    return mapping, reader.rows, _batches(reader.batches(list(set(mapping.values())), BATCH_ROWS), mapping)
-
-
-def read_arrow(reader: Any, wanted: Wanted) -> tuple[Mapping, Iterator[Batch]]:
-    """From a reader of Arrow's stream or file format."""
-    mapping = _find_columns(reader.schema, wanted)
-    if isinstance(reader, pa.ipc.RecordBatchFileReader):
-        reader = map(reader.get_batch, range(reader.num_record_batches))
-    return mapping, _batches(reader, mapping)
+def open_arrow(path: str, head: bytes, stack: ExitStack) -> Source:
+    """Arrow's file or stream form. A record batch is unpacked at once, so its size is checked first."""
+    rows, content = 0, stack.enter_context(pa.memory_map(path)).read_buffer()[max(head.find(ARROW_MESSAGE), 0) :]
+    for message in pa.ipc.MessageReader.open_stream(content):
+        words = np.frombuffer(message.body or b"", np.int64, (message.body.size if message.body else 0) // 8)
+        # Each compressed buffer starts with its full size.
+        if len(words) > 1 and (words[0] == -1 or words[1] & 0xFFFFFFFF in _FRAME_MAGICS):
+            sizes = words[:-1][np.isin(words[1:].view(np.uint32)[::2], _FRAME_MAGICS)]
+            limits.refuse_expansion(int(sizes[(sizes > 0) & (sizes < 2**44)].sum()), words.nbytes)
+    file = stack.enter_context(pa.OSFile(path))
+    if head.startswith(ARROW_MESSAGE):
+        parts = reader = pa.ipc.open_stream(file)
+        rows = sum(map(len, pa.ipc.open_stream(content)))
+    else:
+        reader = pa.ipc.open_file(file)
+        parts, rows = map(reader.get_batch, range(reader.num_record_batches)), reader.count_rows()
+    return Source([column_names(reader.schema)], partial(batches_of, parts), rows)
 
 
 def read_table(table: Any, wanted: Wanted) -> tuple[Mapping, Iterator[Batch]]:
@@ -44,88 +49,73 @@ def read_table(table: Any, wanted: Wanted) -> tuple[Mapping, Iterator[Batch]]:
     if isinstance(table, pl.DataFrame):
         table = table.select(pl.exclude(pl.Object)).to_arrow(compat_level=pl.CompatLevel.newest())
     elif hasattr(table, "iloc") and hasattr(table, "columns"):
-        return _read_pandas(table, wanted)
+        if any(name is not None and name not in table.columns for name in table.index.names):
+            table = table.reset_index(allow_duplicates=True)
+        mapping = wanted.find_in(list(map(str, table.columns)))
+        return mapping, _pandas_batches(table, mapping)
     if not hasattr(table, "__arrow_c_stream__"):
         raise FirstlightError(f"a log is a path, a list of paths or a table, not {type(table).__name__}")
-    return read_arrow(pa.RecordBatchReader.from_stream(table), wanted)
+    reader = pa.RecordBatchReader.from_stream(table)
+    mapping = wanted.find_in(column_names(reader.schema))
+    return mapping, batches_of(reader, mapping)
 
 
-def _find_columns(schema: pa.Schema, wanted: Wanted) -> Mapping:
-    fields = list(_paths(schema))
-    names, kinds = [name for name, _ in fields], dict(fields)
-    return {
-        role: name
-        for role, name in wanted.find_in(names).items()
-        if role not in LOOSE_TYPES or (names.count(name) == 1 and _may_name_a_type(kinds[name]))
-    }
+def column_names(schema: Iterable[pa.Field], depth: int = limits.FIELD_DEPTH) -> list[str]:
+    """The fields of a struct go by their paths."""
+    inner = (
+        (field.name, column_names(field.type, depth - 1) if pa.types.is_struct(field.type) else None)
+        for field in schema
+    )
+    return (
+        []
+        if not depth
+        else [
+            path
+            for name, paths in inner
+            for path in ([name] if paths is None else (f"{name}.{each}" for each in paths))
+        ]
+    )
 
 
-def _may_name_a_type(kind: pa.DataType) -> bool:
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return kind in (*_AS_BYTES, *_AS_BYTES.values(), pa.string_view()) or pa.types.is_integer(kind)
+def leaves(table: pa.Table) -> dict[str, pa.Array]:
+    """Of a table in one piece."""
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    return {name: column.chunk(0) for name, column in zip(table.schema.names, table.columns, strict=True)}
 
 
-def _read_pandas(frame: Any, wanted: Wanted) -> tuple[Mapping, Iterator[Batch]]:
-    """Column by column, since one of Python objects may mix types, which Arrow refuses."""
-    if any(name is not None and name not in frame.columns for name in frame.index.names):
-        frame = frame.reset_index(allow_duplicates=True)
-    names = list(map(str, frame.columns))
-    mapping = wanted.find_in(names)
-
-    def batches() -> Iterator[Batch]:
-        for start in range(0, len(frame), BATCH_ROWS):
-            part = frame.iloc[start : start + BATCH_ROWS]
-            faults = Faults(len(part))
-            columns: dict[Role, Column] = {}
-            for role, name in mapping.items():
-                column = part.iloc[:, names.index(name)]
-                if role in LOOSE_TYPES and column.dtype.kind not in "Oiu":
-                    continue
-                if getattr(column.dtype, "categories", column).dtype == object:
-                    columns[role] = column_of(column.astype(object).where(column.notna(), None).tolist(), role, faults)
-                else:
-                    columns[role] = pa.chunked_array(pa.array(column)).combine_chunks()
-            yield _batch(columns, faults, mapping, start + 1)
-
-    return mapping, batches()
-
-
-def _batches(parts: Iterable[pa.RecordBatch], mapping: Mapping) -> Iterator[Batch]:
+def batches_of(parts: Iterable[pa.RecordBatch], mapping: Mapping) -> Iterator[Batch]:
     row = 1
     for whole in parts:
         whole.validate()
         for start in range(0, whole.num_rows, BATCH_ROWS):
-            part = whole.slice(start, BATCH_ROWS)
-            found = dict(leaves(part.schema.names, part.columns))
-            columns = {role: found[name] for role, name in mapping.items()}
-            for piece in _pieces(columns, part.num_rows):
-                yield _batch(piece, Faults(rows := len(next(iter(piece.values())))), mapping, row)
-                row += rows
+            found = leaves(part := pa.Table.from_batches([whole.slice(start, BATCH_ROWS)]))
+            columns = {role: _validated(found[name]) for role, name in mapping.items() if name in found}
+            yield _batch(columns, Faults(part.num_rows), mapping, row)
+            row += part.num_rows
 
 
-def _pieces(columns: dict[Role, pa.Array], rows: int) -> Iterator[dict[Role, Column]]:
-    """The columns, validated, in as many pieces as their size calls for."""
-    for column in columns.values():
-        _validate(column)
-    columns = {role: with_short_entries(column) for role, column in columns.items()}
-    sizes = list(map(value_bytes, columns.values()))
-    if sum(int(each.max()) for each in sizes) * rows <= limits.BATCH_BYTES:
-        yield dict(columns)
-        return
-    for start, end in spans(sum(sizes, np.zeros(rows, np.int64))):
-        yield {role: column.slice(start, end - start) for role, column in columns.items()}
+def _pandas_batches(frame: Any, mapping: Mapping) -> Iterator[Batch]:
+    """Column by column, since one of Python objects may mix types, which Arrow refuses."""
+    places = {str(name): place for place, name in enumerate(frame.columns)}
+    for start in range(0, len(frame), BATCH_ROWS):
+        part = frame.iloc[start : start + BATCH_ROWS]
+        faults, columns = Faults(len(part)), {}
+        for role, column in ((role, part.iloc[:, places[name]]) for role, name in mapping.items() if name in places):
+            if getattr(column.dtype, "categories", column).dtype == object:
+                columns[role] = column_of(column.astype(object).where(column.notna(), None).tolist(), role, faults)
+            else:
+                columns[role] = pa.chunked_array(pa.array(column)).combine_chunks()
+        yield _batch(columns, faults, mapping, start + 1)
 
 
-def _validate(column: pa.Array) -> None:
+def _validated(column: pa.Array) -> pa.Array:
     """Arrow trusts a file's offsets, and damaged ones would crash the process."""
-    as_bytes = _AS_BYTES.get(column.type)
-    if (
-        as_bytes is not None
-        and not column.offset
-        and np.frombuffer(column.buffers()[2] or b"", np.uint8).max(initial=0) < 128
-    ):
-        column = column.view(as_bytes)  # ASCII is UTF-8 wherever it is cut, and Arrow checks that value by value
-    column.validate(full=True)
+    is_text = column.type in _AS_BYTES and not column.offset
+    # ASCII is UTF-8 wherever it is cut, and Arrow would check that value by value.
+    is_ascii = is_text and np.frombuffer(column.buffers()[2] or b"", np.uint8).max(initial=0) < 128
+    (column.view(_AS_BYTES[column.type]) if is_ascii else column).validate(full=True)
+    return column
 
 
 def _batch(columns: dict[Role, Column], faults: Faults, mapping: Mapping, first_row: int) -> Batch:
@@ -138,24 +128,6 @@ def _batch(columns: dict[Role, Column], faults: Faults, mapping: Mapping, first_
 
 
 def _shown(column: pl.Series, role: Role) -> pl.Series:
-    if column.dtype.is_temporal():
-        return column.to_physical()
-    if column.dtype.is_numeric():
-        return column
+    if column.dtype.is_temporal() or column.dtype.is_numeric():
+        return column.to_physical() if column.dtype.is_temporal() else column
     return as_text(column, role, Faults(len(column))).str.head(limits.SHOWN_CHARACTERS)
-
-
-def _paths(fields: Iterable[pa.Field], depth: int = limits.FIELD_DEPTH) -> Iterator[tuple[str, pa.DataType]]:
-    for field in fields:
-        if not pa.types.is_struct(field.type):
-            yield field.name, field.type
-        elif depth > 1:
-            yield from ((f"{field.name}.{path}", kind) for path, kind in _paths(field.type, depth - 1))
-
-
-def leaves(names: Iterable[str], columns: Iterable[pa.Array]) -> Iterator[tuple[str, pa.Array]]:
-    for name, column in zip(names, columns, strict=True):
-        if pa.types.is_struct(column.type):
-            yield from leaves((f"{name}.{field.name}" for field in column.type), column.flatten())
-        else:
-            yield name, column

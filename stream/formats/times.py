@@ -20,9 +20,10 @@ FLOOR_NS = 4018 * DAY_NS
 """1981. Below it fall the usual placeholders, any time read in too small a unit, and one missing its last digit."""
 
 _NINE_DIGITS_NS = 10**8 * SECOND_NS
+_SERIAL_DATES = range(29_587, 73_051)  # 1981 to 2100, in days from 1900
 _UNIX_UNITS = ("s", "ms", "us", "ns")
 _COMPACT_DATES = {8: "%Y%m%d", 14: "%Y%m%d%H%M%S"}
-_FORMS = "Unix time, ISO 8601 such as 2024-03-01T12:00:00Z, or a date with its year; for others give --time-format"
+_FORMS = "Unix time, ISO 8601 such as 2024-03-01T12:00Z, or a full date; for others give --time-format or --query"
 
 
 class OutOfTurnError(Exception):
@@ -199,6 +200,8 @@ class TimeReader:
         if 10 * votes[unit] >= len(numbers):
             return unit
         remedy = "give their unit with --time-unit (h for hours from 0, say), or a pattern with --time-format"
+        if typical in _SERIAL_DATES:
+            remedy = f"if they are a spreadsheet's dates, convert them with --query; if steps, {remedy}"
         self._ask(f"times such as {typical} are not Unix times of the past; {remedy}", count, unread)
         return None
 

@@ -5,17 +5,33 @@ import logging
 import time
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-from msgspec.structs import replace
+import msgspec
 
 from ...state.errors import FirstlightError
 from ..formats.chunks import Chunk
 from ..formats.files import find_files, size_of
 from ..formats.log import Log
-from ..formats.records import RECORD_TIME
 from ..formats.settings import ReadSettings
 
 _log = logging.getLogger(__name__)
+
+
+def history_settings(given: Sequence[str], topic: ReadSettings) -> tuple[ReadSettings, set[str]]:
+    """How history is read, and which settings it only borrows from the topic, so that their columns may be absent."""
+    pairs = (each.partition("=") for each in given)
+    own: dict[str, Any] = {name.strip().replace("-", "_"): value or None for name, _, value in pairs}
+    if unknown := sorted(own.keys() - set(topic.__struct_fields__)):
+        raise FirstlightError(f"--backfill-with: {unknown[0]!r} is not one of {', '.join(topic.__struct_fields__)}")
+    borrowed = msgspec.structs.asdict(topic) | {"query": None}
+    if own.keys() & {"time_unit", "time_format"}:
+        borrowed |= {"time_unit": None, "time_format": None}
+    own |= {name: [value] if value else [] for name, value in own.items() if isinstance(borrowed[name], tuple)}
+    try:
+        return msgspec.convert(borrowed | own, ReadSettings, strict=False), borrowed.keys() - own.keys()
+    except msgspec.ValidationError as error:
+        raise FirstlightError(f"--backfill-with: {error}") from None
 
 
 class Backfill:
@@ -24,8 +40,11 @@ class Backfill:
     A log is known by its name, so that it may be removed; a file by its size and time, or else by its content.
     """
 
-    def __init__(self, logs: Sequence[str], settings: ReadSettings, ratings: bool, loaded: Collection[str]) -> None:
-        self._settings, self._ratings = settings, ratings
+    def __init__(
+        self, logs: Sequence[str], topic: ReadSettings, ratings: bool, loaded: Collection[str], own: Sequence[str] = ()
+    ) -> None:
+        self._settings, self._borrowed = history_settings(own, topic)
+        self._ratings = ratings
         self._loaded = frozenset(loaded)
         self.fingerprints: list[str] = []
         found = dict.fromkeys(file for log in logs for file in self._files_of(log))
@@ -34,9 +53,14 @@ class Backfill:
             _log.info("Files of --backfill that are already loaded: %d", len(found) - len(self.files))
 
     def chunks(self) -> Iterator[Chunk]:
-        # Kafka's own timestamp means nothing in a file, which then goes by the usual names.
-        settings = replace(self._settings, time=None) if self._settings.time == RECORD_TIME else self._settings
-        log = Log(self.files, settings, ratings=self._ratings, now_ns=time.time_ns(), keep_ratings=True)
+        log = Log(
+            self.files,
+            self._settings,
+            ratings=self._ratings,
+            now_ns=time.time_ns(),
+            keep_ratings=True,
+            borrowed=self._borrowed,
+        )
         _log.info("Reading history as: %s", log.mapping)
         return iter(log)
 

@@ -169,4 +169,6 @@ def _written_ms(batch: RecordBatch, event_rows: Array, events: Array) -> Array:
 def _skipped_anew(decoded: Decoded, rejects: list[RejectedRecord], new: Array) -> tuple[list[RejectedRecord], int]:
     """The rejects, and the number of filtered records, among the `new` records of a batch."""
     rejects = [reject for reject, (row, _) in zip(rejects, decoded.rejects, strict=True) if new[row]]
-    return rejects, int(np.count_nonzero(new) - np.count_nonzero(new[decoded.rows])) - len(rejects)
+    filtered = new.copy()
+    filtered[[*decoded.rows, *(row for row, _ in decoded.rejects)]] = False
+    return rejects, int(np.count_nonzero(filtered))

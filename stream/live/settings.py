@@ -14,6 +14,13 @@ class LiveSettings(Struct, frozen=True, kw_only=True):
         tuple[str, ...],
         Meta(description="A log to load first. It may overlap the topic. May be repeated.", extra={"metavar": "LOG"}),
     ] = ()
+    backfill_with: Annotated[
+        tuple[str, ...],
+        Meta(
+            description="A reading setting for --backfill alone, such as user=uid. May be repeated.",
+            extra={"metavar": "NAME=VALUE"},
+        ),
+    ] = ()
     stop_at_end: Annotated[bool, Meta(description="Stop on reaching the end that the topic had at the start.")] = False
     checkpoint_every: Annotated[str, Meta(description="Time between checkpoints.", extra={"metavar": "DURATION"})] = (
         "5s"

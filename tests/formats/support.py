@@ -1,10 +1,12 @@
 """Reads a source to its end, as plain values."""
 
+import json
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from firstlight.stream.formats.log import Log
-from firstlight.stream.formats.settings import ReadSettings
+from firstlight.stream.formats.records import RecordDecoder
+from firstlight.stream.formats.settings import ReadSettings, RecordSettings
 
 SECOND = 10**9
 T = 1_700_000_000
@@ -39,6 +41,12 @@ def read(source, ratings=False, keep_ratings=False, **settings):
         if chunk.rejects is not None:
             rejects |= dict(chunk.rejects.select("line", "reason").rows())
     return Read(events, rejects, stars, filtered, log.mapping)
+
+
+def decoded(records, times_ms=None, **settings):
+    """As the values of a topic."""
+    decoder = RecordDecoder(ReadSettings(**settings), RecordSettings(), ratings=False)
+    return decoder.decode([json.dumps(record).encode() for record in records], NOW_NS, times_ms)
 
 
 def triples(events):

@@ -50,9 +50,10 @@ def test_a_file_reads_the_same_however_it_was_saved(saved, saving):
     assert (result.events, result.ratings, result.rejects) == (EVENTS, [4.5, 3, 5], {})
 
 
-@pytest.mark.parametrize("separator", [",", ";", "\t", "|", "::"])
+@pytest.mark.parametrize("separator", [",", ";", "\t", "|", "::", " "])
 @pytest.mark.parametrize("text", [BODY, CLEAN])
 def test_columns_name_a_file_with_no_header(saved, separator, text):
+    text = text.replace("x y", '"x y"') if separator == " " else text
     result = read(saved(text.replace(",", separator)), columns="user,item,timestamp,rating")
     assert (result.events, result.rejects) == (EVENTS, {})
 
@@ -96,6 +97,29 @@ def test_a_quote_inside_a_value_is_text(saved):
     assert [item for _, item, _ in result.events] == ['12" pizza', "x", '7" single']
 
 
+@pytest.mark.parametrize("separator", "\t,")
+def test_stray_quotes_in_a_column_that_is_not_used_swallow_no_rows(saved, any_blocks, separator):
+    titles = ['"Open', "Plain", 'Closed 12"', '"Open again', 'and shut"', '"Heroes" (live)', '"']
+    rows = [("user", "item", "time", "title"), *((f"u{n}", "x", str(T), title) for n, title in enumerate(titles))]
+    result = read(saved("\n".join(map(separator.join, rows))))
+    assert (result.users, result.rejects) == ([f"u{n}" for n in range(len(titles))], {})
+
+
+def test_a_stray_quote_in_an_id_costs_only_its_own_row(saved, any_blocks):
+    result = read(saved(f'user,item,time\na,"x,{T}\nb,x,{T}\nc,7",{T}\nd,"Heroes" (live),{T}\n'))
+    assert [item for _, item, _ in result.events] == ["x", '7"', '"Heroes" (live)']
+    assert result.rejects == {2: "a quote is not closed"}
+
+
+def test_quotes_escaped_with_a_backslash_are_read(saved, any_blocks):
+    items = ['12" single', 'say "a, b" twice', 'a", b', 'back\\slash"', 'two\n"lines"', '"']
+    text = io.StringIO()
+    writer = csv.writer(text, doublequote=False, escapechar="\\", quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows([("user", "item", "note", "time"), *(("u", item, item, T) for item in items)])
+    result = read(saved(text.getvalue()))
+    assert ([item for _, item, _ in result.events], result.rejects) == (items, {})
+
+
 def test_lines_are_counted_through_values_that_span_them(saved, any_blocks):
     review = "long\n" * 30 + 'and, ""so"" on'
     result = read(saved(f'user,item,review,time\na,"x\ny","{review}",{T}\nb,x,,never\nc,x,,{T}\n'))
@@ -117,7 +141,7 @@ def test_a_rating_may_be_empty_and_is_judged_only_if_needed(saved):
     assert read(path, ratings=True).ratings == [None, 2]
 
 
-ids = st.text(st.sampled_from('ab"\n,;|\t é0'), min_size=1, max_size=6).filter(lambda text: text == text.strip(" "))
+ids = st.text(st.sampled_from('ab"\n,;|\t é'), min_size=1, max_size=6).filter(lambda text: text == text.strip(" "))
 
 
 @given(

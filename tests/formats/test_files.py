@@ -1,11 +1,15 @@
+import bz2
 import gzip
 import io
+import lzma
 import sys
+import tarfile
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 import pytest
+from backports import zstd
 from pyarrow import feather, parquet
 
 from firstlight.state.errors import FirstlightError
@@ -41,16 +45,27 @@ def log_of(user):
     return f"user,item,time\n{user},x,{T}\n"
 
 
-@pytest.mark.parametrize("compression", [None, "gzip", "zstd", "bz2"])
+def long_window_zstd(content):
+    """As `zstd --long=31` writes from a pipe, which does not show how small the content is."""
+    packer = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 31})
+    return packer.compress(content) + packer.flush()
+
+
+COMPRESSIONS = {
+    "none": bytes,
+    "gzip": gzip.compress,
+    "bzip2 -1": lambda content: bz2.compress(content, 1),
+    "xz": lzma.compress,
+    "zstd --long": long_window_zstd,
+    "pzstd": lambda content: b"P*M\x18\4\0\0\0\0\0\0\0" + zstd.compress(content),
+}
+
+
+@pytest.mark.parametrize("compression", COMPRESSIONS)
 @pytest.mark.parametrize("name", FORMATS)
 def test_every_format_is_known_by_its_content_in_a_file_or_a_pipe(saved, monkeypatch, name, compression):
     monkeypatch.setattr(tables, "BATCH_ROWS", 2)
-    content = FORMATS[name]
-    if compression:
-        sink = pa.BufferOutputStream()
-        with pa.CompressedOutputStream(sink, compression) as stream:
-            stream.write(content)
-        content = sink.getvalue().to_pybytes()
+    content = COMPRESSIONS[compression](FORMATS[name])
     for source in (saved(content), "-"):
         with Path(saved(content)).open() as piped:
             monkeypatch.setattr(sys, "stdin", piped)
@@ -99,10 +114,12 @@ def test_nested_columns_and_a_named_index(tmp_path):
         (b"PK\x03\x04", "Excel"),
         (log_of("a").encode("utf-16-le"), "--encoding"),
         (gzip.compress(log_of("a").encode() * 1000)[:-20], "damaged or cut short"),
+        (lzma.compress(log_of("a").encode())[:-20], "damaged or cut short"),
+        (gzip.compress(tarfile.TarInfo("a.csv").tobuf()), "tar archive"),
         (FORMATS["Parquet"][:-20], "damaged or cut short"),
         (FORMATS["Arrow"][:-20], "damaged or cut short"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_an_unusable_file_is_one_clear_line(saved, content, message):
     with pytest.raises(FirstlightError, match=message) as raised:

@@ -27,6 +27,7 @@ SAVINGS = {
     "keys in another order": json_lines([RECORDS[0], dict(reversed(RECORDS[1].items()))]),
     "NaN from Python": json_lines({"rating": float("nan"), "note": float("nan")} | record for record in RECORDS),
     "array": json.dumps(RECORDS),
+    "objects with nothing between them": CLEAN.replace("\n", ""),
     "pretty array": json.dumps(RECORDS, indent=2),
     "pretty objects": "\n".join(json.dumps(record, indent=2) for record in RECORDS),
 }
@@ -51,10 +52,10 @@ def test_a_file_reads_the_same_however_it_was_saved(saved, saving):
         (f'{{"user": "", "item": "x", "ts": {T}}}', "no user"),
         (f'{{"user": true, "item": "x", "ts": {T}}}', "neither text nor a number"),
         (f'{{"user": "a", "item": ["x"], "ts": {T}}}', "neither text nor a number"),
-        (f'{{"user": "\\ud800", "item": "x", "ts": {T}}}', "not valid JSON"),
+        (f'{{"user": "\\ud800", "item": "x", "ts": {T}}}', "not valid Unicode"),
         ('{"user": "a", "item": "x", "ts": true}', "neither text nor a number"),
         ('{"user": "a", "item": "x", "ts": "soon"}', "not understood"),
-        ('{"user": "a", "item": "x", "ts": 1e999}', "not understood"),
+        ('{"user": "a", "item": "x", "ts": 1e999}', "neither text nor a number"),
         (f'{{"user": "a", "item": "x", "ts": {T}, "x": {"[" * 300}{"]" * 300}}}', "nested"),
     ],
 )
@@ -93,7 +94,7 @@ def test_an_odd_first_record_does_not_decide_the_mapping(saved):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("[]", "no events"), ('[{"user": 1},', "valid document"), ("{'user': 1}", "JSON object")]
+    ("text", "message"), [("[]", "no events"), ('[{"user": 1},', "valid document"), ("{'user': 1}", "single quotes")]
 )
 def test_a_file_with_no_readable_record_says_why(saved, text, message):
     with pytest.raises(FirstlightError, match=message):

@@ -1,11 +1,13 @@
 """Values from Confluent's own serializers, decoded through its client against a small local registry."""
 
+import io
 import json
 import threading
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
+import fastavro
 import pytest
 from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroSerializer
@@ -20,6 +22,7 @@ from firstlight.state.errors import FirstlightError
 from firstlight.stream.formats.records import RecordDecoder, RegistryUnavailableError
 from firstlight.stream.formats.settings import ReadSettings, RecordSettings
 from tests.formats.support import NOW_NS, SECOND, T, triples
+from tests.formats.test_changes import CHANGES, EVENTS
 
 BIG = 228930314431312345
 CONTEXT = SerializationContext("events", MessageField.VALUE)
@@ -62,7 +65,9 @@ class Handler(BaseHTTPRequestHandler):
             return self.answer(self.server.failure, {"error_code": self.server.failure, "message": "no"})
         for schema in self.server.schemas:
             if path in (f"/schemas/ids/{schema['id']}", f"/subjects/{schema['subject']}/versions/1"):
-                as_source = schema.get("schemaType") == "PROTOBUF" and "format=serialized" not in self.path
+                as_source = schema.get("schemaType") == "PROTOBUF" and not (
+                    self.server.serializes and "format=serialized" in self.path
+                )
                 return self.answer(200, schema | {"schema": 'syntax = "proto3";'} if as_source else schema)
         return self.answer(404, {"error_code": 40403, "message": "Schema not found"})
 
@@ -79,6 +84,7 @@ class Handler(BaseHTTPRequestHandler):
 def registry():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.schemas, server.logins, server.failure = [], [], None
+        server.serializes = True
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -114,8 +120,8 @@ def encode(request, registry):
     return request.param(SchemaRegistryClient({"url": registry.url}))
 
 
-def decoder(url, **settings):
-    return RecordDecoder(ReadSettings(), RecordSettings(schema_registry=url, **settings), ratings=False)
+def decoder(url, query=None, **settings):
+    return RecordDecoder(ReadSettings(query=query), RecordSettings(schema_registry=url, **settings), ratings=False)
 
 
 def test_values_decode_beside_plain_json_and_bad_ones(registry, encode):
@@ -151,7 +157,7 @@ def test_a_registry_that_is_down_means_try_later(registry, encode):
     assert len(decoding.decode(values, NOW_NS).events) == 1
 
 
-@pytest.mark.parametrize(("status", "message"), [(401, "--registry-auth"), (404, "URL")])
+@pytest.mark.parametrize(("status", "message"), [(401, "--registry-auth"), (400, "URL")])
 def test_a_wrong_login_or_address_stops_the_run_and_shows_no_secret(registry, status, message):
     registry.failure = status
     with pytest.raises(FirstlightError, match=message) as raised:
@@ -159,3 +165,62 @@ def test_a_wrong_login_or_address_stops_the_run_and_shows_no_secret(registry, st
     assert not isinstance(raised.value, RegistryUnavailableError)
     assert registry.logins == ["Basic YW5uOmh1bnRlcjI="]
     assert "hunter2" not in f"{raised.value} {RecordSettings(schema_registry=registry.url, registry_auth='a:hunter2')}"
+
+
+def record(name, **fields):
+    return {"type": "record", "name": name, "fields": [{"name": key, "type": kind} for key, kind in fields.items()]}
+
+
+def avro_values(registry, schema, records, written_as=None, references=()):
+    client = SchemaRegistryClient({"url": registry.url})
+    for each in references:
+        client.register_schema(each["name"], Schema(json.dumps(each), "AVRO"))
+    needed = [SchemaReference(each["name"], each["name"], 1) for each in references]
+    header = b"\0" + client.register_schema("events", Schema(json.dumps(schema), "AVRO", needed)).to_bytes(4)
+    for each in records:
+        fastavro.schemaless_writer(body := io.BytesIO(), written_as or schema, each)
+        yield header + body.getvalue()
+
+
+def test_a_union_of_references_holds_several_event_types(registry):
+    kinds = [record(f"shop.{name}", user="string", item="string", ts="long") for name in ("Like", "Unlike")]
+    names = [kind["name"] for kind in kinds]
+    records = [(name, {"user": "a", "item": "x", "ts": T}) for name in names]
+    decoded = decoder(registry.url).decode([*avro_values(registry, names, records, kinds, kinds)], NOW_NS)
+    assert (triples(decoded.events), decoded.events.removed.tolist()) == ([("a", "x", T * SECOND)] * 2, [False, True])
+
+
+def test_a_bad_value_matters_only_in_a_field_that_is_used(registry):
+    moment, plain = {"type": "long", "logicalType": "timestamp-micros"}, {"user": "string", "item": "bytes"}
+    schema = record("Event", **plain, ts=moment, expiry=moment, trace={"type": "string", "logicalType": "uuid"})
+    records = [{"user": "a", "item": b"\xff", "ts": ts, "expiry": 2**63 - 1, "trace": ""} for ts in (T * 10**6, 2**62)]
+    values = avro_values(registry, schema, records, record("Event", **plain, ts="long", expiry="long", trace="string"))
+    decoded = decoder(registry.url).decode([*values], NOW_NS)
+    assert (triples(decoded.events), decoded.rejects) == ([("a", "ff", T * SECOND)], [(1, "no time")])
+
+
+def test_debeziums_envelope_in_avro(registry):
+    row = record("Value", user_id="int", item_id="int", created_at="long")
+    source = record("Source", ts_ms="long")
+    schema = record("Envelope", before=["null", row], after=["null", "Value"], source=source, op="string", ts_ms="long")
+    events = decoder(registry.url).decode([*avro_values(registry, schema, CHANGES)], NOW_NS).events
+    assert [(*event, removed) for event, removed in zip(triples(events), events.removals(), strict=True)] == EVENTS
+
+
+def test_a_query_sees_the_decoded_values(registry, encode):
+    query = "SELECT user_id, 'sku-' || product.id AS item, ts FROM events"
+    assert decoder(registry.url, query).decode([encode(1)], NOW_NS).events.item.to_list() == ["sku-007"]
+
+
+def test_any_404_for_a_schema_id_is_one_reject(registry):
+    registry.failure = 404
+    decoded = decoder(registry.url).decode([b"\0\0\0\0\1x", b'{"user": 1, "item": 2, "ts": %d}' % T], NOW_NS)
+    assert (len(decoded.events), [row for row, _ in decoded.rejects]) == (1, [0])
+
+
+def test_other_registries_are_named(registry):
+    registry.serializes = False
+    with pytest.raises(FirstlightError, match="format=serialized"):
+        decoder(registry.url).decode([protobuf(SchemaRegistryClient({"url": registry.url}))(1)], NOW_NS)
+    for url in (registry.url, None):
+        assert "AWS Glue" in decoder(url).decode([b"\3\0" + bytes(16) + b"body"], NOW_NS).rejects[0][1]

@@ -1,6 +1,7 @@
 from datetime import UTC, date, datetime, timedelta, timezone
 
 import polars as pl
+import pyarrow as pa
 import pytest
 
 from firstlight.state.errors import FirstlightError
@@ -68,6 +69,15 @@ def test_spellings(written, expected):
 def test_spellings_may_be_mixed():
     times = ["2024-03-15T14:05:09Z", "2024-03-15", "2024-03-15 14:05:09.000", str(MOMENT // SECOND)]
     assert read_times(times).times == [MOMENT, DAY, MOMENT, MOMENT]
+
+
+def test_a_column_may_have_any_fixed_zone():
+    times = pa.array([MOMENT], pa.timestamp("ns", "+05:30"))
+    assert read(pa.table({"user": ["u"], "item": ["i"], "time": times})).times == [MOMENT]
+
+
+def test_a_pattern_may_end_at_the_hour():
+    assert read_times(["2024-03-15 14"], time_format="%Y-%m-%d %H").times == [utc(2024, 3, 15, 14)]
 
 
 def test_close_times_stay_apart():
