@@ -6,13 +6,13 @@ from typing import Any
 
 import polars as pl
 
+from ..operators.alerts.wording import ordinal
 from ..operators.discoverers.ranking import Row, ranked
 from ..operators.settings import alert_bars
 from ..operators.units import counted
 from ..output.console import plain, print_table
 from ..output.result import Result
 from ..queries.verdicts import verdict, with_basis
-from ..queries.wording import ordinal
 from ..state.growth.scales import PLACES
 
 
@@ -29,7 +29,11 @@ def print_leaders(result: Result, top: int) -> None:
     if rows:
         middle = ["growth\nevidence", "outgrowth"] if has_growth else ["early"]
         headings = ["user", "links", *middle, "discoveries", "surprisal\n(adjusted)", "verdict"]
-        print_table(headings, [_cells(row, lines) for row in rows], range(1, len(headings) - 1))
+        cells, numeric = [_cells(row, lines) for row in rows], range(1, len(headings) - 1)
+        if any(row.get("good_at") for row in rows):
+            headings.append("good at")
+            cells = [[*own, ", ".join(row["good_at"] or ())] for own, row in zip(cells, rows, strict=True)]
+        print_table(headings, cells, numeric)
     if has_growth and not result.users["graded_links"].max():
         _say("No link could be graded by its growth. That takes some hundreds of items that are born within the log.")
     elif has_growth and rows:
@@ -86,23 +90,22 @@ def _cells(row: Row, lines: dict[str, Any]) -> list[str]:
         middle = [f"{row['growth_evidence']:.1f}", f"{row['outgrowth']:.2f}"] if row["graded_links"] else ["", ""]
     adjusted = "" if row["adjusted_surprisal"] is None else f" ({row['adjusted_surprisal']:.1f})"
     scores = f"{row['discoveries']:,}", f"{row['surprisal']:.1f}{adjusted}"
-    # The last tick is judged, so one who passes on growth and was not turned down was not tested.
-    obstacle = lines.get("turned_down", {}).get(row["user"], "few_sittings")
+    refusal = lines.get("turned_down", {}).get(row["user"])
     return [
         row["user"],
         f"{row['links']:,}",
         *middle,
         *scores,
-        with_basis(verdict(row, lines, obstacle), row.get("basis")),
+        with_basis(verdict(row, lines, refusal), row.get("basis")),
     ]
 
 
 def _print_example(result: Result, leader: Row) -> None:
     own = [each for each in result.alert_records if each["kind"] == "discoverer" and each["user"] == leader["user"]]
     if leader["alerting"] and (best := own[-1]["evidence"]["growth"]["best"]):
-        link = best[0]
+        link, item = best[0], plain(best[0].get("name", best[0]["item"]))
         _say(
-            f"For example, {plain(leader['user'])} was {ordinal(link['place'])} on {plain(link['item'])}, which by"
+            f"For example, {plain(leader['user'])} was {ordinal(link['place'])} on {item}, which by"
             f" their alert had gained {counted(link['growth'], 'link')} where {link['usual_growth']:,.1f} is usual."
             " alerts.jsonl has the evidence for each alert."
         )

@@ -2,10 +2,10 @@
 
 from ..operators.units import counted
 from ..output.console import plain
+from ..output.pick_printing import print_picks
 from ..output.result import Result
 from ..stream.formats.event_types import describe_types
 from .leader_printing import print_leaders
-from .pick_printing import print_picks
 
 
 def print_result(result: Result, top: int) -> None:

@@ -13,8 +13,11 @@ from ..backtesting.settings import BacktestSettings
 from ..config import sections
 from ..config.settings import Settings
 from ..http.settings import HttpSettings
+from ..operators.catalog.catalog import Catalog
 from ..output.console import print_table, say_when_compiling, showing_progress
 from ..output.folder import check_output
+from ..output.pick_printing import print_picks
+from ..simulation.catalog import catalog_of
 from ..simulation.run import Simulation, grow
 from ..simulation.settings import GrowthSettings
 
@@ -25,7 +28,7 @@ MODEL = GrowthSettings(
 HORIZON = "7d"
 
 _SHUFFLES = 2
-_SHOWN_ALERTS, _SHOWN_PICKS = 10, 5
+_SHOWN_ALERTS, _SHOWN_PICKS, _SHOWN_LISTED = 10, 5, 10
 
 
 def simulated(seed: int) -> Simulation:
@@ -38,7 +41,8 @@ def run_live_demo(settings: Settings, seed: int) -> None:
     from .live_demo import play
 
     values = settings.of(HttpSettings) | {"rising": True, "horizon": HORIZON}
-    play(simulated(seed).log, Settings([*sections.ENGINE, HttpSettings], values))
+    log = simulated(seed).log
+    play(log, catalog_of(log, seed), Settings([*sections.ENGINE, HttpSettings], values))
 
 
 def run_demo(out: Path, seed: int) -> None:
@@ -49,16 +53,22 @@ def run_demo(out: Path, seed: int) -> None:
         flush=True,
     )
     log, types = simulated(seed)
+    items = catalog_of(log, seed)
     settings = Settings([*sections.REPLAY, BacktestSettings], {"horizon": HORIZON, "shuffles": _SHUFFLES})
     with showing_progress() as progress:
-        tested = run_backtest(log, settings, progress)
+        tested = run_backtest(log, settings, progress, catalog=Catalog(items))
         skilled = set(types.filter("fitness_driven")["user"])
         truth = _truth(tested, skilled) | {"model": msgspec.to_builtins(MODEL) | {"seed": seed}}
         tested = replace(tested, findings=tested.findings | {"log": "a simulated year", "truth": truth})
-        tested.write(out, more={"log.csv": log.write_csv, "log-types.csv": types.write_csv})
+        tables = {"log.csv": log, "log-types.csv": types, "catalog.csv": items}
+        tested.write(out, more={name: table.write_csv for name, table in tables.items()})
     _print_alerts(tested, skilled)
     _print_picks(tested, log)
     print_verdicts(tested, out)
+    print()
+    summary = tested.replay.summary
+    listed, lately_s = tested.replay.extra["picking_now"], summary["picking_now"]["lately_seconds"]
+    print_picks(listed, lately_s, summary["alerting"], _SHOWN_LISTED)
 
 
 def _first_alerts(tested: Backtest) -> list[dict[str, Any]]:
@@ -107,7 +117,7 @@ def _print_picks(tested: Backtest, log: pl.DataFrame) -> None:
         [
             pick["timestamp"][:10],
             pick["user"],
-            pick["item"],
+            pick["name"],
             str(pick["evidence"]["place"]),
             f"{degree[pick['item']]:,}",
         ]

@@ -43,6 +43,7 @@ from ..stream.storage.progress import Progress
 from ..stream.storage.rejects import NAME as REJECTED
 from ..stream.storage.settings_changes import review_settings
 from .assembly import awards_of, build_engine, engine_settings, needs_ratings
+from .catalogs import followed_catalog, has_catalog
 from .settings_fit import FitFeed
 from .warm_up import warm_up
 
@@ -71,8 +72,9 @@ def run_live(settings: Settings, state: Path, out: Path | None, stop: Stop) -> N
         snapshot = folder.snapshot()
         awards = stack.enter_context(awards_of(settings, follow=True))
         alerts = [entry.alert for entry in folder.outbox.entries]
+        catalog = stack.enter_context(followed_catalog(settings, folder, status.checkpoints))
         engine = build_engine(
-            settings, alerts=alerts, models=snapshot.models(), live=True, dropped=folder.outbox.dropped
+            settings, alerts=alerts, models=snapshot.models(), live=True, dropped=folder.outbox.dropped, catalog=catalog
         )
         stack.callback(engine.close)
         warm_up(engine)
@@ -89,7 +91,7 @@ def run_live(settings: Settings, state: Path, out: Path | None, stop: Stop) -> N
             live,
             stop,
             awards,
-            bool(engine.branches),
+            bool(engine.branches) or has_catalog(settings),
             bool(out),
         )
         feed: Feed = FitFeed(stack.enter_context(closing(live_feed)), settings)

@@ -12,6 +12,7 @@ from prometheus_client.registry import Collector
 
 from ..config.settings import Settings
 from ..http.server import serving
+from ..operators.catalog.catalog import Catalog
 from ..operators.engine.ticks import Outcome, Tick, Totals
 from ..state.ids.texts import Texts
 from ..state.links.events import SECOND_NS, Events
@@ -23,11 +24,17 @@ from .assembly import build_engine
 _TICK_S = 0.05
 
 
-def play(log: pl.DataFrame, settings: Settings, seconds: float = 180) -> None:
-    """`log` has user, item and timestamp (Unix seconds), in time order. Returns on Ctrl-C or SIGTERM."""
+def play(log: pl.DataFrame, items: pl.DataFrame, settings: Settings, seconds: float = 180) -> None:
+    """`log` has user, item and timestamp (Unix seconds), in time order, and `items` is its catalogue.
+
+    Returns on Ctrl-C or SIGTERM.
+    """
     stop = Stop()
     with stop.on_signals():
-        engine, feed = build_engine(settings, live=True), DemoFeed(log, len(log) / seconds, stop)
+        engine, feed = (
+            build_engine(settings, live=True, catalog=Catalog(items)),
+            DemoFeed(log, len(log) / seconds, stop),
+        )
         with serving(settings, engine, feed, feed) as served:
             print(f"Playing {len(log):,} simulated events into {served.url} (Ctrl-C stops)", flush=True)
             run_dataflow(engine, served)

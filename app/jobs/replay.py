@@ -59,15 +59,17 @@ def run_replay(
 ) -> Result:
     """With the sections in `sections.REPLAY`."""
     with ExitStack() as stack:
-        keeper = None
+        keeper = catalog = None
         if state is not None:
             from ..stream.storage.replay_writer import ReplayKeeper
+            from .catalogs import read_catalog_of
 
             keeper = stack.enter_context(ReplayKeeper(state))
+            catalog = read_catalog_of(settings, keeper)  # before the reading thread writes to the folder
         # First, so that the log is being read while numba and Bytewax load. A keeper needs every event decoded here.
         reading = Reading(source, settings, progress, keeper.add if keeper else None, lend=keeper is None)
         stack.enter_context(closing(reading))
-        engine = build_engine(settings)
+        engine = build_engine(settings, catalog=catalog)
         record = keeper.record if keeper else lambda outcome: None
         feed = play(reading.batches(), engine, settings, progress, reading.take_receipt, keeper is not None, record)
         result = result_of(feed, reading, settings)

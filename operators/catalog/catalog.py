@@ -124,10 +124,6 @@ class Catalog:
         with self._lock:
             self._note(self._from_events.drop(expired.item, expired.through_ns))
 
-    @property
-    def has_news(self) -> bool:
-        return bool(self._changed)
-
     def take_news(self) -> CatalogNews | None:
         if not self._changed:
             return None

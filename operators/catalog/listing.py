@@ -21,10 +21,10 @@ def as_entries(table: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([NO_ENTRIES, table], how="diagonal")
 
 
-def standing(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """Each item's last entry, unless that is empty."""
-    entries = pl.concat([NO_ENTRIES, *parts]).unique("item", keep="last", maintain_order=True)
-    return entries.filter(pl.any_horizontal(pl.exclude("item").is_not_null()))
+def merged(older: pl.DataFrame, newer: pl.DataFrame, is_oldest: bool) -> pl.DataFrame:
+    """Each item's last entry. An empty one is kept while there may be an older one for it to override."""
+    entries = pl.concat([older, newer]).unique("item", keep="last")
+    return entries.filter(pl.any_horizontal(pl.exclude("item").is_not_null())) if is_oldest else entries
 
 
 class _Part(NamedTuple):
@@ -60,8 +60,7 @@ class Listing:
             return self
         parts = list(self._parts)
         while parts and len(parts[-1].entries) <= 2 * len(entries):
-            older = parts.pop().entries
-            entries = pl.concat([older, entries]).unique("item", keep="last") if parts else standing([older, entries])
+            entries = merged(parts.pop().entries, entries, is_oldest=not parts)
         return Listing([*parts, _Part.of(entries)])
 
     def find(self, items: Texts, columns: Sequence[str]) -> pl.DataFrame:

@@ -9,6 +9,7 @@ import polars as pl
 
 from ...state.ids.texts import Texts
 from ...state.links.events import EARLIEST_NS, SECOND_NS
+from ..alerts.wording import ordinal
 from ..catalog.catalog import SHOWN, Catalog
 from ..spans import span_in_words
 from ..time_columns import rfc3339_column
@@ -119,9 +120,10 @@ def _lifetime_ns(links: pl.DataFrame) -> int:
 
 def _reason(row: dict[str, Any]) -> str:
     ago_s, age_s = row["pick_age_ns"] // SECOND_NS, max(row["age_ns"] // SECOND_NS, 1)
+    when = f"{span_in_words(ago_s)} ago" if ago_s else "just now"
     others = f", and by {counted(row['picks'] - 1, 'other discoverer')}" if row["picks"] > 1 else ""
     forecast = "" if row["forecast"] is None else f" The forecast gives it {row['forecast']:.0%} to take off."
     return (
-        f"Picked {f'{span_in_words(ago_s)} ago' if ago_s else 'just now'} by {row['user']}, as adopter {row['place']}"
-        f"{others}. It has {counted(row['degree'], 'link')} in {span_in_words(age_s)}.{forecast}"
+        f"Picked {when} by {row['user']}, {ordinal(row['place'])} on it{others}."
+        f" It has {counted(row['degree'], 'link')} in {span_in_words(age_s)}.{forecast}"
     )

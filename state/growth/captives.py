@@ -6,6 +6,7 @@ from ..links.chains import LATEST
 from ..links.pairs import Pairs
 from ..links.store import LinkStore
 from ..native.arrays import Array, frozen
+from ..native.bisection import count_below
 from ..native.kernel import leaf
 
 CAPTIVE_SHARE = 0.75
@@ -31,7 +32,7 @@ def _count(
     for row, entry in enumerate(latest):
         while entry and links[row] <= most_links:
             if not pairs.unlinked[entry]:
-                place = np.searchsorted(own_items, pairs.item[entry])
+                place = count_below(own_items, pairs.item[entry])
                 links[row] += 1
                 shared[row] += place < len(own_items) and own_items[place] == pairs.item[entry]
             entry = previous[entry]

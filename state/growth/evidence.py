@@ -50,6 +50,7 @@ class GrowthEvidence:
         self.latest = Growth(*(np.zeros(0, dtype) for dtype in (np.float64, np.int32, np.float64, np.int32)))
         """From the last pass that was finished."""
         self._tallies = np.zeros(0, _TALLY)  # of the pass under way
+        self._is_in_pass = False
 
     def make_room(self, users: int) -> None:
         if users > len(self._tallies):
@@ -57,13 +58,16 @@ class GrowthEvidence:
             self.latest = Growth(*(grown(column, users) for column in self.latest))
 
     def begin(self, users: int) -> None:
-        self._tallies[:users].view(np.uint8)[:] = 0
+        if self._is_in_pass:  # one that is finished has cleared them
+            self._tallies[:users].view(np.uint8)[:] = 0
+        self._is_in_pass = True
 
     def add(self, links: Weighed, payoffs: Array) -> None:
         _add(self._tallies, links, payoffs.reshape(-1, BETS + 1))
 
     def finish(self, users: int) -> None:
         _finish(self._tallies[:users], self.latest)
+        self._is_in_pass = False
 
     def forget(self, users: Array) -> None:
         """They have no links left, and their numbers may go to others."""
@@ -88,6 +92,14 @@ def _close_sitting(tally: Any) -> None:
     tally.parts = 0
 
 
+@inline
+def _clear(tally: Any) -> None:
+    """Of one whose last sitting is closed."""
+    for bet in range(BETS):
+        tally.wealth[bet] = 0
+    tally.scale = tally.excess = tally.weight = tally.links = tally.closed_links = tally.sittings = 0
+
+
 @leaf
 def _add(tallies: Array, links: Weighed, payoffs: Array) -> None:
     for row, user in enumerate(links.user):
@@ -110,9 +122,12 @@ def _add(tallies: Array, links: Weighed, payoffs: Array) -> None:
 def _finish(tallies: Array, growth: Growth) -> None:
     for user in range(len(tallies)):
         tally, wealth = tallies[user], 0.0
+        if not (tally.links or tally.parts or growth.graded_links[user]):  # as most users are
+            continue
         _close_sitting(tally)
         for bet in range(BETS):
             wealth += tally.wealth[bet]
         growth.evidence[user] = tally.scale + math.log(wealth / BETS) if tally.sittings else 0.0
         growth.log_outgrowth[user] = tally.excess / PAYOFF_ONE / (tally.weight + PRIOR_SITTINGS * WEIGHT_ONE)
         growth.graded_links[user], growth.sittings[user] = tally.links, tally.sittings
+        _clear(tally)

@@ -11,6 +11,7 @@ from ..links.old_items import OldItems
 from ..links.pairs import Pairs
 from ..links.store import LinkStore
 from ..native.arrays import Array, frozen, grown
+from ..native.bisection import count_below
 from ..native.kernel import inline, leaf, prefetch
 from .grid import Portion
 from .item_facts import UNDATED, ItemFacts
@@ -142,7 +143,7 @@ def _are_new(items: _Items, numbers: Array, new: Array) -> None:
 def _list_outcomes(items: _Items, entries: Array, cells: _Cells, found: Outcomes, count: int, counts: Array) -> int:
     pairs, degree, place, bin_starts_ns = items.pairs, items.lists.degree, items.lists.place, cells.bin_starts_ns
     row = np.uint64(count)
-    time_bin = np.searchsorted(bin_starts_ns, pairs.time_ns[entries[0]], side="right") - 1 if len(entries) else 0
+    time_bin = count_below(bin_starts_ns, pairs.time_ns[entries[0]] + 1) - 1 if len(entries) else 0
     for turn, entry in enumerate(entries):
         if turn + _AHEAD < len(entries):
             coming = pairs.item[entries[turn + _AHEAD]]

@@ -28,8 +28,9 @@ def payoffs_of(histograms: Array) -> Array:
 def _pay(histograms: Array, payoffs: Array) -> None:
     for group in range(UNGRADED + 1, len(histograms)):
         weights = histograms[group]
-        whole, usual, above = weights.sum(), 0.0, 0
+        whole, usual, above = 0, 0.0, 0
         for bucket in range(BUCKETS):
+            whole += weights[bucket]
             usual += weights[bucket] * LOG_GROWTH[bucket]
         for bucket in range(BUCKETS - 1, -1, -1):
             if weights[bucket]:

@@ -44,12 +44,12 @@ class LiveFeed:
         settings: LiveSettings,
         stop: Stop,
         awards: Callable[[], Awards | None],
-        has_branches: bool,
+        works_aside: bool,
         wants_tables: bool,
     ) -> None:
         self._status, self._settings, self._stop, self._awards = status, settings, stop, awards
         self._intake, self._delivery, self._checkpoints = status.intake, status.delivery, status.checkpoints
-        self._has_branches, self._wants_tables = has_branches, wants_tables
+        self._works_aside, self._wants_tables = works_aside, wants_tables
         self._upkeep, self._screening, self._catch_up = upkeep, screening, catch_up
         self._mode = Mode.HOLD
         self._reading = ThreadPoolExecutor(1, thread_name_prefix="intake")
@@ -213,15 +213,13 @@ class LiveFeed:
             yield self._tick() if self._checkpoints.awaits_models else None
 
     def _owes_tick(self) -> bool:
-        """Side branches hand over their findings only in a tick. The longer the quiet, the rarer those are."""
+        """What side branches and the catalogue have done counts only in a tick. The longer the quiet, the rarer."""
         now, (least_s, most_s) = time.monotonic(), _QUIET_TICKS_S
         moved = self._intake.watermark.now_ns != self._ticked_now_ns
         pause_s = min(max((now - self._fed_at) / 4, least_s), most_s)
         is_grading = self._latest is not None and self._latest.grading
         return (
-            self._upkeep.needs_tick
-            or is_grading
-            or ((moved or self._has_branches) and now - self._ticked_at >= pause_s)
+            self._upkeep.needs_tick or is_grading or ((moved or self._works_aside) and now - self._ticked_at >= pause_s)
         )
 
     def _tick(

@@ -153,3 +153,11 @@ def map_file(path: Path) -> pa.Buffer:
     """The file's bytes, which stay readable even if it is deleted."""
     with pa.memory_map(str(path)) as file:
         return file.read_buffer()
+
+
+def map_named(path: Path) -> pa.Buffer:
+    """For a file that the manifest names."""
+    try:
+        return map_file(path)
+    except FileNotFoundError:
+        raise Damaged(path, "it is missing") from None

@@ -101,6 +101,8 @@ class Erasure:
         folder, wall_ns = self._folder, time.time_ns()
         plays_history = EARLIEST_NS < now_ns < wall_ns - _PRESENT_NS
         self._add_tombstones(max(self._newest_ns, now_ns, EARLIEST_NS if plays_history else wall_ns), wall_ns)
+        if self.subjects.items:
+            folder.remove_from_catalog(lambda items: items.to_series().is_in(list(self.subjects.items)).to_numpy())
         folder.rejects.erase(self._ids)
         settings = dict(folder.manifest.settings)
         for name in settings.keys() & {"ignore_user", "ignore_item"}:

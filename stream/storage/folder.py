@@ -6,17 +6,20 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
+import polars as pl
 import pyarrow as pa
 from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
+from ...operators.catalog.listing import merged
 from ...state.errors import FirstlightError
+from ...state.ids.texts import Texts
 from ...state.links.events import Events, Expired
 from ...state.native.arrays import Array
-from . import erasure_requests, manifest, segments, tombstones
-from .disk import PARTIAL, Damaged, drop_torn_line, map_file, sync_folder, write_blob, write_from, writing
+from . import catalog, erasure_requests, manifest, segments, tombstones
+from .disk import PARTIAL, Damaged, drop_torn_line, map_named, sync_folder, write_blob, write_from, writing
 from .encoding import to_batch, without
-from .manifest import Manifest, Prefix, Segment
+from .manifest import CatalogPart, Manifest, Prefix, Segment
 from .outbox import Outbox
 from .progress import Progress
 from .rejects import NAME as REJECTED
@@ -26,7 +29,12 @@ from .tombstones import Kind, Tombstones, expiry_rows
 
 UNDELIVERED = "undelivered.jsonl"
 _LOCK = "lock"
-_NUMBERED = (segments.FOLDER, MODELS, tombstones.FOLDER)  # folders that hold only what the manifest names
+_NUMBERED = (
+    segments.FOLDER,
+    MODELS,
+    tombstones.FOLDER,
+    catalog.FOLDER,
+)  # folders that hold only what the manifest names
 
 
 class InUse(FirstlightError):
@@ -42,6 +50,8 @@ class StateFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.on_catalog_cut: Callable[[], None] = lambda: None
+        """Called when entries of the catalogue have been erased or have expired."""
         _refuse_foreign(path)
         with writing(path):
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -151,15 +161,40 @@ class StateFolder:
     def replace_tombstones(self, contents: Mapping[Kind, bytes], swept_ns: int) -> None:
         self._write_tombstones(contents, append=False, swept_ns=swept_ns)
 
+    def keep_catalog_of(self, topic: str) -> None:
+        """Drops what was stored of any other topic."""
+        if (position := self.manifest.catalog_position) and position.topic != topic:
+            self.amend(catalog=[], catalog_position=None)
+
+    def add_to_catalog(self, records: catalog.CatalogRecords) -> pl.DataFrame:
+        """Commits and returns their entries, but for those that were written before their item was erased."""
+        is_erased = self.tombstones.items.covers(Texts.from_series(records.entries["item"]), records.written_ns)
+        parts, entries = list(self.manifest.catalog), (added := records.entries.filter(~is_erased))
+        while parts and parts[-1].entries <= 2 * len(entries):
+            entries = merged(catalog.read_part(self.path, parts.pop()), entries, is_oldest=not parts)
+        self.amend(catalog=[*parts, self._write_catalog(entries)], catalog_position=records.position)
+        return added
+
+    def remove_from_catalog(self, doomed: Callable[[Texts], Array]) -> None:
+        """Rewrites each part in which `doomed` marks an item."""
+        parts = []
+        for part in self.manifest.catalog:
+            entries = catalog.read_part(self.path, part)
+            gone = doomed(Texts.from_series(entries["item"]))
+            parts.append(self._write_catalog(entries.filter(~gone)) if gone.any() else part)
+        if parts != self.manifest.catalog:
+            self.amend(catalog=parts)
+            self.on_catalog_cut()
+
+    def _write_catalog(self, entries: pl.DataFrame) -> CatalogPart:
+        return catalog.write_part(self._new_file(catalog.FOLDER, "arrow"), entries)
+
     def _write_segment(self, batch: pa.RecordBatch) -> Segment:
         return segments.write_segment(self._new_file(segments.FOLDER, "arrow"), batch)
 
     def _read_segment(self, segment: Segment) -> Events:
         path = self.path / segments.FOLDER / segment.name
-        try:
-            return segments.read_segment(path, segment, map_file(path))
-        except FileNotFoundError:
-            raise Damaged(path, "it is missing") from None
+        return segments.read_segment(path, segment, map_named(path))
 
     def _rewritten(self, segment: Segment, doomed: Callable[[Events], Array]) -> list[Segment]:
         """What takes a segment's place: itself, a smaller one, or none."""
@@ -195,7 +230,7 @@ class StateFolder:
 
     def _delete_unnamed(self) -> None:
         stored = self.manifest
-        blobs = (*stored.segments, *self._staged, *stored.models.values(), *stored.tombstones.values())
+        blobs = (*stored.segments, *self._staged, *stored.models.values(), *stored.tombstones.values(), *stored.catalog)
         named = {blob.name for blob in blobs}
         for folder in _NUMBERED:
             for file in (self.path / folder).glob("[0-9]" * 10 + ".*"):

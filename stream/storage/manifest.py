@@ -28,12 +28,26 @@ class Prefix(Blob, frozen=True):
     size: int
 
 
+class CatalogPart(Blob, frozen=True):
+    entries: int
+
+
+class CatalogPosition(Struct, frozen=True):
+    """How far the catalogue's topic has been read."""
+
+    topic: str
+    id: str | None = None
+    offsets: dict[int, int] = {}
+
+
 class Manifest(Struct, frozen=True, kw_only=True):
     settings: dict[str, Any] = {}
     progress: Progress = Progress()
     segments: list[Segment] = []
     models: dict[str, Blob] = {}
     tombstones: dict[str, Prefix] = {}
+    catalog: list[CatalogPart] = []
+    catalog_position: CatalogPosition | None = None
     swept_ns: int = EARLIEST_NS
     """The event clock when expired events were last taken off the disk."""
     alerts: int = 0

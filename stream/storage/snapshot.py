@@ -44,7 +44,7 @@ class Snapshot:
 
     def __init__(self, folder: Path) -> None:
         require_state_folder(folder)
-        self._folder = folder
+        self.folder = folder
         while True:
             self.manifest = manifest.read_manifest(folder)
             self._segment_paths = [folder / segments.FOLDER / segment.name for segment in self.manifest.segments]
@@ -70,7 +70,7 @@ class Snapshot:
 
     def sent(self) -> tuple[list[Alert], Dropped]:
         """The `alerts`, and what is known of those that the outbox no longer keeps."""
-        entries, _, last_number, picks_through_ns = read_outbox(self._folder, self.manifest.alerts)
+        entries, _, last_number, picks_through_ns = read_outbox(self.folder, self.manifest.alerts)
         return [entry.alert for entry in entries], Dropped(len(entries) < last_number, picks_through_ns)
 
     def models(self) -> dict[str, bytes]:

@@ -52,7 +52,7 @@ def test_the_list_is_the_twins():
                 rfc3339(time_ns),
                 outgrowth[user],
             )
-        assert any(f" by {picker['user']}, as adopter {picker['place']}" in row["reason"] for picker in row["pickers"])
+        assert any(f" by {picker['user']}, {picker['place']}" in row["reason"] for picker in row["pickers"])
 
 
 def test_it_is_the_same_between_ticks_and_at_the_end_on_any_shards():
@@ -81,7 +81,7 @@ def test_its_top_outgrows_the_rest_of_it():
 def test_it_is_complete_whatever_the_cap_on_pick_alerts(rule, picks_per_day):
     result = firstlight.replay(table_of(scouted()), rule=rule, picks_per_day=picks_per_day)
     assert listed(result)["item"].to_list() == [f"fresh-{n}" for n in reversed(range(8))]
-    assert listed(result)["reason"][1] == "Picked 1 second ago by scout, as adopter 1. It has 1 link in 1 second."
+    assert listed(result)["reason"][1] == "Picked 1 second ago by scout, 1st on it. It has 1 link in 1 second."
 
 
 def test_lately_sets_how_far_back_it_looks():

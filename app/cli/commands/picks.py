@@ -27,8 +27,8 @@ def command(
     """
     from ...jobs.picks import as_flat, picks_in
     from ...output.console import note, show_warnings, showing_progress
+    from ...output.pick_printing import print_picks
     from ...output.spreadsheet import write_csv
-    from ..pick_printing import print_picks
 
     if csv and as_json:
         raise click.UsageError("give --csv or --json, not both")

@@ -4,7 +4,7 @@ import polars as pl
 
 from ..operators.spans import span_in_words
 from ..operators.units import counted
-from ..output.console import print_table
+from .console import print_table
 
 
 def print_picks(table: pl.DataFrame, lately_s: float, alerting: int, top: int | None) -> None:
