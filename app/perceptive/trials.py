@@ -17,7 +17,7 @@ MODELS, FEATURE_SETS = get_args(ModelName), get_args(FeatureSet)
 ALL_YES, DEGREE_ONLY = "all_yes", "degree_only"
 
 _DEGREE = FEATURES.index("degree")
-_SHUFFLES = 5
+_SHUFFLES, _RESAMPLES = 5, 1000
 
 
 class Look(NamedTuple):
@@ -96,8 +96,32 @@ class Trial:
                     fall += (whole - _f(learner, shuffled, sample)) / _SHUFFLES
                 yield {"model": model, "features": kind, "q": self.share, "feature": name, "importance": fall}
 
+    def margin(self, look: Look, model: ModelName, kind: FeatureSet) -> dict[str, Any] | None:
+        """A model's F and that of degree alone, with a 95% interval of the difference from resampling the users."""
+        sample = self._panel(look, look)
+        if self._least_degree is None or not sample.high.any():
+            return None
+        features, learner = look.features[sample.users], self._learners[model, kind]
+        by_model, by_degree = learner.scores(features) >= learner.boundary, features[:, _DEGREE] >= self._least_degree
+        generator = np.random.default_rng(self._seed)
+        resamples = (
+            sample._replace(weights=sample.weights * generator.poisson(size=len(features))) for _ in range(_RESAMPLES)
+        )
+        low, high = np.quantile(
+            [each.grade(by_model).f - each.grade(by_degree).f for each in resamples], [0.025, 0.975]
+        )
+        grade = sample.grade(by_model)
+        return {
+            "high_users": round(grade.high),
+            "f": grade.f,
+            "degree_f": sample.grade(by_degree).f,
+            "low": float(low),
+            "high": float(high),
+        }
+
     def _panel(self, asked: Look, answered: Look) -> StratifiedSample:
         users = asked.split.held_out
+        users = users[answered.features[users, _DEGREE] > 0]  # the others' ratings have been withdrawn or have expired
         return StratifiedSample.choose(users, answered.is_high(self.share)[users], self._sample)
 
 

@@ -13,6 +13,7 @@ from ..branches.protocol import Finding
 from ..engine.ticks import Alert
 from . import views
 from .scoreboard import Scoreboard
+from .skill import Basis
 
 _NONE, _PREDICTED, _MEASURED = range(3)
 _BASES = ("", "predicted", "measured")
@@ -21,7 +22,7 @@ _BASES = ("", "predicted", "measured")
 class PerceptiveAlerts:
     """A user has at most one alert open. A predicted one resolves to make way for a measured one.
 
-    Each resolves well below where it fired, so that a user near the line does not flap.
+    Both need evidence of skill. Each resolves well below where it fired, so that a user near the line does not flap.
     """
 
     def __init__(self, board: Scoreboard, confidence: float, tracker: AlertTracker) -> None:
@@ -66,17 +67,27 @@ class PerceptiveAlerts:
         return np.where(np.isin(users, alerting[measured]), _MEASURED, np.isin(users, alerting) * _PREDICTED)
 
     def _decide(self, users: Array, was: Array, now_ns: int) -> Iterator[Finding]:
-        board = self._board
-        hits, probabilities = board.perceptibility.hits.counts[users], board.probabilities[users]
-        measured = hits > np.where(was == _MEASURED, board.review.threshold, board.review.alert_threshold)
-        predicted = np.where(
-            was == _PREDICTED,
-            ~(probabilities < self._confidence / 2),  # no probability is no reason to resolve
-            (probabilities >= self._confidence) & board.learner.is_trusted,
-        )
+        measured, predicted = self._measured(users, was == _MEASURED), self._predicted(users, was == _PREDICTED)
         now = np.where(measured, _MEASURED, predicted * _PREDICTED)
         for row in np.flatnonzero(now != was):
             yield from self._findings(users[row], was[row], now[row], now_ns)
+
+    def _measured(self, users: Array, is_open: Array) -> Array:
+        board, skill = self._board, self._board.skill
+        bars = np.where(is_open, board.review.threshold, board.review.alert_threshold)
+        p_values = skill.p_values(users, board.perceptibility.hits.counts[users] > bars, "measured")
+        return np.where(is_open, skill.still_stands(p_values), skill.is_proven(p_values))
+
+    def _predicted(self, users: Array, is_open: Array) -> Array:
+        board, skill = self._board, self._board.skill
+        probabilities = board.probabilities[users]
+        confident = np.where(
+            is_open,
+            ~(probabilities < self._confidence / 2),  # no probability is no reason to resolve
+            (probabilities >= self._confidence) & board.may_predict,
+        )
+        p_values = skill.p_values(users, confident, "predicted")
+        return np.where(is_open, skill.still_stands(p_values), skill.is_likely(p_values))
 
     def _findings(self, user: int, was: int, now: int, now_ns: int) -> Iterator[Finding]:
         board, text = self._board, self._board.users.text(user)
@@ -88,7 +99,9 @@ class PerceptiveAlerts:
             yield _finding("resolved", text, now_ns, details)
         if now != _NONE:
             bar = board.as_share(board.review.alert_threshold) if now == _MEASURED else self._confidence
-            details = {"basis": _BASES[now], "threshold": bar, **figures, "evidence": views.evidence(board, user)}
+            basis: Basis = "measured" if now == _MEASURED else "predicted"
+            grounds = {"skill": board.skill.view(user, basis), "evidence": views.evidence(board, user)}
+            details = {"basis": basis, "threshold": bar, **figures, **grounds}
             yield _finding("firing", text, now_ns, details)
 
 

@@ -32,6 +32,7 @@ class PerceptiveBranch:
         self._reading = threading.Lock()  # held while a reader has numbers whose ids it has yet to look up
         self._awards_unreported = False
         self._alerts_held = True
+        self._names_awards = True  # not after a restart, when an award with no rating may be to an erased item
 
     def restore(self, model: bytes | None, tracker: AlertTracker) -> None:
         self._alerts = PerceptiveAlerts(self._board, self._settings.perceptive_confidence, tracker)
@@ -49,6 +50,7 @@ class PerceptiveBranch:
             self._scale.check_whole_log()
         self._awards_unreported |= tick.awards is not None
         self._alerts_held |= not announcing
+        self._names_awards &= not (tick.mode is Mode.RESTORE and len(tick.rating_changes.added))
         with self._changing:
             change = board.fold(tick.rating_changes, tick.awards, tick.now_ns, tick.users, tick.items)
             with self._reading:  # readers from before the fold must finish while retired numbers still have their ids
@@ -59,7 +61,7 @@ class PerceptiveBranch:
             affected = board.refresh(change, tick.last, announcing, self._alerts.predicted)
         if tick.last or (self._live and self._awards_unreported and board.ratings.count):
             self._awards_unreported = False
-            views.warn_of_idle_awards(views.summary(board), log_has_ended=tick.last)
+            views.warn_of_idle_awards(views.summary(board, self._names_awards), log_has_ended=tick.last)
         if not announcing:
             return []
         held, self._alerts_held = self._alerts_held, False
@@ -74,7 +76,7 @@ class PerceptiveBranch:
         board = self._board
         return BranchTables(
             user_columns=views.user_table(board, board.ratings.users()),
-            summary={"perceptive": self._status() | views.summary(board)},
+            summary={"perceptive": self._status() | views.summary(board, self._names_awards)},
             extra={"likely_winners": views.likely_winners(board, board.ratings.items())},
         )
 

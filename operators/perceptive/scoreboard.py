@@ -18,6 +18,7 @@ from .learner import Learner
 from .review import Review
 from .sampling import Split
 from .settings import PerceptiveSettings
+from .skill import Skill
 
 FINAL_ROUNDS = 20
 """The most rounds of reputation. Real ratings settle in fewer; pure noise hardly settles at all."""
@@ -41,9 +42,12 @@ class Scoreboard:
         self.learner = Learner(
             settings.perceptive_model, settings.perceptive_features, settings.perceptive_sample, scoring.seed
         )
+        self.skill = Skill(self.ratings, self.perceptibility, self.behaviour, scoring.alert_level)
         self.review = Review()
         self.probabilities = np.zeros(0)
         """By user, as last scored, with NaN for never."""
+        self.may_predict = False
+        """Whether the model is trusted and somebody has shown skill. Some users are in the top q of any log."""
         self.is_current = False
         """False from a batch that was only folded in until the next sweep."""
         self._swept_ratings = self._rewarded_count = 0
@@ -90,6 +94,8 @@ class Scoreboard:
             self._train()
             newly_trusted = self.learner.is_trusted and not was_trusted
             scored = self.ratings.users() if newly_trusted else np.concatenate([scored, watched()])
+        if training or sweeping:
+            self.may_predict = self.learner.is_trusted and self.skill.proven_users(self.review.cutoff) > 0
         if len(scored):
             self.probabilities[scored] = self.learner.probabilities(self.behaviour.features[scored])
         return self.ratings.users() if reviewing else scored
@@ -97,6 +103,7 @@ class Scoreboard:
     def renew_review(self) -> None:
         share, level = self._settings.perceptive_share, self._scoring.alert_level
         self.review = Review.of(self.ratings, self.perceptibility, share, level)
+        self.skill.renew()
         self.perceptibility.hits.peak, self._withdrawn_at_review = 0, self.ratings.withdrawn
 
     def raters(self, users: Iterable[str]) -> Array:

@@ -46,15 +46,18 @@ def model(board: Scoreboard) -> dict[str, Any]:
     return {"lessons": learner.rounds, "trained": learner.rounds > 0, "trusted": learner.is_trusted, **figures}
 
 
-def summary(board: Scoreboard) -> dict[str, Any]:
-    """The measures, and some of the awards that match no item. Not for other threads."""
-    return measures(board) | {"unmatched_awards": board.perceptibility.schedule.unmatched()[:_NAMED_IN_SUMMARY]}
+def summary(board: Scoreboard, naming: bool = True) -> dict[str, Any]:
+    """The measures, and with `naming` some of the awards that match no item. Not for other threads."""
+    named = board.perceptibility.schedule.unmatched()[:_NAMED_IN_SUMMARY] if naming else []
+    return measures(board) | {"unmatched_awards": named}
 
 
 def warn_of_idle_awards(summary: dict[str, Any], log_has_ended: bool) -> None:
     if summary["awards_unmatched"]:
         named = ", ".join(map(repr, summary["unmatched_awards"][:_NAMED_IN_WARNING]))
-        log.warning("awards that match no rated item: %d, such as %s", summary["awards_unmatched"], named)
+        log.warning(
+            "awards that match no rated item: %d%s", summary["awards_unmatched"], named and f", such as {named}"
+        )
     if log_has_ended and summary["awards_pending"]:
         log.warning("awards dated after the last event, which do not count yet: %d", summary["awards_pending"])
 

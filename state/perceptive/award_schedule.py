@@ -20,6 +20,7 @@ class AwardSchedule:
         self._named = Interner()  # the awards' own numbering, since their items may not have been seen yet
         self._date_ns = np.zeros(0, np.int64)
         self._matched = np.zeros(0, np.bool_)
+        self._ever_matched = np.zeros(0, np.bool_)
         self._waiting: list[tuple[int, int]] = []  # a heap of (date, item)
 
     @property
@@ -31,6 +32,7 @@ class AwardSchedule:
         numbers = self._named.intern(awards.item)
         self._date_ns = grown(self._date_ns, len(self._named), LATEST_NS)
         self._matched = grown(self._matched, len(self._named))
+        self._ever_matched = grown(self._ever_matched, len(self._named))
         np.minimum.at(self._date_ns, numbers, awards.time_ns)
         found, degrees = items.find(awards.item), ratings.by_item.length
         found = found[found < len(degrees)]
@@ -41,7 +43,7 @@ class AwardSchedule:
         if len(self._named) and len(rated_items):
             numbers = self._named.find(items.texts(rated_items))
             awarded = numbers != MISSING
-            self._matched[numbers[awarded]] = True
+            self._matched[numbers[awarded]] = self._ever_matched[numbers[awarded]] = True
             for entry in zip(self._date_ns[numbers[awarded]].tolist(), rated_items[awarded].tolist(), strict=True):
                 heapq.heappush(self._waiting, entry)
 
@@ -66,5 +68,5 @@ class AwardSchedule:
         return Awards(self._named.texts(np.arange(len(self._named))), self._date_ns[: len(self._named)])
 
     def unmatched(self) -> list[str]:
-        """The awarded ids that have no rating so far, sorted."""
-        return sorted(self._named.texts(np.flatnonzero(~self._matched[: len(self._named)])).to_list())
+        """The awarded ids that have never had a rating, sorted. One that has lost its ratings may have been erased."""
+        return sorted(self._named.texts(np.flatnonzero(~self._ever_matched[: len(self._named)])).to_list())

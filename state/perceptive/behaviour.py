@@ -61,6 +61,10 @@ class Behaviour:
         _describe(ratings.by_user, users, standing, items, ratings.top_rating, dfa.size_buffer(), rows)
         return rows
 
+    def acclaimed(self) -> Array:
+        """The items whose quality was a standard deviation or more above the mean at their last refresh."""
+        return np.flatnonzero(self._traits.appeals[:, APPEALS.index("early_acclaimed")] >= 0.5)
+
     def note(self, change: Change) -> None:
         """Call after each `Ratings.apply`, with its result."""
         ratings = self._ratings

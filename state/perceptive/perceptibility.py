@@ -83,7 +83,7 @@ class Perceptibility:
             moved = np.concatenate([moved, distinct])
         self.hits.move(moved, self._ratings.early_until_ns[moved])
 
-    def is_rewarded(self, items: Array) -> Array:
+    def is_rewarded(self, items: Array | slice) -> Array:
         rewarded: Array = self.awarded_ns[items] != LATEST_NS
         return rewarded
 

@@ -130,11 +130,11 @@ def test_an_item_that_returns_after_expiry_is_not_young():
 @pytest.mark.parametrize("leaving", ["un-likes", "expires"])
 def test_a_perceptive_alert_resolves_when_its_ratings_go(leaving):
     winners = [f"film-{n}" for n in range(12)]
-    run = Run(retain="1000s", awards=[(film, None) for film in winners])
-    run.tick(
-        [("seer", film, 1, 5) for film in winners] + [(f"u{n}", film, 9, 2) for n in range(30) for film in winners]
-    )
-    run.tick([("seer", film, 10, None) for film in winners]) if leaving == "un-likes" else run.tick(now_s=2000)
+    films, day = winners + [f"flop-{n}" for n in range(24)], 86_400
+    run = Run(retain="10d", awards=[(film, None) for film in winners])
+    crowd = [(f"u{n}", film, (n % 2) * 5 * day, 2) for n in range(30) for film in films]
+    run.tick([("seer", film, 3600 * n, 5) for n, film in enumerate(winners)] + crowd)
+    run.tick([("seer", film, 6 * day, None) for film in winners]) if leaving == "un-likes" else run.tick(now_s=20 * day)
     said = [(alert["user"], alert["status"]) for alert in run.alerts if alert["kind"] == "perceptive"]
     assert said == [("seer", "firing"), ("seer", "resolved")]
     assert "seer" not in run.shown()

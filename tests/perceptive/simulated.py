@@ -47,3 +47,8 @@ def simulate(seed=0, users=2000, planted=100, items=1000):
     dates = START_S + ((born[winners] + AWARD_WAIT_DAYS) * DAY_S).astype(int)
     awards = pl.DataFrame({"item": [f"film-{item}" for item in winners], "timestamp": dates})
     return Simulated(log.sort("timestamp", "user", "item"), awards)
+
+
+def without_skill(log):
+    """The same ratings, with the users dealt again."""
+    return log.with_columns(pl.col("user").shuffle(seed=0))

@@ -11,8 +11,9 @@ from firstlight import FirstlightError
 from firstlight.operators.engine.ticks import Mode
 from firstlight.operators.perceptive import learner
 from firstlight.state.ids.texts import Texts
+from tests.branches.support import Run
 from tests.perceptive.driver import Driver
-from tests.perceptive.simulated import AWARD_WAIT_DAYS, DAY_S
+from tests.perceptive.simulated import AWARD_WAIT_DAYS, DAY_S, without_skill
 
 
 def firing(alerts, basis):
@@ -35,9 +36,34 @@ def test_predicted_alerts_name_planted_users_before_their_awards(simulated, play
 
 def test_measured_alerts_name_planted_users_only(played):
     measured = firing(played.alerts, "measured")
-    assert len(measured) > 30
+    assert len(measured) > 20
     assert all(user.startswith("seer") for user in measured)
     assert all(alert["perceptibility"] > alert["threshold"] for alert in measured.values())
+
+
+def firings(log, awards):
+    alerts = Driver().play(log.sort("timestamp").rows(), awards.rows()).alerts
+    return {alert["user"] for alert in alerts if alert["status"] == "firing"}
+
+
+def test_nobody_alerts_once_the_users_are_dealt_again(simulated):
+    assert firings(without_skill(simulated.log), simulated.awards) == set()
+
+
+def test_generosity_and_one_lucky_sitting_raise_no_alert_where_skill_does(simulated):
+    log, top = simulated.log, pl.lit(5, pl.Int64)
+    births = log.group_by("item").agg(pl.min("timestamp")).sort("timestamp")
+    one_day = births.join(simulated.awards, on="item", how="semi").tail(60).head(30)
+    planted = {
+        "first on everything": births,
+        "likes all they see": log.sample(1500, seed=0),
+        "likes all of a little": log.sample(60, seed=1),
+        "one sitting": one_day.with_columns(pl.min("timestamp")),
+    }
+    rows = [each.select(pl.lit(user).alias("user"), "item", "timestamp", rating=top) for user, each in planted.items()]
+    alerted = firings(pl.concat([log, *rows]), simulated.awards)
+    assert len(alerted) > 50
+    assert alerted.isdisjoint(planted)
 
 
 def test_an_alert_gives_its_grounds_as_plain_json(simulated, played):
@@ -50,6 +76,8 @@ def test_an_alert_gives_its_grounds_as_plain_json(simulated, played):
         named = [each["item"] for each in alert["evidence"]["winners"]]
         assert len(named) == min(alert["early_awards"], 10)
         assert winners.issuperset(named)
+        assert alert["skill"]["sittings"] >= alert["skill"]["successes"] > alert["skill"]["expected"]
+        assert alert["skill"]["p_value"] < 1e-4
 
 
 def test_each_users_alerts_alternate_and_a_measurement_replaces_a_prediction(played):
@@ -180,6 +208,21 @@ def test_awards_from_a_topic_outlive_its_records():
         again = Driver(first.branch.save(), awards_topic=topic, theta=0.5)
         again.tick([("fan", "film", 1, 5), ("fan", "sequel", 9, 5)])
         assert again.status()["rewarded_items"] == rewarded
+
+
+def test_an_award_to_an_item_that_may_have_been_erased_is_counted_but_not_named(caplog):
+    awards = [("gone", None), ("typo", None)]
+    run = Run(awards=awards).tick([("fan", "gone", 1, 5), ("fan", "film", 1, 5)]).erase(items=["gone"])
+    status = run.perceptive.tables().summary["perceptive"]
+    assert (status["awards_unmatched"], status["unmatched_awards"]) == (2, ["typo"])
+
+    caplog.clear()
+    restarted = Driver(live=True)
+    restarted.tick([("fan", "film", 1, 5)], awards, mode=Mode.RESTORE)
+    restarted.tick()
+    assert (restarted.status()["awards_unmatched"], restarted.status()["unmatched_awards"]) == (2, [])
+    assert "no rated item: 2" in caplog.text
+    assert "gone" not in caplog.text
 
 
 def test_alerts_wait_out_a_hold(simulated):

@@ -5,12 +5,13 @@ import orjson
 import polars as pl
 import pytest
 
-from firstlight import FirstlightError
+from firstlight import FirstlightError, replay
 from firstlight.operators.perceptive.sampling import Split
 from firstlight.perceptive.call import evaluate_perceptive
 from firstlight.perceptive.trials import Look, Trial
 from firstlight.state.perceptive.behaviour import FEATURES
 from tests.perceptive import naive
+from tests.perceptive.simulated import without_skill
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +41,31 @@ def test_the_models_beat_both_baselines_where_degree_says_nothing(result, protoc
     rows = pl.DataFrame(result["perceptive"]).filter(protocol=protocol, features="all", q=0.05)
     f = dict(rows.select("model", "f").rows())
     assert min(f["svm"], f["forest"], f["boosting"]) > 2 * max(f["all_yes"], f["degree_only"])
+
+
+def answers(result):
+    return [verdict["answer"] for verdict in result["verdicts"].values()]
+
+
+def test_the_verdicts_are_yes_with_skill_and_not_without_though_the_model_still_scores(simulated, files, result):
+    assert answers(result) == ["yes", "yes"]
+    shuffled = evaluate_perceptive(without_skill(simulated.log), files[1], perceptive_sample=100, perceptive_share=0.2)
+    assert shuffled["margin"]["low"] > 0
+    assert answers(shuffled) == ["no evidence", "cannot tell"]
+
+
+def test_awards_dated_after_the_log_are_named_as_the_cause(simulated, files):
+    result = evaluate_perceptive(simulated.log.head(2000), files[1])
+    assert answers(result) == ["cannot tell", "cannot tell"]
+    assert "dated after the log's last event" in result["verdicts"]["perceptive"]["reason"]
+
+
+def test_items_expire_as_in_a_replay(simulated, files):
+    log, settings = simulated.log.head(30_000), {"awards": files[1], "retain": "20d", "perceptive_sample": 100}
+    ours, replayed = evaluate_perceptive(log, **settings)["summary"], replay(log, **settings).summary["perceptive"]
+    assert 0 < ours["ratings"] < 0.9 * len(log.unique(["user", "item"]))
+    for name in "ratings", "raters", "rewarded_items", "threshold", "cutoff":
+        assert ours[name] == replayed[name]
 
 
 def test_importance_goes_to_the_feature_that_decides():
