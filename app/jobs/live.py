@@ -64,7 +64,8 @@ def run_live(settings: Settings, state: Path, out: Path | None, stop: Stop) -> N
         folder = stack.enter_context(StateFolder(state))
         finish_requests(folder)
         review_settings(folder.manifest, used, ReadSettings.__struct_fields__, ratings)
-        backfill = Backfill(live.backfill, settings[ReadSettings], ratings, folder.manifest.progress.backfilled)
+        loaded = folder.manifest.progress.backfilled
+        backfill = Backfill(live.backfill, settings[ReadSettings], ratings, loaded, live.backfill_with)
         status = _connect(settings, clients, folder, stop, stack)
         # Before anything is read, so that `--start latest` means this moment even if the process now dies.
         folder.commit(status.intake.progress(), used)

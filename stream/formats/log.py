@@ -19,7 +19,7 @@ from .dispatch import Part, naming, read_file, shown_name
 from .files import find_files, size_of
 from .mapping import Wanted, describe
 from .parsing import parsed_ahead
-from .records import open_query
+from .query import Query
 from .rejects import describe_reject
 from .settings import ReadSettings
 from .tables import read_table
@@ -51,7 +51,7 @@ class Log:
             self._cluster = WorkerSettings(workers=self._cluster.workers)
         self._maker = ChunkMaker(settings, ratings, now_ns)
         self._wanted = Wanted.for_events(settings, ratings=ratings, keep_ratings=keep_ratings, borrowed=borrowed)
-        self._query = open_query(settings, self._wanted)
+        self._query = Query(settings.query, self._wanted) if settings.query else None
         self._fields = self._query.fields if self._query else self._wanted
         self._mappings: dict[str, None] = {}
         self.total_bytes: int | None = None

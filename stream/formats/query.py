@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import duckdb
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -21,7 +20,6 @@ _SANDBOX = """SET TimeZone = 'UTC'; SET memory_limit = '1GB'; SET temp_directory
     SET python_enable_replacements = false; SET autoinstall_known_extensions = false;
     SET autoload_known_extensions = false; SET enable_external_access = false; SET lock_configuration = true"""
 _OF_MANY_RECORDS = ("modifiers", "group_expressions", "having", "qualify", "sample")
-_OF_A_VALUE = (duckdb.DataError, duckdb.InvalidInputException)
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,9 @@ class Query:
     """Give a reader `fields` to look for, and `run` each of its batches."""
 
     def __init__(self, sql: str, wanted: Wanted) -> None:
-        self._wanted, self._database = wanted, duckdb.connect()
+        import duckdb  # slow to import
+
+        self._wanted, self._duckdb, self._database = wanted, duckdb, duckdb.connect()
         self._database.execute(_SANDBOX)
         self._tree = self._call("json_serialize_sql", sql)
         self._compiled: dict[tuple[str, ...], tuple[str, dict[str, str], list[str]]] = {}
@@ -84,7 +84,7 @@ class Query:
             self._database.register("events", table)
             sql, copied, names = self._compile(tuple(inputs))
             result = pa.concat_tables(self._results(sql, table, faults, iter(range(limits.QUERY_RETRIES))))
-        except duckdb.Error as error:
+        except self._duckdb.Error as error:
             raise FirstlightError(f"--query: {_first_line(error)}") from None
         # What the query names itself comes before what `*` brings along.
         mapping = self._wanted.find_in([name for name in names if name not in inputs or name in copied], names)
@@ -130,7 +130,7 @@ class Query:
         try:
             self._database.register("events", table)
             yield self._database.sql(sql).to_arrow_table()
-        except _OF_A_VALUE as error:
+        except (self._duckdb.DataError, self._duckdb.InvalidInputException) as error:
             if next(retries, None) is None or not table.num_rows:
                 raise FirstlightError(
                     f"--query fails on many records, for which try() gives NULL: {_first_line(error)}"
@@ -144,7 +144,7 @@ class Query:
                 yield from self._results(sql, part, faults, retries)
 
     def _call(self, function: str, text: str) -> str:
-        return str(self._database.sql(f"SELECT {function}({duckdb.ConstantExpression(text)})").fetchall()[0][0])
+        return str(self._database.sql(f"SELECT {function}({self._duckdb.ConstantExpression(text)})").fetchall()[0][0])
 
     def _path(self, node: dict[str, Any]) -> str:
         return ".".join(node.get("column_names", ())).removeprefix(f"{self._table}.")

@@ -21,11 +21,11 @@ from .json_columns import JsonReader
 from .lines import Block
 from .mapping import UnclearError, Wanted, describe, unread_times
 from .objects import field_names, is_of_type, sample_objects, type_field
+from .query import Query
 from .settings import ReadSettings, RecordSettings
 from .times import Convention, TimeReader
 
 if TYPE_CHECKING:
-    from .query import Query
     from .registry import Registry
 
 RECORD_TIME = "@record"
@@ -59,7 +59,7 @@ class RecordDecoder:
         wanted = Wanted.for_events(read_settings, ratings=ratings, keep_ratings=True)
         self._given = wanted.given
         optional = [*wanted.optional, *["time"] * (read_settings.time in (None, RECORD_TIME))]
-        self._query = open_query(read_settings, replace(wanted, optional=optional))
+        self._query = Query(read_settings.query, replace(wanted, optional=optional)) if read_settings.query else None
         # A setting outranks what was remembered.
         self._mapping: Mapping = {
             role: name
@@ -215,14 +215,6 @@ class RecordDecoder:
             raise error
         faults.add(rows := np.arange(len(block)), str(error))
         return Decoded(NO_EVENTS, rows[:0], faults.listed(rows), 0)
-
-
-def open_query(settings: ReadSettings, wanted: Wanted) -> "Query | None":
-    if not settings.query:
-        return None
-    from .query import Query  # slow to import
-
-    return Query(settings.query, wanted)
 
 
 def open_registry(settings: RecordSettings) -> "Registry | None":

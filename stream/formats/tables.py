@@ -25,7 +25,7 @@ _FRAME_MAGICS = (0xFD2FB528, 0x184D2204)  # zstd and LZ4
 
 def open_arrow(path: str, head: bytes, stack: ExitStack) -> Source:
     """Arrow's file or stream form. A record batch is unpacked at once, so its size is checked first."""
-    rows, content = 0, stack.enter_context(pa.memory_map(path)).read_buffer()[max(head.find(ARROW_MESSAGE), 0) :]
+    content = stack.enter_context(pa.memory_map(path)).read_buffer()[max(head.find(ARROW_MESSAGE), 0) :]
     for message in pa.ipc.MessageReader.open_stream(content):
         words = np.frombuffer(message.body or b"", np.int64, (message.body.size if message.body else 0) // 8)
         # Each compressed buffer starts with its full size.
