@@ -142,8 +142,9 @@ def picking_now(links, outgrowth, now):
     spans = sorted(own[:50][-1][0] - own[0][0] for link in picks if len(own := adopters[link.item]) > 1)
     lifetime, scores = max(spans[math.ceil(0.75 * (len(spans) - 1))], 1800 * 10**9), Counter()
     for link in picks:
-        if now - link.time < lifetime and link.item not in scored.popular:
-            own = adopters[link.item]
+        own = adopters[link.item]
+        is_young = now - own[0][0] < 2 * lifetime and link.item not in scored.popular
+        if now - link.time < lifetime and is_young and (len(own) > 50 or now - own[-1][0] < lifetime / 4):
             weight = max(math.log(outgrowth[link.user]), 0.05) * 0.5 ** (8 * (now - link.time) / lifetime)
             scores[link.item] += weight * len(own) / ((now - own[0][0]) / lifetime + 0.05)
     return scores

@@ -23,7 +23,7 @@ def early_links_among(shard: ItemShard, entries: Array, from_ns: int) -> pl.Data
         counts = (places > 0) & (links.time_ns >= from_ns) & shard.facts.are_released(links.item, links.time_ns)
         entries, places = entries[counts], places[counts]
     links = store.rows(entries)
-    first = 2 * lists.of["block"][links.item].astype(np.int64)
+    first, listed = 2 * lists.of["block"][links.item].astype(np.int64), lists.of["count"][links.item]
     return pl.DataFrame(
         {
             "user": shard.users.texts(links.user).to_series(),
@@ -33,6 +33,7 @@ def early_links_among(shard: ItemShard, entries: Array, from_ns: int) -> pl.Data
             "place": places.astype(np.int64),
             "degree": lists.degree[links.item].astype(np.int64),
             "first_ns": store.pairs.time_ns[lists.pool[first]],
-            "last_ns": store.pairs.time_ns[lists.pool[first + lists.of["count"][links.item] - 1]],
+            "last_ns": store.pairs.time_ns[lists.pool[first + listed - 1]],
+            "has_later_links": lists.degree[links.item] > listed,
         }
     )

@@ -28,6 +28,7 @@ SCHEMA = pl.Schema(
 
 _LIFETIME_QUANTILE = 0.75
 _SHORTEST_LIFETIME_NS = 1800 * SECOND_NS
+_OLDEST, _LONGEST_SILENCE = 2, 0.25  # lifetimes
 _HALVINGS = 8  # of a pick's weight in a lifetime
 _LEAST_AGE = 0.05  # lifetimes, or one link a moment ago would be the fastest pace of all
 _LEAST_WEIGHT = 0.05  # for a user who alerts on a few great finds, and is otherwise ordinary
@@ -72,15 +73,24 @@ class Picked:
         users = pl.DataFrame(list(self.outgrowth.items()), {"user": pl.String, "outgrowth": pl.Float64}, orient="row")
         links = pl.concat(self.links).join(users, on="user")
         lifetime_ns = _lifetime_ns(links)
-        lately_ns = self.lately_ns or lifetime_ns
-        is_recent = pl.col("time_ns") > max(self.now_ns - lately_ns, EARLIEST_NS)
-        items = self._scored(links.filter(is_recent, pl.col("degree") <= self.cutoff), lifetime_ns)
+        items = self._scored(self._recent(links, lifetime_ns), lifetime_ns)
         table = items.hstack(self.catalog.shown(Texts.from_series(items["item"]))).with_columns(
             rank=pl.int_range(1, len(items) + 1),
             first_link=rfc3339_column("first_ns"),
             reason=pl.Series(map(_reason, items.drop("pickers").iter_rows(named=True)), dtype=pl.String),
         )
-        return PickingNow(table.select(*SCHEMA).cast(SCHEMA), lately_ns)
+        return PickingNow(table.select(*SCHEMA).cast(SCHEMA), self.lately_ns or lifetime_ns)
+
+    def _recent(self, links: pl.DataFrame, lifetime_ns: int) -> pl.DataFrame:
+        """To items that are young and not popular. Unless a span was asked for, not to those that have gone quiet."""
+
+        def within(span_ns: float, column: str) -> pl.Expr:
+            return pl.col(column) > max(self.now_ns - int(span_ns), EARLIEST_NS)
+
+        lately_ns = self.lately_ns or lifetime_ns
+        is_young = within(_OLDEST * max(lately_ns, lifetime_ns), "first_ns") & (pl.col("degree") <= self.cutoff)
+        is_growing = within(_LONGEST_SILENCE * lifetime_ns, "last_ns") | pl.col("has_later_links")
+        return links.filter(within(lately_ns, "time_ns"), is_young, is_growing | (self.lately_ns is not None))
 
     def _scored(self, links: pl.DataFrame, lifetime_ns: int) -> pl.DataFrame:
         """A row for each item, best first."""

@@ -90,6 +90,16 @@ def test_lately_sets_how_far_back_it_looks():
     assert [len(listed(firstlight.replay(log, lately=lately))) for lately in (None, "1d", "2d")] == [0, 0, 8]
 
 
+def test_an_item_that_is_old_or_has_gone_quiet_is_left_out():
+    rows, end_s = town(), town()[-1][2] + HOUR_S
+    rows += [("scout", "quiet", end_s - 1200), ("scout", "going", end_s - 1200), ("u1", "going", end_s)]
+    log = table_of([*rows, ("u1", "old", end_s - 50 * HOUR_S), ("scout", "old", end_s)])
+    assert [listed(firstlight.replay(log, lately=x))["item"].to_list() for x in (None, "1h")] == [
+        ["going"],
+        ["going", "quiet"],
+    ]
+
+
 def test_erased_users_and_items_leave_it():
     engine = Engine(ScoringSettings(), live=True)
     now = {"now_ns": engine.advance(tick_of(scouted())).now_ns}
