@@ -11,20 +11,31 @@ from ...state.ids.routing import OWNER, shard_of, split
 from ...state.links.events import NO_CHANGES, Changes, Numbered
 from ...state.links.window import Window
 from ...state.native.arrays import Array, distinct, grown
+from ...state.stats.timeline import Timeline
 from ..engine.messages import TickHeader
 from ..links.shard import ItemShard
 from ..links.step import Folded, Renumbering
 
 
 class TimeNews(NamedTuple):
-    """The times of links and discoveries that came and went."""
+    """What became of the links that count for their users."""
 
-    linked_ns: Array
-    unlinked_ns: Array
-    gained_ns: Array
-    lost_ns: Array
+    timeline: Timeline
+    linked: int
+    unlinked: int
     early_links: int
-    """How many more there are."""
+    discoveries: int
+    """These two say how many more there are."""
+
+
+class HistoryNews(NamedTuple):
+    """What became of all links, within `--window` or not."""
+
+    timeline: Timeline | None
+    """None if there is no window, and so it is that of `TimeNews`."""
+    left_out: Timeline
+    linked: int
+    unlinked: int
 
 
 class UserNews(NamedTuple):
@@ -52,6 +63,7 @@ class BranchNews(NamedTuple):
 
 class ShardNews(NamedTuple):
     times: TimeNews
+    history: HistoryNews
     users: Sequence[UserNews]
     owners: Array
     """By user, the shard that keeps their counts."""
@@ -72,7 +84,10 @@ class AdoptersStep:
             counted = self._in_window(self._window, counted, folded.added_entries, header.from_ns)
         halves = [half for each in counted for half in (each.added, each.removed)]
         came, went, early, late, gained, lost = halves
-        times = TimeNews(came.time_ns, went.time_ns, gained.time_ns, lost.time_ns, len(early) - len(late))
+        timeline = Timeline.of(counted[0], counted[2], header.bin_shift)
+        times = TimeNews(timeline, len(came), len(went), len(early) - len(late), len(gained) - len(lost))
+        all_links = Timeline.of(linked, shift=header.bin_shift) if self._window else None
+        history = HistoryNews(all_links, folded.left_out, len(linked.added), len(linked.removed))
         columns = [half.user for half in halves]
         delta, branches = self._delta(shard.users, folded.users), None
         if self._has_branches:
@@ -80,7 +95,7 @@ class AdoptersStep:
             old_items = linked.added.item[shard.old_items.is_old[linked.added.item]]
             branches = BranchNews(delta, items, linked, folded.ratings, folded.given_ratings, found, old_items)
         users = self._by_owner(delta, columns) if delta else [UserNews(None, *columns)]
-        return ShardNews(times, users, self._owner, branches)
+        return ShardNews(times, history, users, self._owner, branches)
 
     def _in_window(self, window: Window, changes: list[Changes], added: Array, from_ns: int) -> list[Changes]:
         """Of links, early links and discoveries. Those that have grown too old are removed."""

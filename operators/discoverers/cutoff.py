@@ -24,9 +24,8 @@ class CutoffStep:
 
     def __call__(self, header: TickHeader, shards: list[DegreeChanges]) -> Popularity:
         degrees = self._degrees
-        for events, lost, gained in shards:
-            degrees.change(gained, +1)
-            degrees.change(lost, -1)
+        for events, moves in shards:
+            degrees.change(moves)
             self._events += events
         degrees.move_cutoff()
         totals = Totals(self._events, items=degrees.items, popular_items=degrees.popular_items, cutoff=degrees.cutoff)

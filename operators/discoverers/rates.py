@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from ...state.stats.eras import Eras, Timeline
+from ...state.stats.eras import Eras
+from ...state.stats.timeline import Timeline
 from ..engine.messages import TickHeader
 from ..engine.ticks import Totals
 from .adopters import TimeNews
@@ -20,33 +21,35 @@ class Rates(NamedTuple):
     """How many links have come or gone, ever."""
 
 
+class Rated(NamedTuple):
+    rates: Rates
+    timeline: Timeline
+
+
 class RatesStep:
     def __init__(self) -> None:
-        self._timeline = Timeline()
+        self.timeline = Timeline()
         self._links = self._early_links = self._discoveries = self._changes = 0
         self._unlinked = 0  # since the last refresh
         self._refreshed_at = Totals()
-        self.eras = self._timeline.eras()
+        self.eras = Eras.of(self.timeline)
 
-    def __call__(self, header: TickHeader, cutoff: list[Totals], adopters: list[TimeNews]) -> Rates:
+    def __call__(self, header: TickHeader, cutoff: list[Totals], adopters: list[TimeNews]) -> Rated:
+        self.timeline = self.timeline.changed_by(news.timeline for news in adopters)
         for news in adopters:
-            self._timeline.add_links(news.linked_ns, +1)
-            self._timeline.add_links(news.unlinked_ns, -1)
-            self._timeline.add_discoveries(news.gained_ns, +1)
-            self._timeline.add_discoveries(news.lost_ns, -1)
-            self._links += len(news.linked_ns) - len(news.unlinked_ns)
-            self._changes += len(news.linked_ns) + len(news.unlinked_ns)
+            self._links += news.linked - news.unlinked
+            self._changes += news.linked + news.unlinked
             self._early_links += news.early_links
-            self._unlinked += len(news.unlinked_ns)
-            self._discoveries += len(news.gained_ns) - len(news.lost_ns)
+            self._unlinked += news.unlinked
+            self._discoveries += news.discoveries
         totals = replace(cutoff[0], links=self._links, early_links=self._early_links, discoveries=self._discoveries)
         then = self._refreshed_at
         # Where old links leave as fast as new ones come, the totals stand still and yet the eras move on.
         moves = totals.links - then.links, totals.discoveries - then.discoveries, self._unlinked
         refresh = header.refresh or any(map(_is_large, moves, (then.links, then.discoveries, then.links)))
         if refresh:
-            self._refreshed_at, self._unlinked, self.eras = totals, 0, self._timeline.eras()
-        return Rates(totals, self.eras, refresh, self._changes)
+            self._refreshed_at, self._unlinked, self.eras = totals, 0, Eras.of(self.timeline)
+        return Rated(Rates(totals, self.eras, refresh, self._changes), self.timeline)
 
 
 def _is_large(move: int, then: int) -> bool:

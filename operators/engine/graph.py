@@ -21,7 +21,7 @@ from ..discoverers.followers import FollowersStep
 from ..discoverers.history import HistoryStep
 from ..discoverers.nominees import NomineesStep
 from ..discoverers.picks import PicksStep
-from ..discoverers.rates import RatesStep
+from ..discoverers.rates import Rated, RatesStep
 from ..discoverers.rule import RULES
 from ..discoverers.users import Counted, UserShard
 from ..discoverers.verdicts import VerdictsStep
@@ -103,6 +103,7 @@ class Engine:
             refresh=tick.refresh or tick.last,
             last=tick.last,
             branches_done=branches_done,
+            bin_shift=self.rates.timeline.shift,
             fingerprint=self._fingerprint,
         )
         shares = tick.shares or [tick.events]
@@ -173,14 +174,15 @@ class Engine:
             links.local(whole),
             cutoffs,
         )
-        rates = graph.add(
+        rated = graph.add(
             "rates", [self.rates], cutoff.to_all(lambda x: x.totals), adopters.to_all(lambda news: news.times)
-        ).to_all(whole)
+        )
+        rates = rated.to_all(lambda x: x.rates)
         counts = graph.add("counts", [shard.count for shard in users], adopters.by_shard(lambda news: news.users))
 
         plan = growth = None
         if scoring.grades_growth:
-            plan, growth = self._wire_growth(graph, live, links, cutoff, adopters, counts)
+            plan, growth = self._wire_growth(graph, live, links, cutoff, adopters, rated, counts)
 
         candidates = graph.add(
             "candidates",
@@ -250,12 +252,14 @@ class Engine:
         links: Step[Folded],
         cutoff: Step[Popularity],
         adopters: Step[ShardNews],
+        rated: Step[Rated],
         counts: Step[Counted],
     ) -> tuple[Step[Plan], Step[Tested]]:
         plan = graph.add(
             "plan",
             [PlanningStep(live)],
-            links.to_all(lambda x: x.times),
+            rated.to_all(lambda x: x.timeline),
+            adopters.to_all(lambda news: news.history),
             links.to_all(lambda x: x.categories),
             cutoff.to_all(lambda x: x.graded_links),
         )

@@ -24,6 +24,8 @@ class TickHeader(NamedTuple):
     last: bool
     branches_done: int
     """The side branches have finished every tick up to this one."""
+    bin_shift: int
+    """That of the timeline of links as the tick begins, so that shards report in bins no narrower."""
     fingerprint: int
     """Of the settings, which all processes must share."""
 

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from ...state.growth.grid import PERIOD_LINKS, Grid, Portion
 from ...state.growth.peers import PEERS
-from ...state.stats.eras import Timeline
+from ...state.stats.timeline import Timeline
+from ..discoverers.adopters import HistoryNews
 from ..engine.messages import TickHeader
 from ..engine.ticks import Mode
-from ..links.step import CategoryChanges, LinkTimes
+from ..links.step import CategoryChanges
 
 # A pass is due when this share of the links has changed, so its cost is a constant for each change.
 _LIVE_SHARE, _SMALL_LOG_SHARE, _LARGE_LOG_SHARE = 0.005, 0.05, 0.2
@@ -36,18 +37,22 @@ class PlanningStep:
         self._graded_by_category = Counter[str]()
 
     def __call__(
-        self, header: TickHeader, shards: list[LinkTimes], categories: list[CategoryChanges], graded_links: list[int]
+        self,
+        header: TickHeader,
+        counted: list[Timeline],
+        shards: list[HistoryNews],
+        categories: list[CategoryChanges],
+        graded_links: list[int],
     ) -> Plan:
         changes = 0
         for gains, revised_links in categories:
             self._graded_by_category.update(gains)
             changes += revised_links
-        for linked_ns, unlinked_ns, left_out_ns in shards:
-            self._timeline.add_links(linked_ns, +1)
-            self._timeline.add_links(unlinked_ns, -1)
-            self._left_out.add_links(left_out_ns, +1)
-            self._links += len(linked_ns) - len(unlinked_ns)
-            changes += len(linked_ns) + len(unlinked_ns)
+        all_links = [news.timeline for news in shards if news.timeline is not None]
+        self._timeline = self._timeline.changed_by(all_links) if all_links else counted[0]
+        self._left_out = self._left_out.changed_by(news.left_out for news in shards)
+        self._links += sum(news.linked - news.unlinked for news in shards)
+        changes += sum(news.linked + news.unlinked for news in shards)
         self._changes += changes
         if not (header.mode.is_judged or header.refresh):
             return Plan()

@@ -11,6 +11,8 @@ from ...state.links.events import EARLIEST_NS, Changes, Events, Expired, Numbere
 from ...state.links.expiry import Expiry
 from ...state.links.store import NO_ENTRIES, Update
 from ...state.native.arrays import Array
+from ...state.stats.cutoff import DegreeMoves, DegreeTally
+from ...state.stats.timeline import Timeline
 from ..catalog.catalog import Catalog
 from ..engine.messages import StoreOrders, TickHeader
 from ..engine.ticks import Mode
@@ -22,16 +24,7 @@ from .shard import ItemShard
 
 class DegreeChanges(NamedTuple):
     events: int
-    lost: Array
-    gained: Array
-    """As in `Adoptions`."""
-
-
-class LinkTimes(NamedTuple):
-    linked_ns: Array
-    unlinked_ns: Array
-    left_out_ns: Array
-    """Of the events before `since`."""
+    moves: DegreeMoves
 
 
 class CategoryChanges(NamedTuple):
@@ -50,7 +43,8 @@ class Folded(NamedTuple):
     """What a tick did to a shard."""
 
     degrees: DegreeChanges
-    times: LinkTimes
+    left_out: Timeline
+    """The events before `since`."""
     categories: CategoryChanges | None
     links: Changes
     added_entries: Array
@@ -77,6 +71,7 @@ class LinksStep:
         self._shard, self._schedule, self._admission, self._catalog = shard, schedule, shard.admission, catalog
         self._expiry = None if scoring.retain_ns is None else Expiry(scoring.retain_ns)
         self._users, self._items = Recycler(shard.users), Recycler(shard.items)
+        self._degrees = DegreeTally()
 
     def __call__(self, header: TickHeader, orders: list[StoreOrders], decoded: list[Events]) -> Folded | None:
         shard, admission = self._shard, self._admission
@@ -127,11 +122,10 @@ class LinksStep:
         updates, adoptions, early = zip(*operations, strict=True)
         links = Changes.join([each.links for each in updates])
         shared = updates[-1].ratings is links  # so that they are sorted once
+        lost_degrees = np.concatenate([each.lost_degrees for each in adoptions])
         return Folded(
-            DegreeChanges(
-                count, np.concatenate([each.lost_degrees for each in adoptions]), adoptions[-1].gained_degrees
-            ),
-            LinkTimes(links.added.time_ns, links.removed.time_ns, _emptied(admission.earlier_ns)),
+            DegreeChanges(count, self._degrees.moves(lost_degrees, adoptions[-1].gained_degrees)),
+            Timeline().with_links(_emptied(admission.earlier_ns)),
             CategoryChanges(shard.facts.take_graded_links(), revised_links) if shard.facts else None,
             links,
             updates[-1].added_entries,

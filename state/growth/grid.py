@@ -9,7 +9,7 @@ from ..ids.interner import MISSING, Interner
 from ..ids.texts import Texts
 from ..links.events import EARLIEST_NS
 from ..native.arrays import Array
-from ..stats.eras import Timeline
+from ..stats.timeline import Timeline
 from .scales import BANDS
 
 MOST_BINS = 4096

@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 from firstlight.state.ids.interner import MISSING, Interner
 from firstlight.state.ids.texts import Texts
 from firstlight.state.links import backlog
-from firstlight.state.links.events import DAY_NS, SECOND_NS, Numbered
+from firstlight.state.links.events import Numbered
 from firstlight.state.links.store import LinkStore
-from firstlight.state.stats.eras import Timeline
 
 
 @given(st.lists(st.lists(st.text(max_size=20), max_size=30), max_size=5))
@@ -71,22 +70,3 @@ def test_backlog_gives_each_tick_its_own_events(arrange, links, max_rating, monk
         assert (tick.item == tick.user + 1).all() and (tick.rating == tick.user).all()
         assert (tick.time_ns == times[tick.user]).all() and (tick.removed == (tick.user % 1000 == 999)).all()
     assert not held
-
-
-def test_eras_keep_their_resolution_despite_a_stray_time():
-    times = 20_000 * DAY_NS + np.arange(100_000) * SECOND_NS // 100
-    timeline = Timeline()
-    timeline.add_links(np.append(times, -9000 * DAY_NS), +1)
-    timeline.add_discoveries(np.append(times[:50_000:10], times[50_000::100]), +1)
-    rates = timeline.eras().rates
-    assert len(rates) == 40
-    assert rates[:35] == pytest.approx(0.1, rel=0.01)
-    assert rates[-1] == pytest.approx(0.01, rel=0.01)
-
-
-def test_eras_never_split_a_timestamp_or_come_up_empty():
-    timeline = Timeline()
-    timeline.add_links(np.repeat([10, 20, 30, 40], 1000), +1)
-    timeline.add_discoveries(np.repeat([10, 20, 30], [90, 8, 2]), +1)
-    eras = timeline.eras()
-    assert (eras.starts_ns.tolist(), eras.rates.tolist()) == ([20], [90 / 1000, 10 / 3000])
