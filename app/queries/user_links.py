@@ -19,12 +19,12 @@ class UserLinks(NamedTuple):
 
     graded: list[EarlyRecord]
     with_categories: list[pl.DataFrame]
-    """Tables of `early_links`, if the run has categories."""
+    """Tables of `early_links`, if the run has categories and the user is alerting."""
     lately_early: list[Find]
     """The newest of the early links to items that are not popular."""
 
     @classmethod
-    def read(cls, engine: Engine, shard: ItemShard, entries: Array) -> "UserLinks":
+    def read(cls, engine: Engine, user: str, shard: ItemShard, entries: Array) -> "UserLinks":
         pairs = shard.store.pairs
         early = entries[shard.adopters.degree[pairs.item[entries]] <= engine.totals.cutoff]
         early = early[shard.adopters.early_places(early) > 0]
@@ -32,7 +32,9 @@ class UserLinks(NamedTuple):
         if not shard.early_links:
             return cls([], [], lately_early)
         graded = shard.early_links.among(entries, engine.from_ns)
-        with_categories = [early_links_among(shard, graded, engine.from_ns)] if shard.facts and len(graded) else []
+        # Of anyone else, some category among many would look good by chance.
+        has_strengths = shard.facts and len(graded) and user in engine.alerting.current()
+        with_categories = [early_links_among(shard, graded, engine.from_ns)] if has_strengths else []
         return cls([shard.early_record(graded)], with_categories, lately_early)
 
     @classmethod

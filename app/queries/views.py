@@ -119,7 +119,7 @@ class Views:
 
     def user(self, user: str, links: int) -> User | None:
         """With up to `links` of their latest links."""
-        with walked(self._engine, self._at_rest, lambda: [user], partial(UserLinks.read, self._engine)) as walk:
+        with walked(self._engine, self._at_rest, lambda: [user], partial(UserLinks.read, self._engine, user)) as walk:
             latest, row = self._latest, self._inspector.scores([user]).get(user)
             if row is None:
                 return None

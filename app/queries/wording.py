@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..operators.alerts.wording import ordinal as ordinal
 from ..operators.units import counted
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
@@ -17,7 +18,8 @@ SHOWN = ("name", "category", "url")
 SCORED = ("category", "released_ns")
 LONGEST_NAME, LONGEST_URL = 300, 2000  # characters
 
-_WEB_ADDRESS = r"^(?i:https?)://[^\s\p{C}/\\?#][^\s\p{C}]*$"
+_NESTED = list, dict
+_WEB_ADDRESS = re.compile(r"https?://[^ /\\?#][^ ]*", re.IGNORECASE | re.ASCII)
 
 _Value = TypeVar("_Value")
 
@@ -73,22 +75,19 @@ class Catalog:
 
     def shown(self, items: Texts) -> pl.DataFrame:
         """The `SHOWN` columns, fit for a page."""
-        url = pl.col("url")
-        is_link = url.str.contains(_WEB_ADDRESS) & (url.str.len_chars() <= LONGEST_URL)
-        return self.look_up(items, SHOWN).with_columns(
-            pl.col("name").str.head(LONGEST_NAME), pl.when(is_link).then(url)
-        )
+        return pl.DataFrame(self._fit_for_a_page(items), dict.fromkeys(SHOWN, pl.String), orient="col")
 
     def describe(self, items: Sequence[str]) -> dict[str, dict[str, str]]:
         """Leaves out the items and the fields that are unknown."""
         if not (self and items):
             return {}
-        rows = ({name: text for name, text in row.items() if text} for row in self.shown(Texts.of(items)).to_dicts())
+        found = zip(*self._fit_for_a_page(Texts.of(items)), strict=True)
+        rows = ({name: text for name, text in zip(SHOWN, row, strict=True) if text} for row in found)
         return {item: row for item, row in zip(items, rows, strict=True) if row}
 
     def named(self, value: _Value) -> _Value:
         """A JSON value in which every object with an `item` also has what is known of it."""
-        known = self.describe(list(set(_items_in(value)))) if self else {}
+        known = self.describe(list(_items_in(value))) if self else {}
         return cast(_Value, _with_fields(value, known)) if known else value
 
     def with_names(self, table: pl.DataFrame) -> pl.DataFrame:
@@ -139,6 +138,11 @@ class Catalog:
             if news.entries is not None and news.number > self._news_number:
                 self._listing, self._news_number = self._listing.updated(as_entries(news.entries)), news.number
 
+    def _fit_for_a_page(self, items: Texts) -> list[list[str | None]]:
+        """The `SHOWN` columns. Not by a Polars query, which would double the time of a look-up."""
+        names, categories, urls = (column.to_list() for column in self.look_up(items, SHOWN).iter_columns())
+        return [[name and name[:LONGEST_NAME] for name in names], categories, list(map(_as_link, urls))]
+
     def _adopt(self, listing: Listing, changed: list[pl.Series]) -> None:
         with self._lock:
             self._listing = listing
@@ -149,6 +153,10 @@ class Catalog:
             self._changed.append(items.to_series().alias("item"))
 
 
+def _as_link(url: str | None) -> str | None:
+    return url if url and len(url) <= LONGEST_URL and url.isprintable() and _WEB_ADDRESS.fullmatch(url) else None
+
+
 def _differing(one: Listing, other: Listing) -> Iterator[pl.Series]:
     """The items of one that are scored otherwise by the other."""
     for block in one.blocks():
@@ -156,12 +164,13 @@ def _differing(one: Listing, other: Listing) -> Iterator[pl.Series]:
         yield block.filter(pl.any_horizontal(pl.col(name).ne_missing(theirs[name]) for name in SCORED))["item"]
 
 
-def _items_in(value: Any) -> Iterator[str]:
-    if isinstance(value, dict) and isinstance(value.get("item"), str):
-        yield value["item"]
-    for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        if isinstance(each, list | dict):
-            yield from _items_in(each)
+def _items_in(value: Any) -> set[str]:
+    items, unseen = set(), list[Any]([[value]])
+    while unseen:
+        if isinstance(holder := unseen.pop(), dict) and isinstance(holder.get("item"), str):
+            items.add(holder["item"])
+        unseen += [each for each in (holder.values() if isinstance(holder, dict) else holder) if type(each) in _NESTED]
+    return items
 
 
 def _with_fields(value: Any, known: dict[str, dict[str, str]]) -> Any:
@@ -171,7 +180,7 @@ def _with_fields(value: Any, known: dict[str, dict[str, str]]) -> Any:
         return value
     named = {}
     for name, each in value.items():
-        named[name] = _with_fields(each, known)
+        named[name] = _with_fields(each, known) if type(each) in _NESTED else each
         if name == "item" and isinstance(each, str):
             named |= known.get(each, {})
     return named

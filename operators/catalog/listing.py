@@ -14,6 +14,7 @@ from ...state.native.arrays import Array
 
 ENTRY = pl.Schema(dict.fromkeys(("item", "name", "category", "url"), pl.String()) | {"released_ns": pl.Int64()})
 NO_ENTRIES = pl.DataFrame(schema=ENTRY)
+_NO_ENTRY = NO_ENTRIES.clear(1)
 
 
 def as_entries(table: pl.DataFrame) -> pl.DataFrame:
@@ -65,14 +66,14 @@ class Listing:
 
     def find(self, items: Texts, columns: Sequence[str]) -> pl.DataFrame:
         """A row for each item, of nulls if it has no entry."""
-        found = [NO_ENTRIES.select(columns).clear(1)]
+        found = _NO_ENTRY[list(columns)]  # not `select`: a query costs more than all the rest of a small look-up
         places, count = np.zeros(len(items), np.uint32), 1
         for part in self._parts:
             numbers = part.items.find(items)
             rows = np.flatnonzero(numbers != MISSING)
-            found.append(part.entries.select(columns)[part.rows[numbers[rows]]])
+            found = found.vstack(part.entries[list(columns)][pl.Series(part.rows[numbers[rows]])])
             places[rows], count = np.arange(count, count + len(rows)), count + len(rows)
-        return pl.concat(found)[places]
+        return found[pl.Series(places)]
 
     def blocks(self, rows: int = 1 << 17) -> Iterator[pl.DataFrame]:
         """Every item's entry, once."""

@@ -72,6 +72,8 @@ def test_the_leaderboard_says_who_is_good_at_what_and_keeps_to_a_category(rig):
     user = rig.get("/api/user", id=chosen[0])
     assert [each["category"] for each in user["strengths"] if each["good"]] == user["good_at"] == good_at[chosen[0]]
     assert sum(each["graded_links"] for each in user["strengths"]) == user["graded_links"]
+    ordinary = rig.get("/api/users", order="alerting", offset=len(rows))["users"][0]
+    assert ordinary["graded_links"] > 0 and rig.get("/api/user", id=ordinary["user"])["strengths"] == []
 
 
 def test_every_item_in_every_answer_is_named_and_fits_the_description(rig, shop):
