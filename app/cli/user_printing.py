@@ -2,6 +2,8 @@
 
 import textwrap
 from collections.abc import Mapping
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from ..operators.alerts.wording import gist, ordinal
@@ -25,8 +27,12 @@ def print_user(view: User) -> None:
         print(textwrap.fill(f"Features: {', '.join(features)}.", 100))
 
     print()
-    rows = [[each["basis"], "yes" if each["met"] else "no", each["says"]] for each in view["conditions"]]
-    _print_section("An alert opens when all the conditions of one basis are met", ["basis", "met", ""], rows, range(0))
+    for basis, conditions in groupby(view["conditions"], itemgetter("basis")):
+        print(f"An alert on {basis} takes all of these")
+        for each in conditions:
+            mark = "  met      " if each["met"] else "  not met  "
+            print(textwrap.fill(each["says"], 100, initial_indent=mark, subsequent_indent=" " * len(mark)))
+        print()
     rows = [
         [each["category"], f"{each['graded_links']:,}", f"{each['outgrowth']:.2f}", "good at it" * each["good"]]
         for each in view["strengths"][:_ROWS]

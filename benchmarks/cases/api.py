@@ -1,8 +1,12 @@
-"""User look-ups and alert latency together, on a large engine under load, with the live page open."""
+"""User look-ups and alert latency together, on a large engine under load, with the live page open.
+
+It is run without a catalogue, and with one of 10 million items.
+"""
 
 import http.client
 import multiprocessing
 import re
+import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -15,25 +19,31 @@ import polars as pl
 
 from scripts.kafka import Broker
 
-from ..harness import Bench, Figure
+from ..harness import Bench, Figure, apart
 from ..live_rig import LIVE, RATE, Run, later_load, trigger_latencies_ms
+from .catalog import write_catalog
 
 REQUESTS_PER_SECOND = 200
 _CLIENTS = 10
+_CATALOG_ITEMS = 10_000_000
 
 
 def run(bench: Bench) -> Iterator[Figure]:
-    seconds = max(10, 40 * bench.scale)
+    yield from under_load(bench, None)
+    apart(write_catalog, catalog := bench.scratch / "items.parquet", int(_CATALOG_ITEMS * bench.scale))
+    yield from under_load(bench, catalog)
+
+
+def under_load(bench: Bench, catalog: Path | None) -> Iterator[Figure]:
+    seconds, folder = max(10, 40 * bench.scale), Path(tempfile.mkdtemp(dir=bench.scratch))
     history = bench.log("delicious", "parquet", scale=1.15, planted=100)
-    load = later_load(pl.scan_parquet(history), seconds, bench.scratch / "load.parquet")
+    load = later_load(pl.scan_parquet(history), seconds, folder / "load.parquet")
     flags = ["--backfill", history, "--alerts-topic", "alerts", "--picks-per-day", 1000]
-    with (
-        Broker(bench.scratch / "broker") as broker,
-        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
-    ):
+    flags += ["--catalog", catalog] if catalog else []
+    with Broker(folder / "broker") as broker, ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         broker.create_topic("events", 6)
         broker.create_topic("alerts")
-        with Run(broker.address, "events", bench.scratch / "state", *flags, "--http", 0) as engine:
+        with Run(broker.address, "events", folder / "state", *flags, "--http", 0) as engine:
             engine.wait_for(LIVE)
             address = re.search(r"Serving on http://(\S+)", engine.log)[1]
             alerting = [row["user"] for row in _json(address, "/api/users?limit=100")["users"] if row["alerting"]]
@@ -45,6 +55,7 @@ def run(bench: Bench) -> Iterator[Figure]:
     setting = f"{links:,} links held, {RATE:,} events/s and {REQUESTS_PER_SECOND} requests/s"
     for name, values, most in (("User look-up", look_ups, 20), ("Event to alert meanwhile", triggers, 100)):
         detail = f"{len(values):,} at {setting}: median {np.median(values):.1f} ms, longest {values.max():.0f} ms"
+        name += " with a catalogue" * bool(catalog)
         yield Figure(f"{name}, p99", np.quantile(values, 0.99), "ms", at_most=most, detail=detail)
 
 

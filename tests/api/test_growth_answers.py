@@ -212,7 +212,7 @@ def test_explain_names_the_basis_the_links_and_a_refusal(kept, rig, grower):
     text, user = explain(grower), rig.get("/api/user", id=grower)
     assert text.startswith(f"{grower}: alerting on growth")
     assert (
-        f"yes Growth evidence is {user['growth_evidence']:.1f}, and an alert takes {user['growth_threshold']:.1f}"
+        f"these met Growth evidence is {user['growth_evidence']:.1f}, and an alert takes {user['growth_threshold']:.1f}"
         in text
     )
     for link in user["evidence"]["growth"]["best"] + user["evidence"]["growth"]["worst"]:
