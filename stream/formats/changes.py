@@ -23,10 +23,15 @@ def row_fields(names: Sequence[str]) -> list[str]:
     """Without those of an envelope. A delete's row is named as an insert's would be."""
     if is_change_feed(names):
         return list(dict.fromkeys(_ROW.sub(r"\1after.", name) for name in names if _ROW.match(name)))
-    wrapped = any(name.split(".")[0] == "payload" for name in names)
-    return [
-        name for name in names if not (re.match("__(op|ts_|source_)", name) or (wrapped and name.startswith("schema.")))
-    ]
+    is_wrapped = any(name.split(".")[0] == "payload" for name in names)
+    added = re.compile("__(op|ts_|source_)" + r"|schema\." * is_wrapped)  # by Debezium's unwrapping, or by Connect
+    return [name for name in names if not added.match(name)]
+
+
+def with_both_rows(names: Sequence[str]) -> list[str]:
+    """If they are a change feed's, adds the fields that a sample of only inserts, or only deletes, has not shown."""
+    row = row_fields(names) if is_change_feed(names) else []
+    return [*names, *row, *(_ROW.sub(r"\1before.", name) for name in row)]
 
 
 def with_changes(mapping: Mapping) -> Mapping:
@@ -43,9 +48,8 @@ def take_deletes(columns: dict[Role, Column], faults: Faults) -> tuple[Array, pl
 
     def text(role: Role) -> pl.Series:
         column = series(columns[role]) if role in columns else pl.Series(dtype=pl.String).clear(faults.size)
-        return as_text(
-            column, role.removeprefix(CHANGE), faults if role.endswith(("user", "item")) else Faults(faults.size)
-        )
+        is_id = role.endswith(("user", "item"))
+        return as_text(column, role.removeprefix(CHANGE), faults if is_id else Faults(faults.size))
 
     if CHANGE + "op" not in columns or not (deleted := (text(CHANGE + "op") == "d").fill_null(False)).any():
         return None

@@ -7,6 +7,7 @@ import polars as pl
 
 from ...state.links.events import Events
 from ...state.native.arrays import Array
+from . import limits
 from .batch import LOOSE_TYPES, Column, Faults, Role, series
 from .changes import take_deletes
 from .event_types import Meaning, TypeCounts, TypedRows, read_types
@@ -64,7 +65,8 @@ def convert(
         raise UnclearError("found no rating; name it with --rating")
     category = None
     if "category" in columns:  # one that is unusable is no category, and no fault
-        category = texts_of(as_text(series(columns["category"]), "category", Faults(faults.size)))
+        text = as_text(series(columns["category"]), "category", Faults(faults.size))
+        category = texts_of(text.set(text.str.len_bytes() > limits.ID_BYTES, None))
     events = Events(user, item, time_ns, rating, removed, category)
     if not faults:
         return Converted(events, None, np.empty(0, np.int64), 0)

@@ -50,12 +50,11 @@ def _batch(records: Records, quoting: Quoting, quoted: bool, places: dict[Role, 
     if (extra := cells[f"c{quoting.width}"]).count():
         faults.add((extra.str.strip_chars().fill_null("") != "").to_numpy(), surplus)
     if len(irregular):
-        found = quoting.cells(block.records(irregular, None), used)
+        found, unclosed = quoting.cells(block.records(irregular, None), used)
         faults.add(irregular[found.to_series().is_null().to_numpy()], surplus)
+        faults.add(irregular[unclosed], limits.UNCLOSED)
         for column in found:
             cells[column.name].scatter(irregular, column)
-            is_open = column.str.contains('^ *"[^"]*$').fill_null(False).to_numpy()
-            faults.add(irregular[is_open][~block.matching('""|\\\\"', irregular[is_open])], limits.UNCLOSED)
 
     columns: dict[Role, Column] = {}
     padded = b" " in block.data or b"\r" in block.data
@@ -69,9 +68,8 @@ def _batch(records: Records, quoting: Quoting, quoted: bool, places: dict[Role, 
         for pattern, doubt in doubts.items():
             if doubt and role not in ("time", "rating", "category", *LOOSE_TYPES):
                 faults.add(column.str.contains(pattern).fill_null(False).to_numpy(), f"the {role} {doubt}")
-    return Batch(
-        columns, faults, first_line, block.records, partial(block.blank, fillers=f'{quoting.separator}"'), lines
-    )
+    blank = partial(block.blank, fillers=f'{quoting.separator}"')
+    return Batch(columns, faults, first_line, block.records, blank, lines)
 
 
 def _parse(data: bytes, quoting: Quoting, quoted: bool, places: list[int], undecodable: bool) -> pl.DataFrame:

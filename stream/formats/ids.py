@@ -46,12 +46,13 @@ def texts_of(text: pl.Series) -> Texts:
 
 def as_text(column: pl.Series, role: Role, faults: Faults) -> pl.Series:
     """A number gives the same text whatever its type: 42, 42.0 and the decimal 42.00 are all `42`."""
-    kind, most = column.dtype, limits.NUMBER_BYTES if role in ("time", "rating") else limits.ID_BYTES
-    if kind in (pl.String, pl.Binary) and not role.startswith(FIELD):
-        too_long = ((column.str.len_bytes() if kind == pl.String else column.bin.size()) > most).fill_null(False)
-        if too_long.any():
-            faults.add(too_long.to_numpy(), _TOO_LONG.format(role, most))
-            column = column.set(too_long, None)
+    kind = column.dtype
+    # A table's rows may share one long value, which nothing must copy for each.
+    if kind in (pl.String, pl.Binary) and column.estimated_size() > limits.BATCH_BYTES and not role.startswith(FIELD):
+        most = limits.NUMBER_BYTES if role in ("time", "rating") else limits.ID_BYTES
+        too_long = (column.cast(pl.Binary).bin.size() > most).fill_null(False)
+        faults.add(too_long.to_numpy(), _TOO_LONG.format(role, most))
+        column = column.set(too_long, None)
     if kind == pl.String:
         return column
     if (whole := as_integers(column)) is not None:

@@ -32,6 +32,8 @@ _MEMBER = rf"\s*{_STRING}\s*:\s*{_SCALAR}\s*"
 # A regular expression cannot pair brackets, so from the first nested value on it checks only the tokens.
 _NESTED = rf"\s*{_STRING}\s*:\s*[\[{{](?:{_SCALAR}|[\s\[\]{{}},:])*"
 _MAY_BE_OBJECT = rf"^\s*\{{(?:\s*|(?:{_MEMBER},)*(?:{_MEMBER}|{_NESTED}))\}}\s*$"
+# Text that Arrow, expecting numbers, would read as one that is spelled otherwise: "007" as 7.
+_RESPELLED = r"(?:0[0-9]|[-+. ]|[0-9]+[.eE ])[-+0-9.eE ]*|[-+]?(?i:nan|inf|infinity)"
 _NOT_JSON = "not valid JSON"
 _NOT_OBJECTS = {
     r"^\x00\x00": "not JSON; if the value is Avro or Protobuf, give --schema-registry",
@@ -63,21 +65,20 @@ class JsonReader:
             self._layout = None
         if len(odd):
             _add_odd(columns, odd, block, mapping, faults)
-        for role in columns.keys() if any(role.startswith(FIELD) for role in mapping) else ():
-            columns[role] = as_text(series(columns[role]), role, faults)
+        # A query gets text, whatever the types in this block.
+        columns |= {role: as_text(series(columns[role]), role, faults) for role in columns if role.startswith(FIELD)}
         return Batch(columns, faults, first_line, block.records, block.blank)
 
     def _with_types(self, block: Block, mapping: Mapping, settings: ReadSettings) -> Mapping:
         """A type may be on a few records only, such as the removals. A field once seen is read from then on."""
         mapping = with_type_fields(mapping, self._type_fields, settings)
-        while not (settings.event_type or settings.event_field) and block.holds(pattern := type_keys_pattern(mapping)):
-            sample = _sample(block, block.matching(pattern))
-            if (wider := with_type_fields(mapping, field_names(sample)[-1], settings)) == mapping:
+        is_named = settings.event_type or settings.event_field
+        while not is_named and block.holds(pattern := type_keys_pattern(*mapping.values())):
+            wider = with_type_fields(mapping, field_names(_sample(block, block.matching(pattern)))[-1], settings)
+            if wider == mapping:
                 break
-            self._type_fields, mapping = (
-                self._type_fields + [wider[role] for role in wider if role not in mapping],
-                wider,
-            )
+            self._type_fields += [name for role, name in wider.items() if role not in mapping]
+            mapping = wider
         return mapping
 
 
@@ -97,8 +98,8 @@ class _Layout:
             kind = branch.setdefault(last, _type_of(role, [value for _, value in found]))
             key = pl.escape_regex(last.encode().decode("ascii", "replace").replace("\ufffd", "?"))
             wrong_starts.append(rf'"{key}"\s*:\s*' + ("[tfN{\\[0-9-]" if kind == _TEXT else '[tfN{\\["]'))
-            if role not in ("time", "rating") and kind != _TEXT:  # among numbers, Arrow would read "007" as 7
-                misread.append(rf'"{key}"\s*:\s*"')
+            if role not in ("time", "rating") and kind != _TEXT:
+                misread.append(rf'"{key}"\s*:\s*"(?:{_RESPELLED})"')
             if steps[1:] and not any(keys for keys, _ in found):  # the dot may yet be part of a key
                 misread.append(rf'\.{key}"\s*:|"{pl.escape_regex(steps[0])}\.[^"]*"\s*:')
         self._schema = pa.schema(_arrow_fields(tree))
@@ -112,8 +113,8 @@ class _Layout:
         if b"\0" in block.data or (b"\\" in block.data and b"\\u0000" in block.data):
             odd |= block.matching(r"\x00|\\u0000")
         # Finding the records that Arrow refuses takes as long as reading them all, so it waits until there are some.
-        for pattern in (None, self._wrong_start, _MAY_BE_OBJECT):
-            odd |= pattern is not None and block.matching(pattern) == (pattern != _MAY_BE_OBJECT)
+        for more_odd in (bool, lambda: block.matching(self._wrong_start), lambda: ~block.matching(_MAY_BE_OBJECT)):
+            odd |= more_odd()
             if 2 * len(rows := np.flatnonzero(odd)) > len(block):
                 break
             if (columns := self._columns(block.replacing(rows, b"{}\n"), len(block))) is not None:
@@ -164,10 +165,8 @@ def _refuse_oversized(block: Block, faults: Faults) -> None:
     for row, line in zip(long.tolist(), block.lines(long), strict=True):
         if line.count(b"[") + line.count(b"{") > limits.NESTING:
             marks = np.frombuffer(_STRINGS.sub(b"", line), np.uint8) | 32  # `[` differs from `{` by that one bit
-            if (
-                np.cumsum((marks == ord("{")).view(np.int8) - (marks == ord("}")), dtype=np.int32).max()
-                > limits.NESTING
-            ):
+            steps = (marks == ord("{")).view(np.int8) - (marks == ord("}"))
+            if steps.cumsum(dtype=np.int32).max(initial=0) > limits.NESTING:
                 faults.add([row], limits.TOO_DEEP)
 
 

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
@@ -41,13 +42,11 @@ class Block:
     @cached_property
     def starts(self) -> Array:
         """Where each record starts, and then where the last one ends."""
-        return np.append(0, np.flatnonzero(np.frombuffer(self.data, np.uint8) == ord("\n")) + 1)
+        return np.concatenate([[0], *(np.flatnonzero(is_end) + (at + 1) for at, is_end in self._line_ends())])
 
     @cached_property
     def line_count(self) -> int:
-        """Five times as fast as `bytes.count`, in pieces that stay in the cache."""
-        text = np.frombuffer(self.data, np.uint8)
-        return sum(int(np.count_nonzero(text[at : at + 2**18] == ord("\n"))) for at in range(0, len(text), 2**18))
+        return sum(int(np.count_nonzero(is_end)) for _, is_end in self._line_ends())
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -64,8 +63,10 @@ class Block:
         return Texts(self.starts, self._ascii(), rows).to_series().str.contains(pattern).to_numpy()
 
     def holds(self, pattern: str) -> bool:
-        """Whether any record is `matching`. Polars would copy a column of one value, so it gets two."""
-        middle = self.data.find(b"\n", len(self.data) // 2) + 1
+        """Whether any record is `matching`."""
+        if len(self.data) < 2**11:  # where a call to Polars costs more than it saves
+            return bool(re.search(pattern.encode(), self._ascii().data))
+        middle = self.data.find(b"\n", len(self.data) // 2) + 1  # Polars would copy a column of one value
         return Texts(np.array([0, middle, len(self.data)]), self._ascii()).to_series().str.contains(pattern).any()
 
     def replacing(self, rows: Array, line: bytes) -> bytes:
@@ -85,6 +86,11 @@ class Block:
         if self.data.isascii():
             return ~self.matching(rf"[^\s\x1a{fillers}]", rows)
         return ~Block.of(self.lines(rows)).records(np.arange(len(rows))).str.contains(rf"[^\s\x1a{fillers}]").to_numpy()
+
+    def _line_ends(self) -> Iterator[tuple[int, Array]]:
+        """In pieces that stay in the cache, which is several times as fast."""
+        text = np.frombuffer(self.data, np.uint8)
+        return ((at, text[at : at + 2**18] == ord("\n")) for at in range(0, len(text), 2**18))
 
     def _ascii(self) -> Array:
         return np.frombuffer(self.data if self.data.isascii() else self.data.translate(_TO_ASCII), np.uint8)

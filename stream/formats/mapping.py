@@ -29,7 +29,8 @@ _USUAL_NAMES: dict[Role, re.Pattern[str]] = {
     ),
     "time": re.compile(
         "(unix|epoch|createdutc|(unix|epoch)?(event|created?|creation|occurred|invoice|order|purchased?|transaction"
-        "|review|rating|rated|visit|click|posted|liked|starred|followed)?(timestamp|tstamp|ts|time|datetime|date|at|on)(?<!^at)(?<!^on))"
+        "|review|rating|rated|visit|click|posted|liked|starred|followed)?"
+        "(timestamp|tstamp|ts|time|datetime|date|at|on)(?<!^at)(?<!^on))"
         "(utc|s|sec|seconds|ms|millis|us|micros|ns)?|created|when"
     ),
     "rating": re.compile("(user|star|book|movie|review)?ratings?|stars|overall"),
@@ -189,16 +190,17 @@ def with_type_fields(mapping: Mapping, names: Sequence[str], settings: ReadSetti
     return mapping
 
 
-def type_keys_pattern(mapping: Mapping) -> str:
-    """Matches JSON text that has a key which may hold an event type and is not mapped yet."""
-    mapped = {_letters(name, name.count(".")) for name in mapping.values()}
+@lru_cache(64)
+def type_keys_pattern(*paths: str) -> str:
+    """Matches JSON text that has a key which may hold an event type and is not among these."""
+    mapped = {_letters(name, name.count(".")) for name in paths}
     endings: dict[str, list[str]] = {}
     for word, suffix in _TYPE_NAMES:
         if word + suffix not in mapped:
-            endings.setdefault(word, []).append(suffix and f"[^[:alnum:]]?(?i-u:{suffix})")
+            endings.setdefault(word, []).append(suffix and f"[^a-zA-Z0-9]?(?i:{suffix})")
     # Spelling out the cases of the first word lets the search skip ahead by SIMD, which is seven times as fast.
     keys = [f"(?:{word}|{word.title()}|{word.upper()})(?:{'|'.join(each)})" for word, each in endings.items()]
-    return f'(?:{"|".join(keys)})"[[:space:]]*:'
+    return rf'(?:{"|".join(keys)})"\s*:'
 
 
 def describe(mapping: Mapping) -> str:

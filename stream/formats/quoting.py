@@ -57,8 +57,11 @@ class Quoting(NamedTuple):
         joined = Block(block.data[:size], block.cut, block.starts[lines])
         return Records(joined, lines[:-1], np.flatnonzero(irregular[lines[:-1]])), block.data[size:]
 
-    def cells(self, records: pl.Series, places: list[int]) -> pl.DataFrame:
-        """Of irregular records, with nulls where one has too many. A quote that encloses no cell is text."""
+    def cells(self, records: pl.Series, places: list[int]) -> tuple[pl.DataFrame, Array]:
+        """Of irregular records, with nulls where one has too many; and which have a cell that only opens a quote.
+
+        Any other quote that encloses no cell is text.
+        """
         cell = f"(?: *{_DOUBLED} *| *{_ESCAPED} *|[^{self.separator}\n]*)"
         first, *rest = (f"(?<c{place}>{cell})" if place in places else cell for place in range(self.width))
         pattern = first + "".join(f"(?:[{self.separator}]{each})?" for each in rest) + f"[{self.separator} \r]*"
@@ -67,7 +70,8 @@ class Quoting(NamedTuple):
         doubled = pl.when(text.str.contains(f"^{_DOUBLED}$")).then(inside.str.replace_all('""', '"', literal=True))
         escaped = doubled.when(text.str.contains(f"(?s)^{_ESCAPED}$")).then(inside.str.replace_all(r'\\(["\\])', "$1"))
         found = records.str.extract_groups(f"(?s)^{pattern}$").struct.unnest()
-        return found.select(escaped.otherwise(pl.all()).name.keep())
+        unclosed = found.select(pl.any_horizontal(text.str.contains('^"[^"]*$')).fill_null(False)).to_series()
+        return found.select(escaped.otherwise(pl.all()).name.keep()), unclosed.to_numpy()
 
     def _whole_row(self) -> str:
         """A row has a digit in its time. Where there is no time to go by, prose is known by its spaces."""

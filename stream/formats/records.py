@@ -55,18 +55,17 @@ class RecordDecoder:
         remembered: dict[str, Any] | None = None,
     ) -> None:
         self._settings, self.needs_ratings = read_settings, ratings
-        remembered = remembered or {}
+        remembered = {"query": None} | remembered if remembered else {}
         wanted = Wanted.for_events(read_settings, ratings=ratings, keep_ratings=True)
         self._given = wanted.given
-        optional = [*wanted.optional, *["time"] * (read_settings.time in (None, RECORD_TIME))]
+        optional = [*wanted.optional, "time"] if read_settings.time in (None, RECORD_TIME) else wanted.optional
         self._query = Query(read_settings.query, replace(wanted, optional=optional)) if read_settings.query else None
         # A setting outranks what was remembered.
         self._mapping: Mapping = {
             role: name
             for role, name in remembered.get("fields", {}).items()
-            if role in self._given
-            and (not self._given[role] or wanted.candidates(role, [name], {}))
-            and remembered.get("query") == read_settings.query
+            if role in self._given and remembered["query"] == read_settings.query
+            if not self._given[role] or wanted.candidates(role, [name], {})
         }
         if read_settings.time == RECORD_TIME:
             self._mapping["time"] = RECORD_TIME
@@ -78,9 +77,7 @@ class RecordDecoder:
         self.types = TypeCounts(read_settings)
         self._events = self._unclear = 0
         self._registry = open_registry(record_settings)
-        before = {
-            name: remembered.get(name, None if name == "query" else value) for name, value in self._reading().items()
-        }
+        before = {name: remembered.get(name, value) for name, value in self._reading().items()}
         self.is_changed = bool(remembered) and before != self._reading()
         """Whether the settings have replaced some of what was remembered."""
         readings = [before] if self.is_changed and remembered.get("outdated") else []
@@ -118,13 +115,8 @@ class RecordDecoder:
     def _reading(self) -> dict[str, Any]:
         known = self._times.convention
         times = {"unit": known.unit, "order": known.order, "steps": known.steps}
-        fields = {role: name for role, name in self._mapping.items() if role in self._given}
-        return {
-            "fields": fields,
-            "times": times,
-            "time_format": self._settings.time_format,
-            "query": self._settings.query,
-        }
+        fields, settings = {role: name for role, name in self._mapping.items() if role in self._given}, self._settings
+        return {"fields": fields, "times": times, "time_format": settings.time_format, "query": settings.query}
 
     def _for_reading(self, reading: dict[str, Any], record_settings: RecordSettings) -> "RecordDecoder":
         names = {role: reading["fields"].get(role) for role in ("user", "item", "time", "rating")}
@@ -192,17 +184,14 @@ class RecordDecoder:
         names = field_names(sample)
         if (field := type_field(sample, settings)) and not any(is_of_type(each, field, settings) for each in sample):
             return {"type": field}  # records of other types say nothing about the rest
-        optional: list[Role] = [
-            "category",
-            *self._mapping,
-            *["rating"] * bool(settings.rating or not self.needs_ratings),
-        ]
+        optional: list[Role] = ["category", *self._mapping]
+        if settings.rating or not self.needs_ratings:
+            optional.append("rating")
         if has_record_times and not settings.time and not is_change_feed(names[-1]):
             optional.append("time")
         # If the rating was renamed within the batch, the first name holds, so that the change is noticed as one.
-        given["rating"] = (
-            Wanted(given, given.keys()).find_in(*field_names(sample[:_PATIENCE])).get("rating", given["rating"])
-        )
+        if rating := Wanted(given, given.keys()).find_in(*field_names(sample[:_PATIENCE])).get("rating"):
+            given["rating"] = rating
         found = Wanted(given, optional, settings).find_in(*names)
         if "time" not in found | self._mapping and (unread := unread_times(names[-1], found)):
             raise UnclearError(f"the time may be {unread[0]!r}; name it with --time, or give --time {RECORD_TIME}")

@@ -115,21 +115,18 @@ class Registry:
 
 def _avro_decoder(schemas: list[str]) -> Decode:
     named: dict[str, Any] = {}
-    schema = [json.loads(text, object_hook=_forgiving) for text in schemas]
-    parsed = [fastavro.parse_schema(each, named) for each in schema][-1]
+    parsed = [fastavro.parse_schema(json.loads(text, object_hook=_forgiving), named) for text in schemas][-1]
     if not isinstance(parsed, list):
         return lambda payload: fastavro.schemaless_reader(io.BytesIO(payload), parsed)
-    # A union holds several types of event. Each value starts with the number of its own.
-    names = [each["name"] if isinstance(each, dict) else each for each in parsed]
-    records = [
-        {**named[name], "__named_schemas": named, "__fastavro_parsed": True} if name in named else None
-        for name in names
-    ]
+    # A union holds several types of event, and each value starts with the number of its own.
+    names = [each.get("name", "null") if isinstance(each, dict) else each for each in parsed]
+    holders = [{"type": "record", "name": "_", "fields": [{"name": "event", "type": name}]} for name in names]
+    readers = [fastavro.parse_schema(holder, dict(named)) for holder in holders]
 
     def decode(payload: bytes) -> dict[str, Any]:
         place: Any = fastavro.schemaless_reader(stream := io.BytesIO(payload), "long")
-        record: Any = fastavro.schemaless_reader(stream, records[place])
-        return {**record, "@schema": {"type": names[place].rpartition(".")[2]}}
+        holder: Any = fastavro.schemaless_reader(stream, readers[place])
+        return {**holder["event"], "@schema": {"type": names[place].rpartition(".")[2]}}
 
     return decode
 

@@ -49,6 +49,13 @@ def test_rows_have_their_own_times_and_deletes_are_removals(saved, tmp_path, for
     assert taken(parts) == EVENTS
 
 
+def test_a_query_that_filters_a_feed_keeps_its_deletes():
+    settings = ReadSettings(query="SELECT * FROM events WHERE op <> 'u'")
+    decoder = RecordDecoder(settings, RecordSettings(), ratings=False)
+    parts = [decoder.decode([json.dumps(record).encode()], NOW_NS).events for record in CHANGES[1:]]
+    assert taken(parts) == [*EVENTS[1:3], EVENTS[4]]
+
+
 def test_the_delete_of_a_row_that_made_no_link_is_left_out():
     result = decoded([change(op, 1, action=action) for action in ("like", "view") for op in "cd"], event_type=("like",))
     assert (result.events.removals().tolist(), result.filtered) == ([False, True], 2)

@@ -73,7 +73,17 @@ def test_brackets_in_text_are_not_nesting(saved):
 @pytest.mark.parametrize("first", [42, "42", 42.0, 2**60])
 @pytest.mark.parametrize(
     ("written", "expected"),
-    [('"007"', "007"), ("4.5", "4.5"), ("42.0", "42"), ('"42.0"', "42.0"), ("9007199254740993", "9007199254740993")],
+    [
+        ('"007"', "007"),
+        ('"7"', "7"),
+        ('"1e3"', "1e3"),
+        ('"-0"', "-0"),
+        ('"NaN"', "NaN"),
+        ("4.5", "4.5"),
+        ("42.0", "42"),
+        ('"42.0"', "42.0"),
+        ("9007199254740993", "9007199254740993"),
+    ],
 )
 def test_the_types_of_the_first_records_do_not_bend_later_ones(saved, first, written, expected):
     start = json_lines([{"user": first, "item": "x", "ts": T}] * (limits.SAMPLE_RECORDS + 1))  # the last is not sampled

@@ -58,6 +58,15 @@ def test_json_gives_the_same_in_batches_of_any_size_whatever_fields_they_lack(si
     assert found == [(row, (user, item, T * SECOND + row * 10**6)) for row in (1, 3) for item in "x7"]
 
 
+def test_names_that_a_query_defines_are_not_taken_for_fields():
+    query = """SELECT user.id AS user,
+        list_filter(from_json(tags, '[{"key": "TEXT"}]'), lambda tag: tag.key > 'a') AS kept,
+        kept[1].key AS item, ts FROM events"""
+    assert decoded([{}], query=query).rejects == [(0, "no user")]
+    record = {"user": {"id": 1}, "tags": [{"key": "a"}, {"key": "b"}], "ts": T}
+    assert triples(decoded([record], query=query).events) == [("1", "b", T * SECOND)]
+
+
 def test_a_star_keeps_a_type_field_that_few_records_have(saved):
     lines = json_lines(*({"action": "unlike"} if row == 777 else {} for row in range(1000)))
     assert taken(saved(lines), query="SELECT * FROM events WHERE user <> 'u0'")[1] == ["u777"]
@@ -101,8 +110,8 @@ def test_a_wrong_query_is_one_clear_line(saved, query, message):
 
 
 def test_a_query_that_fails_on_many_records_stops(saved, monkeypatch):
-    monkeypatch.setattr(limits, "QUERY_RETRIES", 5)
-    with pytest.raises(FirstlightError, match=r"try\(\).*Could not convert"):
+    monkeypatch.setattr(limits, "QUERY_FAILURES", 5)
+    with pytest.raises(FirstlightError, match=r"Could not convert.*try\(\)"):
         read(saved(LOG + f"a,x,{T}\n" * 20), query="SELECT user, item::INT AS item, ts FROM events")
 
 
