@@ -11,7 +11,7 @@ from ..output.console import plain, print_table
 from ..queries import verdicts, wording
 from ..queries.answers import GradedLink, User
 
-_ROWS = 10
+ROWS = 10
 
 
 def print_user(view: User) -> None:
@@ -35,7 +35,7 @@ def print_user(view: User) -> None:
         print()
     rows = [
         [each["category"], f"{each['graded_links']:,}", f"{each['outgrowth']:.2f}", "good at it" * each["good"]]
-        for each in view["strengths"][:_ROWS]
+        for each in view["strengths"][:ROWS]
     ]
     _print_section("Their best categories", ["category", "graded links", "outgrowth", ""], rows, range(1, 3))
     if growth := view["evidence"].get("growth"):
@@ -43,7 +43,7 @@ def print_user(view: User) -> None:
         _print_graded(f"Misses, the worst {len(growth['worst'])} of {growth['misses']:,}", growth["worst"])
     for title, links in (
         ("Discoveries", view["evidence"]["items"]),
-        ("Lately early on, and not popular yet", view["lately_early"][:_ROWS]),
+        ("Lately early on, and not popular yet", view["lately_early"]),
     ):
         rows = [
             [
@@ -61,9 +61,9 @@ def print_user(view: User) -> None:
     rows = [
         [wording.moment(alert["timestamp"]), alert["kind"], alert["status"], _item(alert), gist(alert)]
         for alert in alerts
-        if alert not in picks[_ROWS:]
+        if alert not in picks[ROWS:]
     ]
-    title = "Alerts" + (f", with only the last {_ROWS} picks" if picks[_ROWS:] else "")
+    title = "Alerts" + (f", with only the last {ROWS} picks" if picks[ROWS:] else "")
     _print_section(title, ["when", "kind", "status", "item", ""], rows, range(0))
 
 

@@ -17,7 +17,9 @@ _log = logging.getLogger(__name__)
 _PATIENCE_S = 12  # two checkpoints, at the usual pace
 
 
-def view_of(user: str, state: Path, awards: str | None, catalog: str | None, progress: Progress = no_progress) -> User:
+def view_of(
+    user: str, state: Path, awards: str | None, catalog: str | None, links: int, progress: Progress = no_progress
+) -> User:
     """Scores are those of the last checkpoint. Alerts are those sent up to this moment."""
     user = user.encode(errors="replace").decode()  # arguments need not be UTF-8, though ids are
     snapshot = _checkpoint_for(user, state)
@@ -25,7 +27,7 @@ def view_of(user: str, state: Path, awards: str | None, catalog: str | None, pro
     with restored(snapshot, sent, changes, catalog, progress) as (engine, outcome):
         views = Views(engine, sent)
         views.record(outcome)
-        if view := views.user(user, 0):
+        if view := views.user(user, links):
             return view
         similar = [repr(match["user"]) for match in views.search(user, 3)["users"]] if user else []
     hint = f"; did you mean {' or '.join(similar)}?" if similar else ""

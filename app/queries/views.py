@@ -118,8 +118,10 @@ class Views:
         return {**self._lines(latest), "users": known, "unknown": [user for user in asked if user not in rows]}
 
     def user(self, user: str, links: int) -> User | None:
-        """With up to `links` of their latest links."""
-        with walked(self._engine, self._at_rest, lambda: [user], partial(UserLinks.read, self._engine, user)) as walk:
+        """With up to `links` of their latest links, and as many of the early ones to items that are not popular."""
+        with walked(
+            self._engine, self._at_rest, lambda: [user], partial(UserLinks.read, self._engine, user, links)
+        ) as walk:
             latest, row = self._latest, self._inspector.scores([user]).get(user)
             if row is None:
                 return None
@@ -127,7 +129,7 @@ class Views:
             standing, grades = self._inspector.standings([user])[user], self._engine.payoffs.grades
             latest_links = self._inspector.latest_links(user, links) if links else []
             alerts = self.history.about("user", user)
-        own = UserLinks.join(walk.parts)
+        own = UserLinks.join(walk.parts, links)
         strengths = Records(own.with_categories, grades).strengths().get(user, [])
         if strengths and row["alerting"]:
             row["good_at"] = [each["category"] for each in strengths if each["good"]]

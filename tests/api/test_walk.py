@@ -6,7 +6,7 @@ import pytest
 
 from firstlight.operators.engine.graph import Engine
 from firstlight.operators.settings import ScoringSettings
-from firstlight.queries import user_links, walk
+from firstlight.queries import walk
 from firstlight.queries.views import Views
 from firstlight.state.links.events import Subjects
 from tests.core.logs import HOUR_S, START_S, tick_of, town
@@ -15,7 +15,7 @@ OWN = [("heavy", f"i{number}", START_S + number * HOUR_S + 90) for number in ran
 
 
 def answer(engine, at_rest=None):
-    user = Views(engine, at_rest=at_rest).user("heavy", 0)
+    user = Views(engine, at_rest=at_rest).user("heavy", 20)
     return user and (user["lately_early"], user["evidence"]["growth"])
 
 
@@ -38,7 +38,7 @@ def test_slices_give_the_answer_of_one_walk_though_items_are_erased_meanwhile(mo
         patch.setattr(walk, "_SLICE_PLACES", 5 * 251 // shards + 1)
         sliced = answer(engine, with_a_tick_between)
     assert len(turns) >= 5
-    assert len(sliced[0]) == user_links.LATELY_EARLY
+    assert len(sliced[0]) == 20
     assert sliced == answer(engine)
 
 

@@ -19,11 +19,11 @@ def command(user: str, state: Path, awards: str | None, catalog: str | None, as_
 
     from ...jobs.explain import view_of
     from ...output.console import show_warnings, showing_progress
-    from ..user_printing import print_user
+    from ..user_printing import ROWS, print_user
 
     show_warnings()
     with showing_progress() as progress:
-        view = view_of(user, state, awards, catalog, progress)
+        view = view_of(user, state, awards, catalog, 0 if as_json else ROWS, progress)
     if as_json:
         click.echo(orjson.dumps(view, option=orjson.OPT_INDENT_2))
     else:
