@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from ..config.settings import Settings
 from ..operators.catalog.catalog import Catalog
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 
+_Batch = TypeVar("_Batch")
+
 
 def has_catalog(settings: Settings) -> bool:
     return settings[CatalogSettings] != CatalogSettings()
@@ -34,6 +37,26 @@ def has_catalog(settings: Settings) -> bool:
 def read_catalog_of(settings: Settings, folder: StateFolder | None = None) -> Catalog:
     """As it stands now. What a topic gives is kept in `folder`."""
     return _opened(settings, folder)[0]
+
+
+@contextmanager
+def read_beside(batches: Iterator[_Batch], settings: Settings) -> Iterator[tuple[Catalog, Iterator[_Batch]]]:
+    """Reads the catalogue's file on another thread while a log loads. It is there once the batches have ended."""
+    from ..stream.catalog.file import CatalogFile
+
+    catalog = Catalog(is_shared=bool(settings[WorkerSettings].peers))
+    file = CatalogFile(str(settings[CatalogSettings].catalog), settings[ReadSettings])
+    with ThreadPoolExecutor(1, thread_name_prefix="catalog") as thread:
+        reading = thread.submit(lambda: catalog.update(file.read()))
+
+        def then_wait() -> Iterator[_Batch]:
+            for batch in batches:
+                if reading.done():
+                    reading.result()  # so that a faulty file does not wait for a long log
+                yield batch
+            reading.result()
+
+        yield catalog, then_wait()
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..config import sections
 from ..config.settings import Settings
+from ..operators.catalog.settings import CatalogSettings
 from ..operators.engine.ticks import EncodedBlock, Outcome
 from ..operators.settings import ScoringSettings
 from ..output.console import Progress, no_progress
@@ -69,9 +70,14 @@ def run_replay(
         # First, so that the log is being read while numba and Bytewax load. A keeper needs every event decoded here.
         reading = Reading(source, settings, progress, keeper.add if keeper else None, lend=keeper is None)
         stack.enter_context(closing(reading))
+        batches = reading.batches()
+        if catalog is None and settings[CatalogSettings].catalog is not None:
+            from .catalogs import read_beside
+
+            catalog, batches = stack.enter_context(read_beside(batches, settings))
         engine = build_engine(settings, catalog=catalog)
         record = keeper.record if keeper else lambda outcome: None
-        feed = play(reading.batches(), engine, settings, progress, reading.take_receipt, keeper is not None, record)
+        feed = play(batches, engine, settings, progress, reading.take_receipt, keeper is not None, record)
         result = result_of(feed, reading, settings)
         if keeper:
             keeper.finish(feed.last.now_ns, feed.alerts, feed.last.models or {}, result.summary["settings"])

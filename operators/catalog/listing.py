@@ -16,6 +16,9 @@ ENTRY = pl.Schema(dict.fromkeys(("item", "name", "category", "url"), pl.String()
 NO_ENTRIES = pl.DataFrame(schema=ENTRY)
 _NO_ENTRY = NO_ENTRIES.clear(1)
 
+_BLOCK = 1 << 17  # rows
+_MOST_COPIED = 1_000_000  # rows; a table in one piece is a little quicker to look up in
+
 
 def as_entries(table: pl.DataFrame) -> pl.DataFrame:
     """With null in the columns that the table lacks."""
@@ -36,11 +39,13 @@ class _Part(NamedTuple):
 
     @classmethod
     def of(cls, entries: pl.DataFrame) -> _Part:
-        items = Interner()
-        numbers = items.intern(Texts.from_series(entries["item"]))
+        items, blocks = Interner(), entries[["item"]].iter_slices(_BLOCK)
+        numbers = np.concatenate(
+            [np.empty(0, np.uint32), *(items.intern(Texts.from_series(x["item"])) for x in blocks)]
+        )
         rows = np.empty(len(items), np.uint32)
         rows[numbers] = np.arange(len(numbers), dtype=np.uint32)
-        return cls(entries.rechunk(), items, rows)
+        return cls(entries.rechunk() if len(entries) <= _MOST_COPIED else entries, items, rows)
 
 
 class Listing:
@@ -75,7 +80,7 @@ class Listing:
             places[rows], count = np.arange(count, count + len(rows)), count + len(rows)
         return found[pl.Series(places)]
 
-    def blocks(self, rows: int = 1 << 17) -> Iterator[pl.DataFrame]:
+    def blocks(self) -> Iterator[pl.DataFrame]:
         """Every item's entry, once."""
         for place, part in enumerate(self._parts):
             is_last = np.zeros(len(part.entries), np.bool_)
@@ -83,5 +88,5 @@ class Listing:
             for later in self._parts[place + 1 :]:
                 numbers = part.items.find(later.items.texts(np.arange(len(later.items))))
                 is_last[part.rows[numbers[numbers != MISSING]]] = False
-            for start in range(0, len(is_last), rows):
-                yield part.entries.slice(start, rows).filter(is_last[start : start + rows])
+            for start in range(0, len(is_last), _BLOCK):
+                yield part.entries.slice(start, _BLOCK).filter(is_last[start : start + _BLOCK])
