@@ -29,6 +29,7 @@ from ..state.errors import FirstlightError
 from ..state.links.events import Events, Subjects
 from ..stream.formats.awards import read_awards
 from ..stream.formats.batch import Faults
+from ..stream.formats.catalog import read_catalog
 from ..stream.formats.settings import ReadSettings
 from ..stream.formats.times import Convention
 from ..stream.storage.detector_writer import DetectorKeeper
@@ -36,6 +37,7 @@ from ..stream.storage.manifest import Manifest
 from ..stream.storage.progress import Progress
 from ..stream.storage.snapshot import Snapshot
 from ..stream.storage.tombstones import Tombstones
+from .cataloguing import KeptCatalog, first_entries
 from .erasures import Erasures, without_mentions
 from .intake import Reject, ValueReader, ValuesRead, as_json, column_from
 from .journal import Journal
@@ -56,8 +58,10 @@ class Detector:
     Threads may share a detector.
     """
 
-    def __init__(self, *, batch_size: int = 5000, max_wait: float | timedelta | None = 0.02, **settings: Any) -> None:
-        self._start(embedded_settings(settings), batch_size, max_wait)
+    def __init__(
+        self, *, batch_size: int = 5000, max_wait: float | timedelta | None = 0.02, catalog: Any = None, **settings: Any
+    ) -> None:
+        self._start(embedded_settings(settings), batch_size, max_wait, catalog)
 
     @classmethod
     def load(
@@ -66,17 +70,23 @@ class Detector:
         *,
         batch_size: int = 5000,
         max_wait: float | timedelta | None = 0.02,
+        catalog: Any = None,
         **settings: Any,
     ) -> Self:
         """From a state folder that `save`, a replay or a run wrote, with its settings unless others are given."""
         snapshot, validated = open_saved(Path(state), settings)
         detector = cls.__new__(cls)
-        detector._start(validated, batch_size, max_wait, snapshot)
+        detector._start(validated, batch_size, max_wait, catalog, snapshot)
         detector._folders[Path(state).resolve()] = snapshot.manifest
         return detector
 
     def _start(
-        self, settings: Settings, batch_size: int, max_wait: float | timedelta | None, saved: Snapshot | None = None
+        self,
+        settings: Settings,
+        batch_size: int,
+        max_wait: float | timedelta | None,
+        catalog: Any,
+        saved: Snapshot | None = None,
     ) -> None:
         max_wait = max_wait.total_seconds() if isinstance(max_wait, timedelta) else max_wait
         if batch_size < 1 or (max_wait or 0) < 0:
@@ -89,7 +99,8 @@ class Detector:
         self._intake = ValueReader(settings, progress.remembered, Convention(**extras.times))
         sent = self._journal.alerts()
         more_awards = [read_awards(path, settings[ReadSettings]) for path in self._award_files]
-        self._scorer = Scorer(settings, sent, models, self._journal.dropped, more_awards)
+        self._catalog = KeptCatalog(first_entries(catalog, settings, saved))
+        self._scorer = Scorer(settings, sent, models, self._journal.dropped, more_awards, self._catalog.catalog)
         self._views, self._peeker = Views(self._scorer.engine, sent), Peeker(self._scorer.engine)
         self._erasures = Erasures(saved.tombstones if saved else None, progress.now_ns)
         self._folders: dict[Path, Manifest] = {}  # each as this detector last read or wrote it
@@ -145,11 +156,19 @@ class Detector:
                 self._award_files.append(file)
             return self._hand_over()
 
+    def add_catalog(self, catalog: Any) -> list[Alert]:
+        """Take more names and categories from a table or a file. Each row replaces its item's entry."""
+        with self._settled():
+            self._catalog.add(read_catalog(catalog, self._settings[ReadSettings]))
+            self._advance()
+            return self._hand_over()
+
     def forget(self, *, users: Id | Iterable[Id] = (), items: Id | Iterable[Id] = ()) -> list[Alert]:
         """Erase users and items with their links and alerts. Their events so far stay out if they are given again."""
         subjects = Subjects(_subject_ids(users), _subject_ids(items))
         with self._settled():
             self._erasures.add(subjects)
+            self._catalog.erase(subjects.items)
             self._alerts = [cast(Alert, kept) for each in self._alerts if (kept := redacted(dict(each), subjects))]
             self.rejected[:] = without_mentions(self.rejected, subjects)
             outcome = self._advance(erase=subjects)
@@ -193,7 +212,8 @@ class Detector:
                 journal.alerts(),
                 journal.dropped,
                 scorer.models() | {EXTRAS: extras.encoded()},
-                as_stored(self._settings),
+                as_stored(self._settings) | {"catalog": None},  # its entries are stored instead
+                self._catalog.to_save(tombstones.expired_hashes(), scorer.engine.item_shards[0]),
             )
             self._folders[path] = folder.manifest
             return self._hand_over()

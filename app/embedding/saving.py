@@ -45,7 +45,7 @@ def open_saved(path: Path, changes: dict[str, Any]) -> tuple[Snapshot, Settings]
         with suppress(InUse), StateFolder(path) as folder:
             finish_requests(folder)
     snapshot = Snapshot(path)
-    known = {name for section in SECTIONS for name in section.__struct_fields__}
+    known = {name for section in SECTIONS for name in section.__struct_fields__} - {"catalog_topic"}
     settings = embedded_settings({name: snapshot.settings[name] for name in known & snapshot.settings.keys()} | changes)
     review_settings(snapshot.manifest, as_stored(settings), ReadSettings.__struct_fields__, needs_ratings(settings))
     return snapshot, settings

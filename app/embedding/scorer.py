@@ -6,6 +6,7 @@ from typing import Any
 from ..config.settings import Settings
 from ..jobs.assembly import awards_of, build_engine
 from ..operators.alerts.tracker import NONE_DROPPED, Dropped
+from ..operators.catalog.catalog import Catalog
 from ..operators.catalog.settings import CatalogSettings
 from ..operators.engine.ticks import Alert, Mode, Outcome, Tick
 from ..operators.perceptive.settings import PerceptiveSettings
@@ -33,8 +34,9 @@ class Scorer:
         models: Mapping[str, bytes] | None = None,
         dropped: Dropped = NONE_DROPPED,
         more_awards: Iterable[Awards] = (),
+        catalog: Catalog | None = None,
     ) -> None:
-        self.engine = build_engine(settings, alerts=sent, models=models, live=True, dropped=dropped)
+        self.engine = build_engine(settings, alerts=sent, models=models, live=True, dropped=dropped, catalog=catalog)
         self._until_ns = settings[ScoringSettings].range_ns[1]
         self._watermark = Watermark()
         with awards_of(settings) as awards:

@@ -30,12 +30,12 @@ def restored(
     """With the last run's settings but for `changes`, on one worker. `catalog` is a file to use in place of its own."""
     known = {name for section in _SECTIONS if section is not WorkerSettings for name in section.__struct_fields__}
     values = {name: value for name, value in snapshot.settings.items() if name in known} | dict(changes)
-    topic = values.pop("catalog_topic", None)
+    values.pop("catalog_topic", None)
     if catalog is None and (file := values.get("catalog")) and not Path(file).exists():
         _log.warning("The catalogue (%s) is not at hand, so names are left out and scores may differ", file)
         del values["catalog"]
     settings, stored = Settings(_SECTIONS, values | ({"catalog": catalog} if catalog else {})), snapshot.stored()
-    kept = Catalog(stored_catalog(snapshot.folder)) if topic and not catalog else None
+    kept = None if catalog or values.get("catalog") else Catalog(stored_catalog(snapshot.folder))
     with closing(build_engine(settings, alerts=sent, models=snapshot.models(), live=True, catalog=kept)) as engine:
         with awards_of(settings) as poll, closing(stored.ticks(poll())) as ticks:
             done = 0

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
+import polars as pl
+
 from ...operators.alerts.tracker import Dropped
 from ...operators.engine.ticks import Alert
 from .disk import write_blob
@@ -22,6 +24,7 @@ class DetectorKeeper(StateFolder):
         dropped: Dropped,
         models: Mapping[str, bytes],
         settings: Mapping[str, Any],
+        catalog: pl.DataFrame,
     ) -> None:
         """In the order of a checkpoint, and with one commit, so a crash leaves the earlier events."""
         self.stage(stored.parts)
@@ -36,6 +39,8 @@ class DetectorKeeper(StateFolder):
             models=blobs,
             alerts=self.outbox.last_number,
             rejected_bytes=0,
+            catalog=[self._write_catalog(catalog)] if len(catalog) else [],
+            catalog_position=None,
         )
         self._staged = []
         self.rejects.cut_back(0)

@@ -32,7 +32,7 @@ def test_a_loaded_detector_goes_on_as_the_saved_one_does(log, features, tmp_path
     )
     assert one == other
     assert_frame_equal(*(each.users().drop("perceptive_probability") for each in (saved, loaded)))
-    assert view_of(MARKUP, tmp_path / "state", None)["alerting"]
+    assert view_of(MARKUP, tmp_path / "state", None, None)["alerting"]
 
 
 def test_a_replays_folder_loads_and_settings_may_change(log, replayed, tmp_path):
@@ -58,7 +58,8 @@ def test_the_forgotten_leave_the_folder_and_stay_out(log, tmp_path):
 
 
 def test_expired_items_leave_the_folder_and_times_keep_their_unit(tmp_path):
-    detector = Detector(retain="100h", max_wait=None)
+    catalog = pl.DataFrame({"item": ["stale-item", "50"], "name": ["Stale", "Fifty"]})
+    detector = Detector(retain="100h", max_wait=None, catalog=catalog)
     for hour in range(102):
         detector.add("ann", "stale-item" if hour == 0 else hour, (START_S + hour * HOUR_S) * 1000)
     detector.save(tmp_path)
@@ -66,6 +67,7 @@ def test_expired_items_leave_the_folder_and_times_keep_their_unit(tmp_path):
     loaded = Detector.load(tmp_path)
     loaded.add("ann", "in seconds", START_S + 102 * HOUR_S)
     assert loaded.status()["links"] == 100 and len(loaded.rejected) == 1
+    assert loaded.item(50)["name"] == "Fifty"
 
 
 def test_another_state_is_not_written_over_unasked(tmp_path):
@@ -98,4 +100,12 @@ def test_the_list_of_picks_and_its_names_are_kept(log, tmp_path):
     assert row["name"] == "A new thing" and row["first_link"] == row["pickers"][0]["timestamp"]
     assert row["first_link"].timestamp() == last_s
     detector.save(tmp_path / "state")
-    assert_frame_equal(Detector.load(tmp_path / "state").picking_now(), listed)
+    (tmp_path / "items.csv").unlink()
+    loaded = Detector.load(tmp_path / "state")
+    assert_frame_equal(loaded.picking_now(), listed)
+    loaded.add_catalog(pl.DataFrame({"item": ["new"], "name": ["Renamed"]}).to_pandas())
+    loaded.save(tmp_path / "state")
+    assert Detector.load(tmp_path / "state").item("new")["name"] == "Renamed"
+    loaded.forget(items="new")
+    loaded.save(tmp_path / "state")
+    assert b"Renamed" not in stored_bytes(tmp_path / "state")
