@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from typing import Any
+from uuid import UUID
 
 import polars as pl
 import pyarrow as pa
@@ -17,6 +18,7 @@ from ..stream.formats.tables import read_table
 IdTypes = Mapping[str, pl.DataType]
 """By `user` and `item`. Empty for a source that has no types, such as CSV."""
 
+_UUID = pl.Object()  # which Polars holds as text, and pandas as Python objects
 _SAMPLE_ROWS = 1000
 
 
@@ -29,8 +31,12 @@ def id_types_of(source: Any, settings: ReadSettings) -> IdTypes:
     try:
         if (sample := _sample_of(source)) is None:
             return {}
-        _, batches = read_table(sample, Wanted({"user": settings.user, "item": settings.item}))
-        return {role: series(column).dtype for batch in batches for role, column in batch.columns.items()}
+        mapping, batches = read_table(sample, Wanted({"user": settings.user, "item": settings.item}))
+        return {
+            role: _UUID if _holds_uuids(sample, mapping[role]) else series(column).dtype
+            for batch in batches
+            for role, column in batch.columns.items()
+        }
     except (FirstlightError, OSError, pa.ArrowException):  # which reading the log reports
         return {}
 
@@ -52,7 +58,7 @@ def integers_if_plain(text: pl.Series) -> pl.Series:
     return integers if integers.cast(pl.String).equals(text) else text
 
 
-def as_pandas(table: pl.DataFrame) -> Any:
+def as_pandas(table: pl.DataFrame, types: IdTypes) -> Any:
     """Integers and booleans with nulls take pandas' nullable types, as floats would round large ids."""
     try:
         frame = table.to_pandas()
@@ -61,14 +67,22 @@ def as_pandas(table: pl.DataFrame) -> Any:
     for column in table:
         if column.null_count() and (column.dtype.is_integer() or column.dtype == pl.Boolean):
             frame[column.name] = column.to_pandas(use_pyarrow_extension_array=True).convert_dtypes()
+        elif types.get(column.name) == _UUID:
+            frame[column.name] = frame[column.name].map(UUID, na_action="ignore")
     return frame
 
 
-def in_library_of(source: Any, table: pl.DataFrame) -> Any:
+def in_library_of(source: Any, table: pl.DataFrame, types: IdTypes) -> Any:
     """Polars, unless the source is a pandas or an Arrow table."""
     if is_pandas(source):
-        return as_pandas(table)
+        return as_pandas(table, types)
     return table.to_arrow() if isinstance(source, pa.Table) else table
+
+
+def _holds_uuids(sample: Any, name: str) -> bool:
+    if isinstance(sample, pa.Table):
+        return name in sample.column_names and sample[name].type == pa.uuid()
+    return is_pandas(sample) and name in sample.columns and set(map(type, sample[name].dropna())) == {UUID}
 
 
 def _sample_of(source: Any) -> Any:

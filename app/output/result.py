@@ -91,7 +91,7 @@ class Result:
         if table not in names:
             raise FirstlightError(f"this result has no table {table!r}, only {', '.join(names)}")
         found = getattr(self, table) if hasattr(self, table) else with_datetimes(self.extra[table])
-        return as_pandas(with_id_types(found, self.id_types))
+        return as_pandas(with_id_types(found, self.id_types), self.id_types)
 
     def _repr_html_(self) -> str:
         from .notebook import summary_of

@@ -43,7 +43,8 @@ class Columns:
         return columns | {AS_OF: np.full(len(users), as_of_ns)}
 
     def forecasts(self, items: Array, times_ns: Array) -> Array:
-        """Those made before each row's time. The engine's last tick must have settled."""
+        """Those made before each row's time."""
+        self._engine.wait_for_branches()
         probabilities: Array = self._rising.probabilities(items, times_ns)
         return probabilities
 
@@ -98,7 +99,7 @@ class Columns:
 
 
 def present_features(engine: Engine, frame: Frame, now_ns: int) -> pl.DataFrame:
-    """As of the engine's last tick, which must have settled."""
+    """As of the engine's last tick."""
     columns, (shard,) = Columns(engine, frame.roles), engine.item_shards
     users, items = frame.numbers("user", shard.users), frame.numbers("item", shard.items)
     times_ns = np.full(len(frame), now_ns) if frame.time_ns is None else frame.time_ns

@@ -13,9 +13,9 @@ from ..state.errors import FirstlightError
 from ..state.ids.interner import MISSING, Interner
 from ..state.ids.texts import Texts
 from ..state.native.arrays import Array
-from ..stream.formats.batch import Batch, Faults, Role, series
+from ..stream.formats.batch import Batch, Faults, Mapping, Role, series
 from ..stream.formats.ids import read_ids
-from ..stream.formats.mapping import Mapping, Wanted
+from ..stream.formats.mapping import Wanted
 from ..stream.formats.settings import ReadSettings
 from ..stream.formats.tables import read_table
 from ..stream.formats.times import TimeReader

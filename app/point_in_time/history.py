@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -69,42 +68,41 @@ class History:
         self._engine.close()
 
     def _in_time_order(self, rows: Numbered, columns: Columns, progress: Progress) -> dict[str, Array]:
-        times_ns, fresh_ns = self.events.time_ns, self._forecasts_fresh_until(rows) if columns.has_forecasts else None
-        moments = choose_moments(times_ns, rows.time_ns, self._settings, self._scoring)
-        last_ns = int(rows.time_ns.max(initial=EARLIEST_NS))
-        moments = Moments(*(each[moments.due_ns <= last_ns] for each in moments))
-        fresh_events = fresh_rows = 0
-        if fresh_ns is not None:
-            fresh_events = int(np.searchsorted(times_ns, fresh_ns))
-            fresh_rows = int(np.searchsorted(rows.time_ns, fresh_ns, "right"))
-            moments = moments.with_one_more(fresh_events, fresh_ns + 1)
+        moments = choose_moments(self.events.time_ns, rows.time_ns, self._settings, self._scoring)
+        fresh_ns = self._forecasts_fresh_until(rows) if columns.has_forecasts else EARLIEST_NS
+        fresh_events = int(np.searchsorted(self.events.time_ns, fresh_ns))
+        fresh = rows.take(slice(int(np.searchsorted(rows.time_ns, fresh_ns, "right"))))
+        moments = moments.with_one_more(fresh_events, fresh_ns + 1)
+        blocks = moments.blocks_of(rows.time_ns, max(_BLOCK_ADOPTERS // self._scoring.early_count, 1))
 
-        bounds = [0, *np.searchsorted(rows.time_ns, moments.due_ns).tolist(), len(rows)]
-        size = max(_BLOCK_ADOPTERS // self._scoring.early_count, 1)
-        blocks = [[slice(at, min(at + size, end)) for at in range(start, end, size)] for start, end in pairwise(bounds)]
-        blocks[0].insert(0, slice(0, 0))  # so that a frame with no rows gets its columns too
         found: dict[str, Array] = {}
         forecasts = np.full(len(rows), np.nan)
-        counting = ReadAhead[Counts](lambda: self._counted(rows, blocks), depth=1024, size_of=_size_of)
-        with closing(counting):
+        with closing(ReadAhead[Counts](lambda: self._counted(rows, blocks), 1024, _size_of)) as counting:
             counted = iter(counting)
-            for done, (events, own) in enumerate(zip([0, *moments.events.tolist()], blocks, strict=True)):
-                as_of_ns = int(times_ns[events - 1]) if events else EARLIEST_NS
-                if events:
-                    cuts_ns = np.union1d(times_ns[moments.events - 1], times_ns[-1:]) if done == 1 else None
-                    settle = columns.has_forecasts and events >= fresh_events
-                    self._reveal_categories(as_of_ns)
-                    self._engine.advance(Tick(None, as_of_ns, cuts_ns=cuts_ns, settle=settle, refresh=True))
-                if fresh_rows and events == fresh_events:
-                    forecasts[:fresh_rows] = columns.forecasts(rows.item[:fresh_rows], rows.time_ns[:fresh_rows])
+            for (events, as_of_ns), own in zip(self._scored(moments, progress), blocks, strict=True):
+                if fresh and events == fresh_events:
+                    forecasts[: len(fresh)] = columns.forecasts(fresh.item, fresh.time_ns)
                 for block in own:
                     part = rows.take(block)
-                    for name, column in columns.of(next(counted), part.user, part.time_ns, as_of_ns).items():
-                        found.setdefault(name, np.empty(len(rows), column.dtype))[block] = column
-                    if columns.has_forecasts and block.stop > fresh_rows:
+                    known = columns.of(next(counted), part.user, part.time_ns, as_of_ns)
+                    found = found or {name: np.empty(len(rows), column.dtype) for name, column in known.items()}
+                    for name, column in known.items():
+                        found[name][block] = column
+                    if columns.has_forecasts and block.stop > len(fresh):
                         forecasts[block] = columns.forecasts(part.item, part.time_ns)
-                progress("Scoring", events, int(moments.events.max(initial=0)))
         return found | {FORECAST: forecasts} if columns.has_forecasts else found
+
+    def _scored(self, moments: Moments, progress: Progress) -> Iterator[tuple[int, int]]:
+        """Pauses at the start and after each moment's tick, with how many events are scored and the newest's time."""
+        yield 0, EARLIEST_NS
+        clocks_ns, total = self.events.time_ns[moments.events - 1], int(moments.events.max(initial=0))
+        cuts_ns: Array | None = np.union1d(clocks_ns, self.events.time_ns[-1:])
+        for events, now_ns in zip(moments.events.tolist(), clocks_ns.tolist(), strict=True):
+            self._reveal_categories(now_ns)
+            self._engine.advance(Tick(None, now_ns, cuts_ns=cuts_ns, refresh=True, settle=events == total))
+            cuts_ns = None
+            progress("Scoring", events, total)
+            yield events, now_ns
 
     def _reveal_categories(self, through_ns: int) -> None:
         """Each tick gets those of its own events, since a later event may be the first to name one."""
@@ -113,7 +111,10 @@ class History:
             self._engine.catalog.observe(self._categorized.take(np.arange(start, self._revealed)))
 
     def _forecasts_fresh_until(self, rows: Numbered) -> int:
-        """A tick takes its removals and expiries first, so those would reach back to its earlier forecasts."""
+        """Up to this time a row sees the forecasts of the tick that it falls in, and later only earlier ticks'.
+
+        A tick takes its removals and expiries first, so those would reach back to its earlier forecasts.
+        """
         if self._scoring.retain:
             return EARLIEST_NS
         first_removal_ns = self.events.time_ns[self.events.removals()].min(initial=LATEST_NS)

@@ -54,7 +54,7 @@ def run_features(source: Any, at: Any, settings: Settings, progress: Progress = 
             rejected, commonest = counted(reasons.total(), "record"), reasons.most_common(1)[0][0]
             _log.warning("Left out %s of the log, most often because: %s", rejected, commonest)
         if frame is None:
-            return in_library_of(source, _snapshots(history, settings[FeatureSettings], id_types, progress))
+            return in_library_of(source, _snapshots(history, settings[FeatureSettings], id_types, progress), id_types)
         assert frame.time_ns is not None
         rows = Numbered(_numbers(frame, "user", history.users), _numbers(frame, "item", history.items), frame.time_ns)
         return frame.with_columns(history.features(rows, frame.roles, progress))

@@ -1,5 +1,6 @@
 """When the engine scores. A moment follows from earlier events alone, so cutting the log moves no earlier one."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,12 @@ class Moments(NamedTuple):
     def with_one_more(self, events: int, due_ns: int) -> "Moments":
         return Moments.of(np.append(self.events, events), np.append(self.due_ns, due_ns))
 
+    def blocks_of(self, asked_ns: Array, size: int) -> list[list[slice]]:
+        """The rows before the first moment, and then those that see each, in blocks. There is always a block."""
+        bounds = [0, *np.searchsorted(asked_ns, self.due_ns).tolist(), len(asked_ns)]
+        blocks = [[slice(at, min(at + size, end)) for at in range(start, end, size)] for start, end in pairwise(bounds)]
+        return [blocks[0] or [slice(0, 0)], *blocks[1:]]
+
 
 def choose_moments(times_ns: Array, asked_ns: Array, settings: FeatureSettings, scoring: ScoringSettings) -> Moments:
     """From the rising times of the events and of the rows."""
@@ -45,6 +52,7 @@ def choose_moments(times_ns: Array, asked_ns: Array, settings: FeatureSettings, 
     else:
         span_ns = min(filter(None, (scoring.window_ns, scoring.retain_ns)), default=None)
         due_ns = _as_the_log_grows(times_ns, settings.stale_share, span_ns)
+    due_ns = due_ns[due_ns <= asked_ns.max(initial=EARLIEST_NS)]
     moments = Moments.of(np.searchsorted(times_ns, due_ns), due_ns)
     if (count := len(moments.events)) > MOST_MOMENTS:
         raise FirstlightError(

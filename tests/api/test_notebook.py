@@ -54,6 +54,12 @@ def test_pandas_gets_ids_typed_as_they_came(ids, kind, tmp_path):
         assert log["user_id"].map(users.set_index("user")["links"]).tolist() == [1, 1]
 
 
+def test_uuids_come_back_as_uuids():
+    log = pd.DataFrame({"user": [UUID(int=1), UUID(int=2)], "item": "x", "ts": START_S})
+    for source in log, pa.table(log):
+        assert set(firstlight.replay(source, ticks=1).to_pandas()["user"]) == set(log["user"])
+
+
 @pytest.mark.parametrize(("written", "read"), [("7", 7), ("007", "007")])
 def test_ids_from_text_are_integers_only_if_they_are_spelled_so(written, read, tmp_path):
     (tmp_path / "log.csv").write_text(f"user,item,timestamp\n{written},x,{START_S}\n")
