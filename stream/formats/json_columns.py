@@ -18,7 +18,7 @@ from . import limits
 from .batch import FIELD, Batch, Column, Faults, Mapping, Role, series
 from .ids import as_text, column_of
 from .lines import Block
-from .mapping import type_keys_pattern, with_type_fields
+from .mapping import TYPE_WORDS, type_keys_pattern, with_type_fields
 from .numbers import as_integers
 from .objects import decode_object, field_names, locate, sample_objects
 from .settings import ReadSettings
@@ -72,8 +72,11 @@ class JsonReader:
     def _with_types(self, block: Block, mapping: Mapping, settings: ReadSettings) -> Mapping:
         """A type may be on a few records only, such as the removals. A field once seen is read from then on."""
         mapping = with_type_fields(mapping, self._type_fields, settings)
-        is_named = settings.event_type or settings.event_field
-        while not is_named and block.holds(pattern := type_keys_pattern(*mapping.values())):
+        if settings.event_type or settings.event_field:
+            return mapping
+        if len(block.data) < 2**16 and not any(map(block.data.lower().__contains__, TYPE_WORDS)):
+            return mapping  # for a small batch, this is quicker than a call to Polars
+        while block.holds(pattern := type_keys_pattern(*mapping.values())):
             wider = with_type_fields(mapping, field_names(_sample(block, block.matching(pattern)))[-1], settings)
             if wider == mapping:
                 break

@@ -18,6 +18,8 @@ _TYPE_NAMES = [
     ),
     ("type", ""),
 ]
+TYPE_WORDS = (b"type", b"event", b"action", b"behavio")
+"""Each of those names holds one of these."""
 _ID = "(id|ids|uuid|key|code|no|number)?"
 _USUAL_NAMES: dict[Role, re.Pattern[str]] = {
     "user": re.compile(

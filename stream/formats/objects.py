@@ -25,7 +25,7 @@ def decode_object(value: bytes) -> dict[str, Any] | None:
     with suppress(*_UNREADABLE):
         return _decode(value)
     with suppress(*_UNREADABLE):  # Python's own decoder takes the NaN that it writes, and text that is not UTF-8
-        record = json.loads(value.decode(errors="surrogateescape"), parse_float=Decimal, parse_constant=lambda _: None)
+        record = json.loads(value.decode(errors="surrogateescape"), parse_float=Decimal, parse_constant=float)
         return record if isinstance(record, dict) else None
     return None
 
