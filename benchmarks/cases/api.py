@@ -23,18 +23,19 @@ from ..harness import Bench, Figure, apart
 from ..live_rig import LIVE, RATE, Run, later_load, trigger_latencies_ms
 from .catalog import write_catalog
 
-REQUESTS_PER_SECOND = 200
+REQUESTS_PER_SECOND = 200, 50  # on two cores, with the broker and the load, the first leaves no time to spare
 _CLIENTS = 10
 _CATALOG_ITEMS = 10_000_000
 
 
 def run(bench: Bench) -> Iterator[Figure]:
-    yield from under_load(bench, None)
     apart(write_catalog, catalog := bench.scratch / "items.parquet", int(_CATALOG_ITEMS * bench.scale))
-    yield from under_load(bench, catalog)
+    for rate in REQUESTS_PER_SECOND:
+        for each in None, catalog:
+            yield from under_load(bench, rate, each)
 
 
-def under_load(bench: Bench, catalog: Path | None) -> Iterator[Figure]:
+def under_load(bench: Bench, rate: int, catalog: Path | None) -> Iterator[Figure]:
     seconds, folder = max(10, 40 * bench.scale), Path(tempfile.mkdtemp(dir=bench.scratch))
     history = bench.log("delicious", "parquet", scale=1.15, planted=100)
     load = later_load(pl.scan_parquet(history), seconds, folder / "load.parquet")
@@ -48,25 +49,24 @@ def under_load(bench: Bench, catalog: Path | None) -> Iterator[Figure]:
             address = re.search(r"Serving on http://(\S+)", engine.log)[1]
             alerting = [row["user"] for row in _json(address, "/api/users?limit=100")["users"] if row["alerting"]]
             links = _json(address, "/api/status")["links"]
-            look_ups = pool.submit(_look_up_ms, address, _users_to_ask(history, alerting, seconds), links)
+            look_ups = pool.submit(_look_up_ms, address, _users_to_ask(history, alerting, int(seconds * rate)), rate, links)
             triggers = trigger_latencies_ms(broker, load, alerting, seconds)
             look_ups = look_ups.result()
 
-    setting = f"{links:,} links held, {RATE:,} events/s and {REQUESTS_PER_SECOND} requests/s"
+    setting = f"{links:,} links held, {RATE:,} events/s and {rate} requests/s"
     for name, values, most in (("User look-up", look_ups, 20), ("Event to alert meanwhile", triggers, 100)):
         detail = f"{len(values):,} at {setting}: median {np.median(values):.1f} ms, longest {values.max():.0f} ms"
         name += " with a catalogue" * bool(catalog)
         yield Figure(f"{name}, p99", np.quantile(values, 0.99), "ms", at_most=most, detail=detail)
 
 
-def _users_to_ask(history: Path, alerting: list[str], seconds: float) -> list[str]:
+def _users_to_ask(history: Path, alerting: list[str], count: int) -> list[str]:
     """In proportion to their activity, and one in ten alerting: those have the longest answers."""
-    count = int(seconds * REQUESTS_PER_SECOND)
     users = pl.read_parquet(history, columns=["user"])["user"].sample(count, seed=0).to_list()
     return [alerting[row // 10 % len(alerting)] if row % 10 == 0 else user for row, user in enumerate(users)]
 
 
-def _look_up_ms(address: str, users: list[str], links_before: int) -> np.ndarray:
+def _look_up_ms(address: str, users: list[str], rate: int, links_before: int) -> np.ndarray:
     """Starts once the load is flowing."""
     deadline = time.monotonic() + 60
     while _json(address, "/api/status")["links"] < links_before + RATE:
@@ -74,8 +74,8 @@ def _look_up_ms(address: str, users: list[str], links_before: int) -> np.ndarray
             raise RuntimeError("the load never arrived")
         time.sleep(0.05)
     began_at = time.perf_counter()
-    plan = [(began_at + row / REQUESTS_PER_SECOND, f"/api/user?id={quote(user)}") for row, user in enumerate(users)]
-    page = [(due_at, "/") for due_at, _ in plan[:: REQUESTS_PER_SECOND // 2]]
+    plan = [(began_at + row / rate, f"/api/user?id={quote(user)}") for row, user in enumerate(users)]
+    page = [(due_at, "/") for due_at, _ in plan[:: rate // 2]]
     with ThreadPoolExecutor(_CLIENTS + 1) as clients:
         _, *timings = clients.map(
             _ask, [address] * (_CLIENTS + 1), [page, *(plan[n::_CLIENTS] for n in range(_CLIENTS))]
