@@ -49,7 +49,9 @@ def under_load(bench: Bench, rate: int, catalog: Path | None) -> Iterator[Figure
             address = re.search(r"Serving on http://(\S+)", engine.log)[1]
             alerting = [row["user"] for row in _json(address, "/api/users?limit=100")["users"] if row["alerting"]]
             links = _json(address, "/api/status")["links"]
-            look_ups = pool.submit(_look_up_ms, address, _users_to_ask(history, alerting, int(seconds * rate)), rate, links)
+            look_ups = pool.submit(
+                _look_up_ms, address, _users_to_ask(history, alerting, int(seconds * rate)), rate, links
+            )
             triggers = trigger_latencies_ms(broker, load, alerting, seconds)
             look_ups = look_ups.result()
 
