@@ -10,7 +10,7 @@ from .leader_printing import print_leaders
 
 def print_result(result: Result, top: int) -> None:
     summary = result.summary
-    print_picks(result.extra["picking_now"], summary["picking_now"]["lately_seconds"], summary["alerting"], top)
+    print_picks(result.extra["picking_now"], summary["picking_now"], summary["alerting"], top)
     events, links, users, items = (counted(summary[f"{noun}s"], noun) for noun in ("event", "link", "user", "item"))
     print(f"{events} made {links} between {users} and {items}.")
     if summary.get("mapping"):

@@ -67,8 +67,7 @@ def run_demo(out: Path, seed: int) -> None:
     print_verdicts(tested, out)
     print()
     summary = tested.replay.summary
-    listed, lately_s = tested.replay.extra["picking_now"], summary["picking_now"]["lately_seconds"]
-    print_picks(listed, lately_s, summary["alerting"], _SHOWN_LISTED)
+    print_picks(tested.replay.extra["picking_now"], summary["picking_now"], summary["alerting"], _SHOWN_LISTED)
 
 
 def _first_alerts(tested: Backtest) -> list[dict[str, Any]]:

@@ -34,7 +34,8 @@ def picks_in(
         if categories:
             _refuse_unknown(categories, engine.catalog.categories())
         listed, as_of = picking_now(engine), None if engine.now_ns == EARLIEST_NS else rfc3339(engine.now_ns)
-        return StoredPicks(replace(listed, table=listed.of(categories)), len(engine.alerting.current()), as_of)
+        listed = replace(listed, table=listed.of(categories), quiet=0) if categories else listed
+        return StoredPicks(listed, len(engine.alerting.current()), as_of)
 
 
 def as_flat(table: pl.DataFrame) -> pl.DataFrame:

@@ -1,5 +1,8 @@
 """The list of what alerting users are picking now, on the terminal."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import polars as pl
 
 from ..operators.spans import span_in_words
@@ -7,16 +10,17 @@ from ..operators.units import counted
 from .console import print_table
 
 
-def print_picks(table: pl.DataFrame, lately_s: float, alerting: int, top: int | None) -> None:
-    """`table` has rows of picking_now.jsonl, of which the first `top` are shown."""
+def print_picks(table: pl.DataFrame, summary: Mapping[str, Any], alerting: int, top: int | None) -> None:
+    """`table` has rows of picking_now.jsonl, of which the first `top` are shown, and `summary` is the list's."""
     if not alerting:
         print("Picking now: nothing, as nobody is alerting.\n")
         return
     shown = table[:top]
     first = f" The first {len(shown):,}:" if 0 < len(shown) < len(table) else ""
+    quiet = f"\nLeft out, as they have gone quiet: {summary['quiet']:,}. --lately 7d lists all of a week's."
     print(
         f"Picking now: {counted(len(table), 'young item')} that the {counted(alerting, 'alerting user')} took early"
-        f" in the last {span_in_words(lately_s)}.{first}"
+        f" in the last {span_in_words(summary['lately_seconds'])}.{quiet if summary['quiet'] else ''}{first}"
     )
     if shown.is_empty():
         print()

@@ -44,13 +44,15 @@ class PickingNow:
     """The rows of picking_now.jsonl."""
     lately_ns: int
     """How far back it looks."""
+    quiet: int = 0
+    """How many more items it would have if they had not gone quiet."""
 
     def of(self, categories: Collection[str] = (), limit: int | None = None) -> pl.DataFrame:
         """Rows keep their rank in the whole list."""
         return (self.table.filter(pl.col("category").is_in(list(categories))) if categories else self.table)[:limit]
 
     def summary(self) -> dict[str, Any]:
-        return {"items": len(self.table), "lately_seconds": self.lately_ns / SECOND_NS}
+        return {"items": len(self.table), "lately_seconds": self.lately_ns / SECOND_NS, "quiet": self.quiet}
 
 
 @dataclass(frozen=True)
@@ -73,16 +75,18 @@ class Picked:
         users = pl.DataFrame(list(self.outgrowth.items()), {"user": pl.String, "outgrowth": pl.Float64}, orient="row")
         links = pl.concat(self.links).join(users, on="user")
         lifetime_ns = _lifetime_ns(links)
-        items = self._scored(self._recent(links, lifetime_ns), lifetime_ns)
+        recent = self._recent(links, lifetime_ns)
+        items = self._scored(recent.filter("is_listed"), lifetime_ns)
         table = items.hstack(self.catalog.shown(Texts.from_series(items["item"]))).with_columns(
             rank=pl.int_range(1, len(items) + 1),
             first_link=rfc3339_column("first_ns"),
             reason=pl.Series(map(_reason, items.drop("pickers").iter_rows(named=True)), dtype=pl.String),
         )
-        return PickingNow(table.select(*SCHEMA).cast(SCHEMA), self.lately_ns or lifetime_ns)
+        quiet = recent["item"].n_unique() - len(items)
+        return PickingNow(table.select(*SCHEMA).cast(SCHEMA), self.lately_ns or lifetime_ns, quiet)
 
     def _recent(self, links: pl.DataFrame, lifetime_ns: int) -> pl.DataFrame:
-        """To items that are young and not popular. Unless a span was asked for, not to those that have gone quiet."""
+        """To items that are young and not popular. Those that have gone quiet are listed only if a span is given."""
 
         def within(span_ns: float, column: str) -> pl.Expr:
             return pl.col(column) > max(self.now_ns - int(span_ns), EARLIEST_NS)
@@ -90,7 +94,8 @@ class Picked:
         lately_ns = self.lately_ns or lifetime_ns
         is_young = within(_OLDEST * max(lately_ns, lifetime_ns), "first_ns") & (pl.col("degree") <= self.cutoff)
         is_growing = within(_LONGEST_SILENCE * lifetime_ns, "last_ns") | pl.col("has_later_links")
-        return links.filter(within(lately_ns, "time_ns"), is_young, is_growing | (self.lately_ns is not None))
+        is_listed = is_growing | (self.lately_ns is not None)
+        return links.filter(within(lately_ns, "time_ns"), is_young).with_columns(is_listed=is_listed)
 
     def _scored(self, links: pl.DataFrame, lifetime_ns: int) -> pl.DataFrame:
         """A row for each item, best first."""

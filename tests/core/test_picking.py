@@ -94,10 +94,9 @@ def test_an_item_that_is_old_or_has_gone_quiet_is_left_out():
     rows, end_s = town(), town()[-1][2] + HOUR_S
     rows += [("scout", "quiet", end_s - 1200), ("scout", "going", end_s - 1200), ("u1", "going", end_s)]
     log = table_of([*rows, ("u1", "old", end_s - 50 * HOUR_S), ("scout", "old", end_s)])
-    assert [listed(firstlight.replay(log, lately=x))["item"].to_list() for x in (None, "1h")] == [
-        ["going"],
-        ["going", "quiet"],
-    ]
+    usual, asked = (firstlight.replay(log, lately=lately) for lately in (None, "1h"))
+    assert (listed(usual)["item"].to_list(), usual.summary["picking_now"]["quiet"]) == (["going"], 1)
+    assert listed(asked)["item"].to_list() == ["going", "quiet"]
 
 
 def test_erased_users_and_items_leave_it():

@@ -41,5 +41,5 @@ def command(
         with click.open_file(csv, "wb") as file:
             write_csv(as_flat(listed.table[:top]), file)
     else:
-        print_picks(listed.table, listed.summary()["lately_seconds"], alerting, 20 if top is None else top)
+        print_picks(listed.table, listed.summary(), alerting, 20 if top is None else top)
     note(f"As of {as_of}." if as_of else "The state folder has no events yet.")
