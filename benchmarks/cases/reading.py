@@ -1,4 +1,4 @@
-"""What the form of the input costs: bad records, other spellings, oversized lines, and Kafka values."""
+"""What the form of the input costs: bad records, other spellings, a query, oversized lines, and Kafka values."""
 
 import statistics
 import time
@@ -19,12 +19,14 @@ _BAD_LINES = {
         b"\xff\0",
     ],
 }
+_RENAMING = ("--query", "SELECT user AS customer, item AS sku, timestamp AS ts FROM events")
 
 
 def run(bench: Bench) -> Iterator[Figure]:
     for suffix, name in (("csv", "CSV"), ("jsonl", "JSON Lines")):
         log, copy = bench.log("delicious", suffix), bench.scratch / f"copy.{suffix}"
         clean = bench.replay(log)
+        yield ratio(f"{name} with a query that renames, against none", bench.replay(log, *_RENAMING), clean, 1.3)
         _spoil(log, copy)
         yield ratio(f"{name} with 1% bad records, against clean", bench.replay(copy), clean, at_most=2)
         apart(_respell, log, copy)
@@ -33,6 +35,10 @@ def run(bench: Bench) -> Iterator[Figure]:
         timing = bench.time([FIRSTLIGHT, "check", copy, "--whole"])
         yield Figure(f"{name}: peak memory to reject a huge line", timing.peak_mb, "MB", 400, detail=str(timing))
         copy.unlink()
+
+    log = bench.log("delicious", "parquet")
+    renamed, plain = bench.replay(log, *_RENAMING), bench.replay(log)
+    yield ratio("Parquet with a query that renames, against none", renamed, plain, at_most=1.3)
 
     log = bench.log("delicious", "jsonl")
     large, small = (apart(_decoding_seconds, log, size) for size in (20_000, 200))

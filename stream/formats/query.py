@@ -22,7 +22,7 @@ class _Fields(Wanted):
         names = [known[key] for key in known if self.types or any(f"{at}.".startswith(f"{key}.") for at in self.given)]
         if choices[1:]:  # JSON, whose later records may have more fields
             names += [name for key, name in self.given.items() if name and not (key in known or name in self.optional)]
-        return {FIELD + name: name for name in names}
+        return {FIELD + name: name for name in names or choices[-1][:1]}
 
 
 class Query:

@@ -63,8 +63,8 @@ class Quoting(NamedTuple):
         Any other quote that encloses no cell is text.
         """
         cell = f"(?: *{_DOUBLED} *| *{_ESCAPED} *|[^{self.separator}\n]*)"
-        first, *rest = (f"(?<c{place}>{cell})" if place in places else cell for place in range(self.width))
-        pattern = first + "".join(f"(?:[{self.separator}]{each})?" for each in rest) + f"[{self.separator} \r]*"
+        cells = (f"(?<c{place}>{cell})" if place in places else cell for place in range(self.width))
+        pattern = f"(?:[{self.separator}]|$)".join(cells) + f"[{self.separator} \r]*"
         text = pl.all().str.strip_chars(" \r")
         inside = text.str.strip_prefix('"').str.strip_suffix('"')
         doubled = pl.when(text.str.contains(f"^{_DOUBLED}$")).then(inside.str.replace_all('""', '"', literal=True))

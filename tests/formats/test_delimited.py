@@ -120,6 +120,12 @@ def test_quotes_escaped_with_a_backslash_are_read(saved, any_blocks):
     assert ([item for _, item, _ in result.events], result.rejects) == (items, {})
 
 
+def test_a_short_or_wide_row_may_have_stray_quotes(saved):
+    header = ",".join(["user,item,time", *(f"c{place}" for place in range(300))])
+    result = read(saved(f'{header}\n"a",12" single,{T}\n"b",7" single,{T}{",z" * 300}\n"c",7",{T}{",z" * 301}\n'))
+    assert (result.users, list(result.rejects)) == (["a", "b"], [4])
+
+
 def test_lines_are_counted_through_values_that_span_them(saved, any_blocks):
     review = "long\n" * 30 + 'and, ""so"" on'
     result = read(saved(f'user,item,review,time\na,"x\ny","{review}",{T}\nb,x,,never\nc,x,,{T}\n'))
