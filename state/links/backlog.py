@@ -21,6 +21,10 @@ class Backlog:
         self._dealt = Numbered.join([])
         self._start_over()
 
+    def _start_over(self) -> None:
+        self._added, self._end = Numbered.join([]), 1  # row 0 is unused, as in the store that may take these columns
+        self._has_removals, self._in_order, self._latest_ns = False, True, EARLIEST_NS
+
     def __len__(self) -> int:
         return self._end - 1 + len(self._dealt)
 
@@ -33,7 +37,9 @@ class Backlog:
         start, self._end = self._end, self._end + len(batch)
         user, item, time_ns, rating, removed = _columns(self._added)
         self._added = Numbered(
-            *(grown(column, self._end) for column in (user, item, time_ns)),
+            user=grown(user, self._end),
+            item=grown(item, self._end),
+            time_ns=grown(time_ns, self._end),
             rating=grown(rating, self._end) if self._rated else None,
             removed=grown(removed, self._end) if self._has_removals else None,
         )
@@ -61,10 +67,6 @@ class Backlog:
         taken, rest = self._dealt.take(slice(due)), self._dealt.take(slice(due, None))
         self._dealt = rest if len(rest) else Numbered.join([])
         return taken
-
-    def _start_over(self) -> None:
-        self._added, self._end = Numbered.join([]), 1  # row 0 is unused, as in the store that may take these columns
-        self._has_removals, self._in_order, self._latest_ns = False, True, EARLIEST_NS
 
 
 def _room(events: Numbered, store: LinkStore | None) -> Numbered:
