@@ -48,7 +48,7 @@ def findings_of(study: Study, settings: BacktestSettings, progress: Progress) ->
         "horizon_s": horizon_s,
         "first": rfc3339(study.index.time_ns[0]),
         "last": rfc3339(study.index.time_ns[-1]),
-        "headline": verdicts.headline(found["sent"], found["picks"]),
+        "headline": verdicts.headline(found["sent"], found["picks"], found["picking_now"]),
         "verdicts": {
             "discoverers": verdicts.discoverers(found["skill"], found["sent"]),
             "picks": verdicts.picks(found["picks"], span_in_words(horizon_s)),

@@ -15,20 +15,25 @@ _MOST_LINKS = 5000
 
 
 def leaders(study: Study) -> Section:
-    """The rows of users.jsonl for the alerting users, and then for those who came closest."""
-    kinds = [name for name in ("growth_evidence", "surprisal") if name in study.users.columns]
-    contenders = [study.users.filter("alerting")]
-    contenders += [study.users.filter(pl.col(kind) > 0).top_k(_LEADERS, by=[kind, "user"]) for kind in kinds]
-    rows = pl.concat(contenders).unique("user").to_dicts()
+    """The replay's alerting users, and then those who came closest, with the thresholds that they were held to."""
+    users, summary = study.replay.users, study.replay.summary
+    kinds = [name for name in ("growth_evidence", "surprisal") if name in users.columns]
+    best = [users.filter(pl.col(kind) > 0).top_k(_LEADERS, by=[kind, "user"]) for kind in kinds]
+    rows = pl.concat([users.filter("alerting"), *best]).unique("user").to_dicts()
     if not rows:
         raise TooLittle("No user has any evidence of skill, so there is nobody to rank.")
+    thresholds = {name: summary.get(name) for name in ("threshold", "alert_threshold", "growth_threshold")}
     alerting = {row["user"] for row in rows if row["alerting"]}
-    return {"users": ranked(rows, "alerting", _LEADERS, alerting, study.summary | {"rule": study.scoring.rule})}
+    return thresholds | {
+        "users": ranked(rows, "alerting", _LEADERS, alerting, thresholds | {"rule": study.scoring.rule})
+    }
 
 
 def leading_user(study: Study) -> Section:
-    """The links of the first of the `leaders`."""
-    index, row = study.index, leaders(study)["users"][0]
+    """The links of the alerting user with the highest surprisal, or of whoever came closest."""
+    study.need_discoveries()
+    index = study.index
+    row = study.users.row(study.users["alerting"].arg_max() or 0, named=True)
     links = np.flatnonzero(index.user == index.users.number(row["user"]))
     shown = links[(np.arange(len(links)) % -(-len(links) // _MOST_LINKS) == 0) | study.discovery[links]]
     items = index.item[shown]
@@ -64,7 +69,7 @@ def over_time(study: Study) -> Section:
 
     # A user counts in each period that their alert touches, however briefly.
     alerting: list[set[str]] = [set() for _ in ends_ns]
-    changes = [alert for alert in study.alerts if alert["kind"] == "discoverer"]
+    changes = [alert for alert in study.replay.alert_records if alert["kind"] == "discoverer"]
     resolved = {(x["user"], x["episode"]): period_of(x) for x in changes if x["status"] == "resolved"}
     for alert in study.firing("discoverer"):
         for users in alerting[period_of(alert) : resolved.get((alert["user"], alert["episode"]), _PERIODS) + 1]:

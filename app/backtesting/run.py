@@ -122,9 +122,9 @@ def run_backtest(
         scoring=scoring,
         horizon_ns=replaying[RisingSettings].horizon_ns,
         cuts_ns=cuts.times_ns(),
+        replay=result,
         summary=summary,
         users=users,
-        alerts=result.alert_records,
         past_lists=keeper.lists if keeper else None,
         forecasts=rising.outcomes(),
     )

@@ -10,6 +10,7 @@ import polars as pl
 from ..operators.engine.ticks import Alert
 from ..operators.settings import ScoringSettings
 from ..operators.units import counted
+from ..output.result import Result
 from ..state.growth.scales import PLACES
 from ..state.links.index import LinkIndex
 from ..state.native.arrays import Array
@@ -38,9 +39,10 @@ class Study:
     horizon_ns: int
     cuts_ns: Array
     """Where the replay's ticks end."""
+    replay: Result
     summary: dict[str, Any]
     users: pl.DataFrame
-    alerts: list[Alert]
+    """These two are the replay's, but of the whole log even if the replay let old links go."""
     past_lists: list[PastList] | None
     """None in a cluster."""
     forecasts: pl.DataFrame
@@ -93,7 +95,7 @@ class Study:
         return Peers(index, self.category, index.item[links], index.time_ns[links], self.horizon_ns)
 
     def firing(self, kind: str) -> list[Alert]:
-        return [alert for alert in self.alerts if (alert["kind"], alert["status"]) == (kind, "firing")]
+        return [each for each in self.replay.alert_records if (each["kind"], each["status"]) == (kind, "firing")]
 
     def times_at(self, shares: Array) -> Array:
         """When each of these shares of the links had been made."""

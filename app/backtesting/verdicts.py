@@ -2,7 +2,7 @@
 
 from typing import Literal, TypedDict
 
-from ..operators.spans import unit_for
+from ..operators.spans import span_in_words, unit_for
 from ..operators.units import counted
 from ..pages.wording import in_round_figures
 from .intervals import Estimate
@@ -22,26 +22,29 @@ class Verdict(TypedDict):
     reason: str
 
 
-def headline(sent: Section, picks: Section) -> str:
-    """How much a live run would have sent, and what came of it."""
+def headline(sent: Section, picks: Section, lists: Section) -> str:
+    """How much a live run would have sent, what came of it, and how early."""
     if not sent["alerts"]:
         return "Nothing: no user stood out enough to raise an alert, and so there were no picks."
-    unit, size = ("week", _WEEK_S) if sent["span_s"] >= 2 * _WEEK_S else unit_for(sent["span_s"])
-    alerts, picked = (in_round_figures(sent[name] * size / max(sent["span_s"], size)) for name in ("alerts", "picks"))
-    text = (
-        f"{counted(sent['alerts'], 'discoverer alert')} and {counted(sent['picks'], 'pick')}, "
-        f"or {alerts} and {picked} {'an' if unit == 'hour' else 'a'} {unit}."
-    )
-    if "missing" in picks or not picks["sent"]["judged"]:
-        return text
-    ours, theirs = picks["sent"], picks["trending"]
-    return text + (
-        f" Of {counted(ours['judged'], 'picked item')}, {ours['hits']:,} grew into their peers' top tenth, where "
-        f"chance gives {in_round_figures(ours['hits_by_chance'])}. A plain trending list, taking as many items at the "
-        f"same moments, had {theirs['hits']:,}. "
-        f"A picked item typically had {counted(round(ours['median_links']), 'link')}"
-        + (f" by then, and a trending one {theirs['median_links']:.0f}." if theirs["named"] else " by then.")
-    )
+    alerts = _with_rate(sent["alerts"], "discoverer alert", sent["span_s"])
+    sentences = [f"{alerts} and {_with_rate(sent['picks'], 'pick', sent['span_s'])}."]
+    if "missing" not in picks and picks["sent"]["judged"]:
+        ours, theirs = picks["sent"], picks["trending"]
+        sentences += [
+            f"Of {counted(ours['judged'], 'picked item')}, {ours['hits']:,} grew into their peers' top tenth, where "
+            f"chance gives {in_round_figures(ours['hits_by_chance'])} and a plain trending list {theirs['hits']:,}.",
+            f"An item typically had {counted(round(ours['median_links']), 'link')} when it was picked.",
+        ]
+        if ours["became_popular"]:
+            lead = span_in_words(ours["median_lead_s"])
+            sentences.append(f"{ours['became_popular']:,} became popular, typically {lead} later.")
+    if "missing" not in lists and (listed := lists["listed"])["judged"]:
+        sentences.append(
+            f"The top of the picking-now list had {counted(listed['hits'], 'hit')} in "
+            f"{counted(listed['judged'], 'row')}, where chance gives {in_round_figures(listed['hits_by_chance'])} and "
+            f"trending {lists['trending']['hits']:,}."
+        )
+    return " ".join(sentences)
 
 
 def discoverers(test: Section, sent: Section) -> Verdict:
@@ -94,6 +97,13 @@ def forecasts(section: Section) -> Verdict:
         "precision of ranking by how fast the first links came."
     )
     return Verdict(question=question, answer=_is_above_one(ratio), reason=reason)
+
+
+def _with_rate(count: int, name: str, span_s: float) -> str:
+    """By the week, unless the log is too short to speak for one."""
+    unit, size = ("week", _WEEK_S) if span_s >= 2 * _WEEK_S else unit_for(span_s)
+    rate = f" ({in_round_figures(count * size / max(span_s, size))} per {unit})"
+    return counted(count, name) + rate * bool(count)
 
 
 def _is_above_one(ratio: Estimate) -> Answer:

@@ -44,7 +44,7 @@ def charts_of(findings: Row) -> dict[str, Figure]:
     """By name, the charts that there is something to draw in."""
     summary, step_s = findings["summary"], findings["step_s"]
     builders: dict[str, tuple[str, Callable[[Row], Figure | None]]] = {
-        "leaders": ("leaders", lambda section: _leaders(section["users"], summary)),
+        "leaders": ("leaders", _leaders),
         "zipf": ("zipf", lambda section: _zipf(section, summary["threshold"])),
         "degree": ("surprisal_by_degree", lambda section: _by_degree(section, summary["threshold"])),
         "user": ("leading_user", lambda section: user_timeline(section["links"], section["cutoff"], step_s)),
@@ -76,10 +76,10 @@ def _level(name: str, x: Sequence[Any], y: float) -> Trace:
     return line(name, [x[0], x[-1]], [y, y], INK, "dot", hoverinfo="skip")
 
 
-def _leaders(users: Sequence[Row], summary: Row) -> Figure:
-    if "growth_evidence" in users[0]:
-        return combined_leaderboard(users, summary["growth_threshold"], summary["alert_threshold"])
-    return leaderboard(users, summary["threshold"], summary["alert_threshold"])
+def _leaders(section: Row) -> Figure:
+    if section["growth_threshold"] is None:
+        return leaderboard(section["users"], section["threshold"], section["alert_threshold"])
+    return combined_leaderboard(section["users"], section["growth_threshold"], section["alert_threshold"])
 
 
 def _zipf(section: Row, threshold: float) -> Figure:

@@ -83,6 +83,7 @@ def test_markup_in_ids_is_shown_as_text(page, hostile):
     page.evaluate("Plotly.Fx.hover(document.querySelector('[data-chart=user]'), [{curveNumber: 2, pointNumber: 0}])")
     assert page.locator(".hovertext").text_content().startswith("<img src=x onerror=alert(1)>%{x}item-")
     assert page.locator("main img, main script").count() == 0
+    assert page.evaluate(EMPTY_CHARTS) == []
 
 
 def test_the_report_fits_a_phone_and_follows_a_change_to_dark(page, hostile):
