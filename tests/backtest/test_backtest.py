@@ -72,9 +72,11 @@ def test_the_picks_that_were_sent_are_judged_once_each(tested):
 
 @pytest.mark.parametrize(("settings", "why"), [({"picks_per_day": 0}, "--picks-per-day"), ({"ticks": 1}, "afterwards")])
 def test_a_run_that_sends_no_pick_gets_no_yes_for_picks(settings, why):
-    verdicts = backtest(skilled_log(), **QUICK | settings).verdicts
+    tested = backtest(skilled_log(), **QUICK | settings)
+    verdicts = tested.verdicts
     assert (verdicts["discoverers"]["answer"], verdicts["picks"]["answer"]) == ("yes", "cannot tell")
     assert why in verdicts["picks"]["reason"]
+    assert "would have sent no picks" in tested.report()
 
 
 def test_the_list_that_is_graded_is_the_one_that_the_log_so_far_gives(monkeypatch):
