@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
-import pyarrow as pa
 
 from .batch import FIELD, LOOSE_TYPES, Batch, Column, Mapping, series
 from .changes import with_both_rows
@@ -29,49 +27,40 @@ class Query:
     """Give a reader `fields` to look for, and `run` each of its batches."""
 
     def __init__(self, sql: str, wanted: Wanted) -> None:
-        from .sql import ROW, Select  # slow to import
+        from .sql import Select  # slow to import
 
-        self._wanted, self._select, self._row = wanted, (select := Select(sql)), ROW
-        self._bound: dict[tuple[str, ...], tuple[str, dict[str, str], Mapping]] = {}
+        self._wanted, self._select = wanted, (select := Select(sql))
+        self._bound: dict[tuple[str, ...], tuple[str | None, dict[str, str], Mapping]] = {}
         paths: dict[str, str | None] = {path.casefold(): path for path in select.paths}
         self.fields = _Fields(paths, select.own, wanted.types if select.has_star else None)
 
     def run(self, batch: Batch) -> tuple[Mapping, Batch]:
         """The batch has a row for each result, and one for each record that is rejected."""
         inputs = {role.removeprefix(FIELD): each for role, each in batch.columns.items() if role.startswith(FIELD)}
-        rows = np.arange(batch.faults.size)
-        table = pa.table({name: _to_arrow(each) for name, each in (inputs | {self._row: pl.Series(rows)}).items()})
         if tuple(inputs) not in self._bound:
-            sql, names, renamed = self._select.bind(table)
+            sql, names, renamed = self._select.bind(inputs)
             # What the query names itself comes before what `*` brings along.
             mapping = self._wanted.find_in([name for name in names if name in renamed or name not in inputs], names)
             self._bound[tuple(inputs)] = sql, renamed, {role: name for role, name in mapping.items() if name in names}
         sql, renamed, mapping = self._bound[tuple(inputs)]
-        result = self._select.run(sql, table, batch.faults)
+        rows = np.arange(batch.faults.size)
+        origins, results = self._select.run(sql, inputs, batch.faults) if sql else (rows, {})
 
-        origins = series(result[self._row].combine_chunks()).to_numpy()
-        filtered, places = 0, None
-        if not np.array_equal(origins, rows):
+        filtered = 0
+        if not (is_one_each := np.array_equal(origins, rows)):
             missing = np.flatnonzero(np.bincount(origins, minlength=len(rows)) == 0)
             missing = missing[~batch.blank(missing)] if batch.blank and len(missing) else missing
             rejected = missing[batch.faults.mask()[missing]]
             order = np.argsort(origins := np.append(origins, rejected), kind="stable")
+            results = {name: each.extend_constant(None, len(rejected))[order] for name, each in results.items()}
             filtered, origins = len(missing) - len(rejected), origins[order]
-            places = pl.Series(order).set(pl.Series(order >= result.num_rows), None)
 
-        def taken(column: Column, at: pl.Series | np.ndarray | None) -> Column:
-            return column if places is None or at is None else series(column).gather(at)
+        def taken(column: Column) -> Column:
+            return column if is_one_each else series(column).gather(origins)
 
         columns = {
-            role: taken(inputs[renamed[name]], origins)
-            if name in renamed
-            else taken(result[name].combine_chunks(), places)
-            for role, name in mapping.items()
+            role: taken(inputs[renamed[name]]) if name in renamed else results[name] for role, name in mapping.items()
         }
-        rare_types = (taken(batch.columns[role], origins) for role in LOOSE_TYPES if role in batch.columns)
+        rare_types = (taken(batch.columns[role]) for role in LOOSE_TYPES if role in batch.columns)
         columns |= zip([role for role in LOOSE_TYPES if role not in columns], rare_types, strict=False)
         return dict(mapping), batch.take(origins, columns, filtered)
-
-
-def _to_arrow(column: Column) -> pa.Array:
-    return column.to_arrow(compat_level=pl.CompatLevel.newest()) if isinstance(column, pl.Series) else column

@@ -6,13 +6,16 @@ from collections.abc import Iterator
 from typing import Any
 
 import duckdb
+import numpy as np
+import polars as pl
 import pyarrow as pa
 
 from ...state.errors import FirstlightError
+from ...state.native.arrays import Array
 from . import limits
-from .batch import Faults
+from .batch import Column, Faults, series
 
-ROW = "@row"
+_ROW = "@row"
 """The column, added to the input and to the result, that tells each result's record."""
 
 _SANDBOX = """SET TimeZone = 'UTC'; SET memory_limit = '1GB'; SET temp_directory = ''; SET threads = 1;
@@ -38,30 +41,39 @@ class Select:
         self.own = [path for path in self.paths if path.split(".")[0] in defined or path.startswith("current_")]
         """Those of them that it defines itself."""
 
-    def bind(self, table: pa.Table) -> tuple[str, list[str], dict[str, str]]:
-        """The SQL for such a table, the names of its results, and the source of those that it only renames.
+    def bind(self, columns: dict[str, Column]) -> tuple[str | None, list[str], dict[str, str]]:
+        """The SQL for such columns, the names of its results, and the source of those that it only renames.
 
         These are left out of the SQL, which spares their conversion and keeps a Parquet file's dictionaries.
+        If nothing else is left to do, there is no SQL.
         """
-        tree, known = json.loads(self._tree), {name.casefold(): name for name in table.schema.names}
-        items, renamed = tree["statements"][0]["node"]["select_list"], dict[str, str]()
+        tree, known = json.loads(self._tree), {name.casefold(): name for name in columns}
+        select = tree["statements"][0]["node"]
+        items, renamed = select["select_list"], dict[str, str]()
         for node in _of_type("COLUMN_REF", tree):
             if name := known.get(self._path(node).casefold()):
                 node["column_names"] = [name]  # `a.b` is one column
                 if node in items:
                     renamed[node["alias"] or name] = name
-        items.insert(0, {"class": "COLUMN_REF", "type": "COLUMN_REF", "column_names": [ROW]})
+        items.insert(0, {"class": "COLUMN_REF", "type": "COLUMN_REF", "column_names": [_ROW]})
         try:
             sql = self._call("json_deserialize_sql", json.dumps(tree))
-            names = [name for name in self._database.register("events", table).sql(sql).columns if name != ROW]
+            names = [
+                name for name in self._database.register("events", _table(columns)).sql(sql).columns if name != _ROW
+            ]
         except duckdb.Error as error:
             raise FirstlightError(_message(error)) from None
-        computed = ('"{}"'.format(name.replace('"', '""')) for name in (ROW, *names) if name not in renamed)
+        if renamed.keys() >= {*names} and not select["where_clause"] and select["from_table"]["type"] == "BASE_TABLE":
+            return None, names, renamed
+        computed = ('"{}"'.format(name.replace('"', '""')) for name in (_ROW, *names) if name not in renamed)
         return f"SELECT {', '.join(computed)} FROM ({sql})", names, renamed
 
-    def run(self, sql: str, table: pa.Table, faults: Faults) -> pa.Table:
-        """If a value fails the query, the table is halved until its record can be rejected alone."""
-        results, parts, failures = [], [table], 0
+    def run(self, sql: str, columns: dict[str, Column], faults: Faults) -> tuple[Array, dict[str, pl.Series]]:
+        """The row that each result comes from, and the results.
+
+        If a value fails the query, the rows are halved until its record can be rejected alone.
+        """
+        results, parts, failures = [], [_table(columns)], 0
         while parts:
             part = parts.pop()
             try:
@@ -72,17 +84,30 @@ class Select:
                 if half := part.num_rows // 2:
                     parts += [part.slice(half), part.slice(0, half)]
                 else:  # without the value, so that such rejects share a reason
-                    faults.add(part[ROW].to_pylist(), re.sub("'.*'|\".*\"|[0-9]+", "...", _message(error)))
+                    faults.add(part[_ROW].to_pylist(), re.sub("'.*'|\".*\"|[0-9]+", "...", _message(error)))
                     parts.append(part.slice(0, 0))
             except duckdb.Error as error:
                 raise FirstlightError(_message(error)) from None
-        return pa.concat_tables(results)
+        table = pa.concat_tables(results)
+        found = {name: series(column.combine_chunks()) for name, column in zip(table.schema.names, table, strict=True)}
+        return found.pop(_ROW).to_numpy(), found
 
     def _call(self, function: str, text: str) -> str:
         return str(self._database.sql(f"SELECT {function}({duckdb.ConstantExpression(text)})").fetchall()[0][0])
 
     def _path(self, node: dict[str, Any]) -> str:
         return ".".join(node.get("column_names", ())).removeprefix(f"{self._table}.")
+
+
+def _table(columns: dict[str, Column]) -> pa.Table:
+    columns = columns | {_ROW: pl.Series(np.arange(len(next(iter(columns.values()), ()))))}
+    newest = pl.CompatLevel.newest()
+    return pa.table(
+        {
+            name: each.to_arrow(compat_level=newest) if isinstance(each, pl.Series) else each
+            for name, each in columns.items()
+        }
+    )
 
 
 def _checked(tree: dict[str, Any]) -> dict[str, Any]:
