@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
 
 import polars as pl
@@ -60,6 +60,11 @@ class Catalog:
         """Each row takes the place of its item's entry."""
         if not entries.is_empty():
             self._adopt(self._listing.updated(as_entries(entries)), [entries["item"]])
+
+    def load(self, blocks: Iterable[pl.DataFrame]) -> None:
+        """Its first entries."""
+        listing = Listing.of(blocks)
+        self._adopt(listing, listing.items())
 
     def replace(self, entries: pl.DataFrame) -> None:
         old, new = self._listing, Listing().updated(as_entries(entries))

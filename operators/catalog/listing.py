@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -38,11 +38,12 @@ class _Part(NamedTuple):
     """By item number, its last row."""
 
     @classmethod
-    def of(cls, entries: pl.DataFrame) -> _Part:
-        items, blocks = Interner(), entries[["item"]].iter_slices(_BLOCK)
-        numbers = np.concatenate(
-            [np.empty(0, np.uint32), *(items.intern(Texts.from_series(x["item"])) for x in blocks)]
-        )
+    def of(cls, blocks: Iterable[pl.DataFrame]) -> _Part:
+        items, tables, numbered = Interner(), [NO_ENTRIES], [np.empty(0, np.uint32)]
+        for block in blocks:
+            tables.append(block)
+            numbered.append(items.intern(Texts.from_series(block["item"])))
+        entries, numbers = pl.concat(tables), np.concatenate(numbered)
         rows = np.empty(len(items), np.uint32)
         rows[numbers] = np.arange(len(numbers), dtype=np.uint32)
         return cls(entries.rechunk() if len(entries) <= _MOST_COPIED else entries, items, rows)
@@ -58,6 +59,11 @@ class Listing:
     def __init__(self, parts: Sequence[_Part] = ()) -> None:
         self._parts = parts
 
+    @classmethod
+    def of(cls, blocks: Iterable[pl.DataFrame]) -> Listing:
+        """Indexes each block as it comes, so that the next may be read meanwhile."""
+        return cls([_Part.of(map(as_entries, blocks))])
+
     def __bool__(self) -> bool:
         return bool(self._parts)
 
@@ -67,7 +73,7 @@ class Listing:
         parts = list(self._parts)
         while parts and len(parts[-1].entries) <= 2 * len(entries):
             entries = merged(parts.pop().entries, entries, is_oldest=not parts)
-        return Listing([*parts, _Part.of(entries)])
+        return Listing([*parts, _Part.of(entries.iter_slices(_BLOCK))])
 
     def find(self, items: Texts, columns: Sequence[str]) -> pl.DataFrame:
         """A row for each item, of nulls if it has no entry."""
@@ -79,6 +85,10 @@ class Listing:
             found = found.vstack(part.entries[list(columns)][pl.Series(part.rows[numbers[rows]])])
             places[rows], count = np.arange(count, count + len(rows)), count + len(rows)
         return found[pl.Series(places)]
+
+    def items(self) -> list[pl.Series]:
+        """Some may repeat."""
+        return [part.entries["item"] for part in self._parts]
 
     def blocks(self) -> Iterator[pl.DataFrame]:
         """Every item's entry, once."""
