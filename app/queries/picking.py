@@ -16,7 +16,7 @@ from ..operators.picking.strengths import Records
 from .answers import Category
 from .walk import AtRest, walked
 
-_REST = 20  # a long walk is not repeated for this many times as long as it took
+_REST = 20  # it is reused for this many times as long as it took to make
 _KEPT_S = 60  # after that, for those who ask while the next is under way
 
 
@@ -30,9 +30,11 @@ class Picking(NamedTuple):
 
 
 class PickingCache:
-    """If the alerting users' links take one turn to read, or unless it `may_trail`, it is that of the last tick."""
+    """What is made while it `may_trail` is reused for later ticks, so that askers take little of the engine's time."""
 
-    def __init__(self, engine: Engine, at_rest: AtRest, latest: Callable[[], Outcome], may_trail: bool) -> None:
+    def __init__(
+        self, engine: Engine, at_rest: AtRest, latest: Callable[[], Outcome], may_trail: Callable[[], bool]
+    ) -> None:
         self._engine, self._at_rest, self._latest, self._may_trail = engine, at_rest, latest, may_trail
         self._working = threading.Lock()
         self._kept: Picking | None = None
@@ -57,19 +59,19 @@ class PickingCache:
             self._kept = None
 
     def _work_out(self) -> Picking:
-        engine, began_at = self._engine, time.monotonic()
+        engine, may_trail, began_at = self._engine, self._may_trail(), time.monotonic()
         with walked(
             engine,
             self._at_rest,
             engine.alerting.current,
             lambda shard, entries: early_links_among(shard, entries, engine.from_ns),
-        ) as walk:
+        ) as parts:
             alerting = set(engine.alerting.current())
-            outcome, found, grades = self._latest(), picked(engine, alerting, walk.parts), engine.payoffs.grades
+            outcome, found, grades = self._latest(), picked(engine, alerting, parts), engine.payoffs.grades
         listed = found.ranked()
-        good_at = {user: own for user, own in Records(walk.parts, grades).good_at().items() if user in alerting}
+        good_at = {user: own for user, own in Records(parts, grades).good_at().items() if user in alerting}
         now = time.monotonic()
-        reused_until_s = now + _REST * (now - began_at) if self._may_trail and not walk.is_one_moment else -math.inf
+        reused_until_s = now + _REST * (now - began_at) if may_trail else -math.inf
         return Picking(outcome, listed, good_at, _categories(listed, good_at), reused_until_s)
 
 

@@ -62,7 +62,9 @@ class Views:
         branches = {branch.name: branch for branch in engine.branches}
         self._perceptive, self._rising = branches.get("perceptive"), branches.get("rising")
         self._latest = Outcome(0, EARLIEST_NS, engine.totals, [])
-        self._picking = PickingCache(engine, self._at_rest, lambda: self._latest, may_trail=at_rest is not None)
+        self._picking = PickingCache(
+            engine, self._at_rest, lambda: self._latest, lambda: bool(at_rest) and not is_catching_up()
+        )
         self._named = engine.catalog.named
         self.history = AlertHistory(sent)
 
@@ -121,7 +123,7 @@ class Views:
         """With up to `links` of their latest links, and as many of the early ones to items that are not popular."""
         with walked(
             self._engine, self._at_rest, lambda: [user], partial(UserLinks.read, self._engine, user, links)
-        ) as walk:
+        ) as parts:
             latest, row = self._latest, self._inspector.scores([user]).get(user)
             if row is None:
                 return None
@@ -129,7 +131,7 @@ class Views:
             standing, grades = self._inspector.standings([user])[user], self._engine.payoffs.grades
             latest_links = self._inspector.latest_links(user, links) if links else []
             alerts = self.history.about("user", user)
-        own = UserLinks.join(walk.parts, links)
+        own = UserLinks.join(parts, links)
         strengths = Records(own.with_categories, grades).strengths().get(user, [])
         if strengths and row["alerting"]:
             row["good_at"] = [each["category"] for each in strengths if each["good"]]

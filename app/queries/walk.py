@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -21,27 +21,21 @@ _SLICE_PLACES = 25_000  # a slice's links times the early places that each may b
 _SLICE_USERS = 1000
 
 
-class Walk(NamedTuple, Generic[_Part]):
-    parts: list[_Part]
-    is_one_moment: bool
-    """False if ticks may have passed between the parts."""
-
-
 @contextmanager
 def walked(
     engine: Engine, at_rest: AtRest, users: Callable[[], Iterable[str]], read: Callable[[ItemShard, Array], _Part]
-) -> Iterator[Walk[_Part]]:
-    """Calls `read` on the entries of each slice. Within the block, the engine is still at rest after the last."""
-    size, walks, turns = _SLICE_PLACES // max(engine.scoring.early_count, 5), [], 0
+) -> Iterator[list[_Part]]:
+    """Gives what `read` makes of each slice's entries. Within the block, the engine is still at rest after the last."""
+    size, walks = _SLICE_PLACES // max(engine.scoring.early_count, 5), list[_ShardWalk[_Part]]()
     while True:
         with at_rest():
-            if (turns := turns + 1) == 1:
+            if not walks:
                 wanted = list(users())
                 walks = [_ShardWalk(shard, wanted, read) for shard in engine.item_shards]
             for walk in walks:
                 walk.advance(size)
             if not any(walk.waiting for walk in walks):
-                yield Walk([part for walk in walks for part in walk.parts], turns == 1)
+                yield [part for walk in walks for part in walk.parts]
                 return
 
 
