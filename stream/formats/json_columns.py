@@ -15,7 +15,7 @@ from arro3.io import read_json
 
 from ...state.native.arrays import Array
 from . import limits
-from .batch import FIELD, Batch, Column, Faults, Mapping, Role, series
+from .batch import Batch, Column, Faults, Mapping, Role, series
 from .ids import as_text, column_of
 from .lines import Block
 from .mapping import TYPE_WORDS, type_keys_pattern, with_type_fields
@@ -65,8 +65,6 @@ class JsonReader:
             self._layout = None
         if len(odd):
             _add_odd(columns, odd, block, mapping, faults)
-        # A query gets text, whatever the types in this block.
-        columns |= {role: as_text(series(columns[role]), role, faults) for role in columns if role.startswith(FIELD)}
         return Batch(columns, faults, first_line, block.records, block.blank)
 
     def _with_types(self, block: Block, mapping: Mapping, settings: ReadSettings) -> Mapping:

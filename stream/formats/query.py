@@ -7,6 +7,7 @@ import numpy as np
 
 from .batch import FIELD, LOOSE_TYPES, Batch, Column, Mapping, series
 from .changes import with_both_rows
+from .ids import as_text
 from .mapping import Wanted
 
 
@@ -38,13 +39,13 @@ class Query:
         """The batch has a row for each result, and one for each record that is rejected."""
         inputs = {role.removeprefix(FIELD): each for role, each in batch.columns.items() if role.startswith(FIELD)}
         if tuple(inputs) not in self._bound:
-            sql, names, renamed = self._select.bind(inputs)
+            sql, names, renamed = self._select.bind(_as_sql_sees(inputs, batch))
             # What the query names itself comes before what `*` brings along.
             mapping = self._wanted.find_in([name for name in names if name in renamed or name not in inputs], names)
             self._bound[tuple(inputs)] = sql, renamed, {role: name for role, name in mapping.items() if name in names}
         sql, renamed, mapping = self._bound[tuple(inputs)]
         rows = np.arange(batch.faults.size)
-        origins, results = self._select.run(sql, inputs, batch.faults) if sql else (rows, {})
+        origins, results = self._select.run(sql, _as_sql_sees(inputs, batch), batch.faults) if sql else (rows, {})
 
         filtered = 0
         if not (is_one_each := np.array_equal(origins, rows)):
@@ -64,3 +65,10 @@ class Query:
         rare_types = (taken(batch.columns[role]) for role in LOOSE_TYPES if role in batch.columns)
         columns |= zip([role for role in LOOSE_TYPES if role not in columns], rare_types, strict=False)
         return dict(mapping), batch.take(origins, columns, filtered)
+
+
+def _as_sql_sees(inputs: dict[str, Column], batch: Batch) -> dict[str, Column]:
+    """Values from a format with lines are text, since the types of JSON's fields may differ from batch to batch."""
+    if batch.blank is None:
+        return inputs
+    return {name: as_text(series(column), FIELD, batch.faults) for name, column in inputs.items()}
