@@ -12,21 +12,21 @@ from typing import TYPE_CHECKING, Any
 from ..config import sections
 from ..config.settings import Settings
 from ..operators.catalog.settings import CatalogSettings
-from ..operators.engine.ticks import EncodedBlock, Outcome
+from ..operators.engine.ticks import Outcome
 from ..operators.settings import ScoringSettings
 from ..output.console import Progress, no_progress
 from ..output.folder import check_output, write_output
 from ..output.libraries import id_types_of
 from ..output.result import Result
 from ..output.settings import OutputSettings
-from ..state.links.events import NO_EVENTS, Events
-from ..stream.formats.chunks import BlockReceipt
+from ..state.links.events import Events
 from ..stream.formats.settings import ReadSettings
 from ..stream.replay.feed import ReplayFeed
+from ..stream.replay.loading import BatchLoading, Loading
 from ..stream.runtime.settings import TickSettings, WorkerSettings
 from .assembly import awards_of, build_engine, engine_settings
 from .settings_fit import review_types
-from .sources import Reading
+from .sources import Reading, cuts_of
 
 if TYPE_CHECKING:
     from ..operators.engine.graph import Engine
@@ -67,17 +67,17 @@ def run_replay(
 
             keeper = stack.enter_context(ReplayKeeper(state))
             catalog = read_catalog_of(settings, keeper)  # before the reading thread writes to the folder
-        # First, so that the log is being read while numba and Bytewax load. A keeper needs every event decoded here.
-        reading = Reading(source, settings, progress, keeper.add if keeper else None, lend=keeper is None)
+        # First, so that the log is being read while numba and Bytewax load.
+        reading = Reading(source, settings, progress, keeper.add if keeper else None, shared=True)
         stack.enter_context(closing(reading))
-        batches = reading.batches()
+        loading = reading.loading()
         if catalog is None and settings[CatalogSettings].catalog is not None:
             from .catalogs import read_beside
 
-            catalog, batches = stack.enter_context(read_beside(batches, settings))
+            catalog, loading.ticks = stack.enter_context(read_beside(loading.ticks, settings))
         engine = build_engine(settings, catalog=catalog)
         record = keeper.record if keeper else lambda outcome: None
-        feed = play(batches, engine, settings, progress, reading.take_receipt, keeper is not None, record)
+        feed = play(loading, engine, settings, progress, keeper is not None, record)
         result = result_of(feed, reading, settings)
         if keeper:
             keeper.finish(feed.last.now_ns, feed.alerts, feed.last.models or {}, result.summary["settings"])
@@ -85,11 +85,10 @@ def run_replay(
 
 
 def play(
-    batches: Iterable[Events | EncodedBlock],
+    log: Loading | Iterable[Events],
     engine: Engine,
     settings: Settings,
     progress: Progress = no_progress,
-    on_receipt: Callable[[BlockReceipt | None], Events] = lambda receipt: NO_EVENTS,
     save_models: bool = False,
     on_outcome: Callable[[Outcome], None] = lambda outcome: None,
 ) -> ReplayFeed:
@@ -100,10 +99,10 @@ def play(
         on_outcome(outcome)
         progress("Scoring", outcome.tick, ticks)
 
+    loading = log if isinstance(log, Loading) else BatchLoading(log, cuts_of(settings))
     with awards_of(settings) as awards:
-        cluster, scoring = settings[WorkerSettings], settings[ScoringSettings]
-        feed = ReplayFeed(batches, settings[TickSettings], cluster, scoring, awards, on_scored, on_receipt, save_models)
-        run_dataflow(engine, feed, cluster)
+        feed = ReplayFeed(loading, settings[ScoringSettings], awards, on_scored, save_models)
+        run_dataflow(engine, feed, settings[WorkerSettings])
     return feed
 
 

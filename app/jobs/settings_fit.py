@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 
 from ..config.settings import Settings, flag
@@ -36,23 +37,27 @@ class SettingsFit:
         self._bounds = {name: text for name, text in (("--since", scoring.since), ("--until", scoring.until)) if text}
         durations = {"--horizon": settings[RisingSettings].horizon, "--every": ticks.every if ticks else None}
         self._minutes = {name: text for name, text in durations.items() if text and is_bare_minutes(text)}
-        self._earliest_ns, self._latest_ns, self._began_ns = LATEST_NS, EARLIEST_NS, time.monotonic_ns()
+        self._earliest_ns, self._latest_ns, self._began_ns = LATEST_NS, EARLIEST_NS, time.time_ns()
         self._is_empty, self._range_ns = True, scoring.range_ns  # all time, once an event has been in it
         self._users, self._items = _IgnoredIds("user", scoring.ignore_user), _IgnoredIds("item", scoring.ignore_item)
-
-    @property
-    def needs_ids(self) -> bool:
-        return bool(self._users.unseen or self._items.unseen)
 
     def see(self, events: Events) -> None:
         self._is_empty &= not len(events)
         if self._range_ns != ALL_TIME and in_range(events.time_ns, self._range_ns).any():
             self._range_ns = ALL_TIME
-        self.see_times(events.time_ns)
+        self._see_times(events.time_ns)
         self._users.see(events.user, events.item)
         self._items.see(events.item, events.user)
 
-    def see_times(self, time_ns: Array) -> None:
+    def include(self, later: "SettingsFit") -> None:
+        """As if it had also seen the events of the log's next share."""
+        self._is_empty &= later._is_empty
+        self._users.include(later._users)
+        self._items.include(later._items)
+        if later._earliest_ns <= later._latest_ns:
+            self._refuse_minutes_among_months(np.array([later._earliest_ns, later._latest_ns]))
+
+    def _see_times(self, time_ns: Array) -> None:
         if not len(time_ns) or not (self._bounds or self._minutes):
             return
         are_dates = self._unit not in ("m", "h", "d") and time_ns.max() >= FLOOR_NS
@@ -89,7 +94,7 @@ class SettingsFit:
         self._earliest_ns = min(self._earliest_ns, int(time_ns.min()))
         self._latest_ns = max(self._latest_ns, int(time_ns.max()))
         # Only history counts, so that a process which has run well for months is not stopped.
-        history_ns = self._latest_ns - self._earliest_ns - (time.monotonic_ns() - self._began_ns)
+        history_ns = self._latest_ns - self._earliest_ns - (time.time_ns() - self._began_ns)
         for name, text in self._minutes.items():
             if history_ns > float(text[:-1]) * 15 * DAY_NS:  # long enough for months to make sense
                 refuse_bare_minutes(text, name)
@@ -119,10 +124,9 @@ class FitFeed:
     def next_tick(self) -> Tick | None:
         tick = self._feed.next_tick()
         if tick and self._fit:
-            for events in (tick.events, *tick.shares):
-                if isinstance(events, Events) and len(events):
-                    self._fit.see(events)
-                    self._has_events = True
+            if tick.events:
+                self._fit.see(tick.events)
+                self._has_events = True
             if tick.mode is Mode.SCORE and self._has_events:
                 self._fit.report_unmatched()
                 self._fit = None
@@ -149,6 +153,12 @@ class _IgnoredIds:
         for variant in sorted(found - self._given):
             advice = "; repeat the flag for each id" if "," in meant[variant] else ""
             self._slips[meant[variant]] = f"there is {variant!r}{advice}"
+
+    def include(self, later: "_IgnoredIds") -> None:
+        self.unseen &= later.unseen
+        for given, slip in later._slips.items():
+            if given not in self._slips or slip.startswith("there is"):  # as in `see`
+                self._slips[given] = slip
 
     def report(self, whole_log: bool) -> list[str]:
         unseen, self.unseen = sorted(self.unseen), set()

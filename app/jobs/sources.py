@@ -3,33 +3,42 @@
 from __future__ import annotations
 
 import time
-from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from ..config.settings import Settings
-from ..operators.engine.ticks import EncodedBlock
+from ..operators.settings import ScoringSettings
 from ..output.console import Progress, no_progress
 from ..state.errors import FirstlightError
 from ..state.links.events import Events
-from ..stream.formats.chunks import BlockReceipt, Chunk
+from ..stream.formats.account import Account, Turn
+from ..stream.formats.chunks import Chunk
 from ..stream.formats.event_types import TypeCounts
 from ..stream.formats.log import Log
+from ..stream.formats.parsing import THREADS
 from ..stream.formats.rejects import RejectLog
 from ..stream.formats.settings import ReadSettings, RecordSettings
+from ..stream.formats.shares import Share, shares_of
 from ..stream.kafka.settings import KafkaSettings, RangeSettings
-from ..stream.runtime.read_ahead import ReadAhead
-from ..stream.runtime.settings import WorkerSettings
+from ..stream.replay.cuts import Cuts
+from ..stream.replay.loading import Loading, ShareLoading
+from ..stream.runtime.read_ahead import MOST_BYTES, ReadAhead
+from ..stream.runtime.settings import TickSettings, WorkerSettings
 from .assembly import needs_ratings
 from .settings_fit import SettingsFit
 
+_TICK_BYTES = 16 * 2**20  # of events, past which a worker keeps the rest for the next tick
+
 
 class Reading:
-    """Starts reading at once, on another thread. Iterate it once, and close it.
+    """Starts reading at once, on another thread. Iterate it or its `loading`, once, and close it.
 
     A `source` that is None or an empty list means the topic in the settings. `keep` is given every batch,
     on the reading thread, with ratings even if the settings do not need them.
-    With `lend`, iterate `batches`, which leaves a share of the decoding to the other processes of a cluster.
+    If it is `shared`, only `loading` will do: every worker then reads a share of the files.
     """
 
     def __init__(
@@ -38,87 +47,128 @@ class Reading:
         settings: Settings,
         progress: Progress = no_progress,
         keep: Callable[[Events], None] | None = None,
-        lend: bool = False,
+        shared: bool = False,
     ) -> None:
-        self._source, self._settings, self._progress, self._keep = source, settings, progress, keep
-        cluster = settings[WorkerSettings]
-        self._fit = SettingsFit(settings)
-        needs_events = self._fit.needs_ids or settings[ReadSettings].category
-        self._cluster = cluster if lend and not needs_events else WorkerSettings(workers=cluster.workers)
-        self._uncounted: deque[Chunk] = deque()  # from the oldest block that is still out, to keep rejects in order
-        self.rejects = RejectLog()
-        self.types = TypeCounts(settings[ReadSettings])
-        self.filtered = 0
+        self._settings, self._progress, self._later = settings, progress, list[Callable[[], _ShareReading]]()
+        self.rejects, self.types = RejectLog(), TypeCounts(settings[ReadSettings])
+        self.filtered, self.mapping = 0, ""
         self.unmatched: dict[str, list[str]] = {}
-        """By setting, the ignored ids that no event has. Known once the log is read."""
-        self._chunks = ReadAhead[Chunk](self._read, size_of=lambda chunk: chunk.nbytes)
-
-    @property
-    def mapping(self) -> str:
-        mapping: str = self._log.mapping
-        return mapping
+        """By setting, the ignored ids that no event has. Like the other findings, known once the log is read."""
+        if source is None or (isinstance(source, list | tuple) and not source):
+            self._first = _ShareReading(self._open_topic, self._findings(), Turn(Account()), keep)
+            return
+        # A state folder and the categories of events are kept in process 0, which must then see every event.
+        cluster = settings[WorkerSettings] if shared and not (keep or settings[ReadSettings].category) else None
+        first, *later = shares_of(source, cluster.shards if cluster else 1) or [source]
+        workers, most_bytes = cluster.workers if cluster and later else 1, MOST_BYTES // (len(later) + 1)
+        options: dict[str, Any] = {"ratings": needs_ratings(settings), "keep_ratings": keep is not None}
+        options |= {"now_ns": time.time_ns(), "threads": max(THREADS // workers, 1)}
+        log = partial(Log, settings=settings[ReadSettings], **options)
+        self._first = _ShareReading(partial(log, first), self._findings(), Turn(Account()), keep, most_bytes)
+        for worker, share in enumerate(later, start=1):
+            share = share.with_checksums() if worker >= workers else share
+            findings = self._findings(is_share=True)
+            self._later.append(partial(_open_share, log, share, worker // workers, findings, most_bytes))
 
     def __iter__(self) -> Iterator[Events]:
-        return (chunk.events for chunk in self._counted())
+        first = self._first
+        with suppress(StopIteration):
+            while True:
+                yield from first.take(wait=True)
+                self._report(first.read_bytes)
+        self._conclude([first.findings])
 
-    def batches(self) -> Iterator[Events | EncodedBlock]:
-        return (chunk.encoded or chunk.events for chunk in self._counted())
-
-    def take_receipt(self, receipt: BlockReceipt | None) -> Events:
-        """For the oldest block that is still out. With no receipt it is decoded now, and gives its events."""
-        in_turn = self._uncounted[0].in_turn
-        assert in_turn is not None
-        chunk = self._uncounted[0] = receipt.rest if receipt else in_turn()
-        self._fit.see_times((receipt or chunk.events).time_ns)
-        self._count()
-        return chunk.events
+    def loading(self) -> Loading:
+        return ShareLoading([lambda: self._first, *self._later], cuts_of(self._settings), self._report, self._conclude)
 
     def close(self) -> None:
-        self._chunks.close()
+        self._first.close()
 
-    def _counted(self) -> Iterator[Chunk]:
-        read_bytes = 0
-        for chunk in self._chunks:
-            self._uncounted.append(chunk)
-            self._count()
-            read_bytes += chunk.read_bytes
-            self._progress("Reading", read_bytes, self._log.total_bytes)
-            yield chunk
+    def _findings(self, is_share: bool = False) -> _Findings:
+        return _Findings(SettingsFit(self._settings), RejectLog(is_share), TypeCounts(self._settings[ReadSettings]))
 
-    def _count(self) -> None:
-        while self._uncounted and not self._uncounted[0].in_turn:
-            chunk = self._uncounted.popleft()
-            self.rejects.add(chunk.rejects, chunk.left_out)
-            self.types.update(chunk.types)
-            self.filtered += chunk.filtered
+    def _report(self, read_bytes: int) -> None:
+        if read_bytes:
+            self._progress("Reading", read_bytes, self._first.total_bytes)
 
-    def _read(self) -> Iterator[Chunk]:
-        self._log = self._open()
-        for chunk in self._log:
-            self._fit.see(chunk.events)
-            if self._keep:
-                self._keep(chunk.events)
-            yield chunk
-        self.unmatched = self._fit.report_unmatched(whole_log=True)
+    def _conclude(self, shares: list[_Findings]) -> None:
+        fit = SettingsFit(self._settings)
+        for findings in shares:
+            fit.include(findings.fit)
+            self.rejects.include(findings.rejects, findings.lines_before)
+            self.types.update(findings.types.listed)
+            self.filtered, self.mapping = self.filtered + findings.filtered, findings.mapping
+        self.unmatched = fit.report_unmatched(whole_log=True)
 
-    def _open(self) -> Any:
-        source, settings, now_ns = self._source, self._settings, time.time_ns()
-        ratings = needs_ratings(settings)
-        if source is not None and not (isinstance(source, list | tuple) and not source):
-            keep_ratings = self._keep is not None
-            return Log(
-                source,
-                settings[ReadSettings],
-                ratings=ratings,
-                now_ns=now_ns,
-                keep_ratings=keep_ratings,
-                cluster=self._cluster,
-            )
+    def _open_topic(self, turn: Turn) -> Any:
+        settings = self._settings
         if not settings[KafkaSettings].topic:
             raise FirstlightError("name a log, or a topic with --brokers and --topic")
         from ..stream.formats.records import RecordDecoder
         from ..stream.kafka.topic_log import TopicLog
 
+        ratings = needs_ratings(settings)
         decoder = RecordDecoder(settings[ReadSettings], settings[RecordSettings], ratings=ratings, remembered=None)
-        self.types = decoder.types
-        return TopicLog(settings[KafkaSettings], settings[RangeSettings], decoder, now_ns)
+        return TopicLog(settings[KafkaSettings], settings[RangeSettings], decoder, time.time_ns())
+
+
+def cuts_of(settings: Settings) -> Cuts:
+    return Cuts(settings[TickSettings], settings[ScoringSettings].range_ns)
+
+
+@dataclass
+class _Findings:
+    """All that a share of a log holds besides its events."""
+
+    fit: SettingsFit
+    rejects: RejectLog
+    types: TypeCounts
+    filtered: int = 0
+    mapping: str = ""
+    """Of the log up to the share's end."""
+    lines_before: dict[str, int] = field(default_factory=dict)
+
+
+class _ShareReading:
+    def __init__(
+        self,
+        open_log: Callable[..., Any],
+        findings: _Findings,
+        turn: Turn,
+        keep: Callable[[Events], None] | None = None,
+        most_bytes: int = MOST_BYTES,
+    ) -> None:
+        self.findings, self.turn, self.read_bytes = findings, turn, 0
+        self.total_bytes: int | None = None
+        self._chunks = ReadAhead[Chunk](
+            partial(self._read, open_log, keep), size_of=lambda chunk: chunk.nbytes, most_bytes=most_bytes
+        )
+
+    def take(self, wait: bool) -> list[Events]:
+        chunks = self._chunks.take(wait, _TICK_BYTES)
+        self.read_bytes += sum(chunk.read_bytes for chunk in chunks)
+        return [chunk.events for chunk in chunks]
+
+    def close(self) -> None:
+        self.turn.close()
+        self._chunks.close()
+
+    def _read(self, open_log: Callable[..., Any], keep: Callable[[Events], None] | None) -> Iterator[Chunk]:
+        log, findings = open_log(turn=self.turn), self.findings
+        self.total_bytes = log.total_bytes
+        for chunk in log:
+            findings.fit.see(chunk.events)
+            findings.rejects.add(chunk.rejects, chunk.left_out)
+            findings.types.update(chunk.types)
+            findings.filtered += chunk.filtered
+            if keep:
+                keep(chunk.events)
+            yield chunk
+        findings.mapping, findings.lines_before = log.mapping, log.lines_before if isinstance(log, Log) else {}
+
+
+def _open_share(
+    log: Callable[..., Log], share: Share, process: int, findings: _Findings, most_bytes: int
+) -> _ShareReading:
+    share.refuse_other_files(process)
+    return _ShareReading(partial(log, share), findings, Turn(), most_bytes=most_bytes)

@@ -33,7 +33,7 @@ class AlertsStep:
         self,
         header: TickHeader,
         erase: list[Subjects],
-        receipts: list[list[Any]],
+        reports: list[Any],
         expired: list[Expired],
         grading: list[bool],
         verdicts: list[Verdicts],
@@ -42,14 +42,15 @@ class AlertsStep:
     ) -> Outcome:
         tick, now_ns, tracker = header.number, header.now_ns, self._tracker
         if header.mode is Mode.LOAD:
-            return Outcome(tick, now_ns, self.totals, [], receipts=[each for (each,) in receipts])
+            return Outcome(tick, now_ns, self.totals, [], reports=reports)
         self.totals, tables, side = verdicts[0].totals, verdicts[0].tables, branches[0]
         alerts: list[Alert | None] = [*self._erase(header, erase)]
         alerts += [tracker.announce(finding, tick) for finding in self._findings(now_ns, verdicts[0], picks)]
         alerts += [self._without_erased(alert) for alert in side.alerts]
         if tables:
             tables = self._with_items(functools.reduce(with_branch, side.tables, tables), verdicts[0], now_ns)
-        news = [alert if is_notice(alert) else self._catalog.named(alert) for alert in alerts if alert]
+        raised = [alert for alert in alerts if alert]
+        news = [x if is_notice(x) else named for x, named in zip(raised, self._catalog.named(raised), strict=True)]
         if (gone := Expired.join(expired)) and self._catalog:
             self._catalog.expire(gone)
         return Outcome(tick, now_ns, self.totals, news, side.models, tables, gone, bool(self._erasing), any(grading))

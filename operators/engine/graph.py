@@ -7,7 +7,7 @@ from typing import Any
 
 from ...state.errors import FirstlightError
 from ...state.ids.texts import Texts
-from ...state.links.events import EARLIEST_NS, Events
+from ...state.links.events import EARLIEST_NS
 from ..alerts.step import AlertsStep
 from ..alerts.tracker import NONE_DROPPED, AlertTracker, Dropped
 from ..branches.protocol import Branch
@@ -30,7 +30,7 @@ from ..growth.outcomes import OutcomesStep
 from ..growth.payoffs import PayoffsStep
 from ..growth.peers import PeersStep
 from ..growth.planning import Plan, PlanningStep
-from ..links.decode import DecodeStep
+from ..links.route import RouteStep
 from ..links.schedule import Schedule
 from ..links.shard import ItemShard
 from ..links.step import Folded, LinksStep
@@ -40,7 +40,7 @@ from .messages import Admitted, StoreOrders, TickHeader
 from .ticks import Alert, Mode, Outcome, Share, Tick, Totals
 from .wiring import Graph, Step, whole
 
-_LOADING_STEPS = ("decode", "links", "alerts")
+_LOADING_STEPS = ("route", "links", "alerts")
 
 
 class Engine:
@@ -106,8 +106,8 @@ class Engine:
             bin_shift=self.rates.timeline.shift,
             fingerprint=self._fingerprint,
         )
-        shares = tick.shares or [tick.events]
-        self._tell_catalog(tick, shares)
+        shares: Sequence[Share | None] = [tick.events] if tick.events is not None else tick.orders
+        self._tell_catalog(tick)
         news = None if tick.mode is Mode.LOAD else self.catalog.take_news()
         orders = StoreOrders(tick.cuts_ns, tick.coming_events // self.shards, tick.erase, tick.expired_hashes, news)
         padded = [*shares, *[None] * (self.shards - len(shares))]
@@ -146,12 +146,11 @@ class Engine:
             self._adding_ahead.shutdown(cancel_futures=True)
         self._branches.close()
 
-    def _tell_catalog(self, tick: Tick, shares: Sequence[Share]) -> None:
+    def _tell_catalog(self, tick: Tick) -> None:
         if tick.erase and self.catalog:
             self.catalog.erase(Texts.of(tick.erase.items))
-        for share in shares:
-            if isinstance(share, Events) and share.category is not None:
-                self.catalog.observe(share)
+        if tick.events is not None and tick.events.category is not None:
+            self.catalog.observe(tick.events)
 
     def _wired(self, live: bool) -> list[Step[Any]]:
         """docs/architecture.md has a table of these steps."""
@@ -159,12 +158,13 @@ class Engine:
         items, users, has_window = self.item_shards, self.user_shards, scoring.window is not None
         alerting, erase = feed.to_all(lambda tick: tick.alerting), feed.to_all(lambda tick: tick.orders.erase)
 
-        decode = graph.add("decode", [DecodeStep(self.shards)] * self.shards, feed.by_shard(lambda tick: tick.shares))
+        routing = [RouteStep(self.shards, self.catalog)] * self.shards
+        route = graph.add("route", routing, feed.by_shard(lambda tick: tick.shares))
         links = graph.add(
             "links",
             [LinksStep(shard, scoring, Schedule(shard.store, self._adding_ahead), self.catalog) for shard in items],
             feed.to_all(lambda tick: tick.orders),
-            decode.by_shard(lambda routed: routed.by_item),
+            route.by_shard(lambda routed: routed.by_item),
         )
         cutoff = graph.add("cutoff", [CutoffStep(scoring)], links.to_all(lambda folded: folded.degrees))
         cutoffs = cutoff.to_all(lambda popularity: popularity.totals.cutoff)
@@ -236,7 +236,7 @@ class Engine:
             "alerts",
             [self._alerts],
             erase,
-            decode.to_all(lambda routed: [routed.receipt]),
+            route.to_all(lambda routed: routed.report),
             links.to_all(lambda folded: folded.expired),
             plan.to_all(lambda planned: planned.is_unfinished) if plan else [],
             verdicts.to_all(whole),

@@ -44,7 +44,7 @@ class StoreOrders(NamedTuple):
 class Admitted(NamedTuple):
     """The output of the feed."""
 
-    shares: Sequence[Share]
+    shares: Sequence[Share | None]
     orders: StoreOrders
     awards: Awards | None
     alerting: Texts

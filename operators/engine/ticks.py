@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 from ...state.links.events import EARLIEST_NS, Awards, Events, Expired, Subjects
 from ...state.native.arrays import Array
@@ -16,10 +16,32 @@ if TYPE_CHECKING:
 Alert: TypeAlias = dict[str, Any]
 """An alert as it is written: plain JSON values, starting with `id`, `kind`, `status` and `timestamp`."""
 
-EncodedBlock: TypeAlias = Callable[[], tuple[Events, Any]]
-"""Records that are decoded by the worker they are sent to. Gives their events, and a receipt for the feed."""
 
-Share: TypeAlias = Events | EncodedBlock | None
+class Fetched(NamedTuple):
+    batches: Sequence[Events]
+    report: Any
+    """A summary for the feed."""
+
+
+class Source(Protocol):
+    """One worker's own input."""
+
+    def fetch(self, news: Any) -> Fetched | None:
+        """Its part of a tick, or None to be asked again. May wait, though not for more than a fraction of a second."""
+
+    def close(self) -> None: ...
+
+
+class SourceOrder(NamedTuple):
+    """Asks a worker's source for its part of a tick. It may travel to another process."""
+
+    open: Callable[[], Source] | None
+    """Given in the first order."""
+    news: Any
+
+
+Share: TypeAlias = Events | SourceOrder | Fetched
+"""What a tick has for one worker. The dataflow turns an order into what it fetches."""
 
 
 class Mode(Enum):
@@ -45,8 +67,8 @@ class Tick:
     now_ns: int = EARLIEST_NS
     """The event clock, which never goes back. It dates alerts, awards and horizons."""
     mode: Mode = Mode.SCORE
-    shares: Sequence[Share] = ()
-    """In place of `events`: what each shard is to decode and route, from shard 0 on."""
+    orders: Sequence[SourceOrder | None] = ()
+    """In place of `events`: for each worker's source, from worker 0 on."""
     cuts_ns: Array | None = None
     """Given after `LOAD` ticks. This tick and the next ones each take the loaded events up to one of these times."""
     coming_events: int = 0
@@ -121,5 +143,5 @@ class Outcome:
     """Whether an id given to `Tick.erase` is still in memory, as it is until the side branches have caught up."""
     grading: bool = False
     """Whether a pass over the early links is under way. It moves on only in a tick."""
-    receipts: Sequence[Any] = ()
-    """Of a `LOAD` tick, by shard. None where no block was decoded."""
+    reports: Sequence[Any] = ()
+    """Of a `LOAD` tick: from the sources that had an order, by worker."""

@@ -1,5 +1,7 @@
 """Keyed by item: takes a tick's events, erasures and expiries into the link store and the lists of adopters."""
 
+from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -73,19 +75,19 @@ class LinksStep:
         self._users, self._items = Recycler(shard.users), Recycler(shard.items)
         self._degrees = DegreeTally()
 
-    def __call__(self, header: TickHeader, orders: list[StoreOrders], decoded: list[Events]) -> Folded | None:
-        shard, admission = self._shard, self._admission
+    def __call__(self, header: TickHeader, orders: list[StoreOrders], routed: list[Sequence[Events]]) -> Folded | None:
+        shard, admission, batches = self._shard, self._admission, chain.from_iterable(routed)
         cuts_ns, coming_events, erase, expired_hashes, catalog_news = orders[0]
         if expired_hashes is not None:
             shard.old_items.remember(expired_hashes)
         if header.mode is Mode.LOAD:
-            for batch in decoded:
+            for batch in batches:
                 self._schedule.load(admission.admit(batch))
             return None
 
         # First, since an id that this tick brings back has no entry yet to show that it is in use.
         released_users, released_items = self._release(header.branches_done)
-        admitted = Numbered.join([admission.admit(batch) for batch in decoded])
+        admitted = Numbered.join([admission.admit(batch) for batch in batches])
         new_users, new_items = (_emptied(parts) for parts in (admission.new_users, admission.new_items))
         revised_links = follow_catalog(shard, self._catalog, catalog_news, new_items)
         if cuts_ns is not None:

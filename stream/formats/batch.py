@@ -93,7 +93,7 @@ class Batch:
 
 @dataclass(frozen=True, slots=True)
 class Unparsed:
-    """A block of text. It needs nothing from the other blocks, and can be pickled."""
+    """A block of text. It needs nothing from the other blocks."""
 
     parse: Callable[[], Batch]
     has_own_threads: bool = False

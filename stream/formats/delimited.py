@@ -13,30 +13,42 @@ from .lines import Block
 from .mapping import Wanted
 from .numbers import SPREADSHEET_ROUNDED
 from .quoting import Quoting, Records
+from .shares import TO_THE_END, Span
 
 _UNIT_SEPARATOR = "\x1f"  # stands in for `::`, as Polars splits on one byte
 
 
-def open_delimited(first: Block, rest: Iterator[Block], wanted: Wanted, given_names: list[str]) -> Source:
+def open_delimited(
+    first: Block, blocks: Iterator[Block], span: Span, before: bytes, wanted: Wanted, given_names: list[str]
+) -> Source:
+    """`first` is the file's first block. `blocks` are the span's, and `before` is as `read_span` gives it."""
     layout = find_layout(first.data, wanted, given_names)
-    body = Block(first.data.split(b"\n", layout.header_lines)[-1], first.cut)
-    return Source([layout.names], partial(_batches, chain([body], rest), layout))
+    if not span.start:
+        body = Block(next(blocks).data.split(b"\n", layout.header_lines)[-1], first.cut)
+        blocks, span.lines = chain([body], blocks), layout.header_lines
+    return Source([layout.names], partial(_batches, blocks, span, before, layout))
 
 
-def _batches(blocks: Iterator[Block], layout: Layout, mapping: Mapping) -> Iterator[Unparsed]:
+def _batches(
+    blocks: Iterator[Block], span: Span, before: bytes, layout: Layout, mapping: Mapping
+) -> Iterator[Unparsed]:
     places = {role: layout.names.index(name) for role, name in mapping.items() if name in layout.names}
     quoting = Quoting(layout.separator, len(layout.names), places.get("time"))
-    line, unfinished = layout.header_lines + 1, b""
-    for block in chain(blocks, [None]):
+    if layout.separator != "::" and b'"' in before:
+        # Only a line that is no strict CSV by itself can open a value that goes on in the next.
+        lines = Block(before if before.endswith(b"\n") else before + b"\n")
+        if len(quoting.records(lines, last=True)[0].irregular):
+            span.unfinished = span.earlier_unfinished()
+    for block in chain(blocks, [None] if span.end == TO_THE_END else []):
         last = block is None or block.cut
         block = Block(b"") if block is None else block
-        block = Block(unfinished + block.data, block.cut) if unfinished else block
+        block = Block(span.unfinished + block.data, block.cut) if span.unfinished else block
         # Unless a value starts with a quote, all quotes are text.
         quoted = layout.separator != "::" and b'"' in block.data and block.holds(f'(?m)(^|[{layout.separator}]) *"')
-        records, unfinished = quoting.records(block, last) if quoted else (Records(block), b"")
+        records, span.unfinished = quoting.records(block, last) if quoted else (Records(block), b"")
         if records.block.data and not records.block.data.isspace():
-            yield Unparsed(partial(_batch, records, quoting, quoted, places, line), has_own_threads=True)
-        line += records.block.line_count
+            yield Unparsed(partial(_batch, records, quoting, quoted, places, span.lines + 1), has_own_threads=True)
+        span.lines += records.block.line_count
 
 
 def _batch(records: Records, quoting: Quoting, quoted: bool, places: dict[Role, int], first_line: int) -> Batch:

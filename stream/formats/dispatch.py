@@ -5,10 +5,11 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -22,11 +23,12 @@ from .delimited import open_delimited
 from .files import STANDARD_INPUT, folder_columns, size_of
 from .json_columns import JsonReader
 from .json_files import document_blocks, open_json
-from .lines import Block, as_utf8, read_blocks
+from .lines import Block, as_utf8, read_blocks, read_span, recoding_of
 from .mapping import Wanted
 from .objects import sample_objects
 from .opening import Tap, open_file
 from .settings import ReadSettings
+from .shares import Span
 from .tables import ARROW_MESSAGE, open_arrow
 
 _UNSUPPORTED = {
@@ -54,14 +56,17 @@ class Part(NamedTuple):
         return self.batch.parse() if isinstance(self.batch, Unparsed) else self.batch
 
 
-def read_file(name: str, wanted: Wanted, settings: ReadSettings) -> Iterator[Part]:
+def read_file(span: Span, wanted: Wanted, settings: ReadSettings) -> Iterator[Part]:
     """An empty file gives nothing."""
+    name = span.file
     folders = {} if name == STANDARD_INPUT else folder_columns(name)
     wanted = replace(wanted, folders=list(folders))
     with open_file(name) as file, ExitStack() as stack:
+        if (file.packed or file.head.startswith(ARROW_MESSAGE)) and not span.take_whole_file():
+            return
         if file.head.startswith((b"PAR1", b"ARROW1", ARROW_MESSAGE)):
-            source = _open_columns(name, file, stack)
-        elif (text := _open_text(file, wanted, settings)) is None:
+            source = _open_columns(span, file, stack)
+        elif (text := _open_text(span, file, wanted, settings, stack)) is None:
             return
         else:
             source = text
@@ -71,28 +76,12 @@ def read_file(name: str, wanted: Wanted, settings: ReadSettings) -> Iterator[Par
         for batch in source.read(mapping):
             read_bytes = (file.packed or file).position
             if isinstance(batch, Batch):  # not read from start to end
-                read_bytes = (size_of(name) or 0) * (batch.first_line - 1 + batch.faults.size) // source.rows
+                span.lines = batch.first_line - 1 + batch.faults.size
+                read_bytes = span.size * span.lines // source.rows
                 batch = _with_constants(batch, constants)
             elif constants:
                 batch = replace(batch, parse=partial(_with_constants, batch, constants))
-            yield Part(mapping, batch, read_bytes)
-
-
-def shown_name(name: str) -> str:
-    return "standard input" if name == STANDARD_INPUT else name.encode(errors="replace").decode()
-
-
-@contextmanager
-def naming(source: str) -> Iterator[None]:
-    """Turns what goes wrong in reading a source into one line that names it."""
-    try:
-        yield
-    except FirstlightError as error:
-        raise type(error)(f"{source}: {error}") from None
-    except (OSError, pa.ArrowException, pl.exceptions.PolarsError, UnicodeError) as error:
-        detail = str(error).strip().partition("\n")[0]
-        cause = getattr(error, "strerror", None) or f"damaged or cut short ({detail})"
-        raise FirstlightError(f"cannot read {source}: {cause}") from None
+            yield Part(mapping, batch, min(span.start + read_bytes, span.end, span.size or span.end))
 
 
 def _with_constants(batch: Batch | Unparsed, values: dict[Role, str | None]) -> Batch:
@@ -102,7 +91,8 @@ def _with_constants(batch: Batch | Unparsed, values: dict[Role, str | None]) -> 
     return batch
 
 
-def _open_columns(name: str, file: Tap, stack: ExitStack) -> Source:
+def _open_columns(span: Span, file: Tap, stack: ExitStack) -> Source:
+    name = span.file
     if file.packed or size_of(name) is None:  # these formats are read in any order
         copy = stack.enter_context(tempfile.NamedTemporaryFile())  # noqa: SIM115
         shutil.copyfileobj(file, copy)
@@ -111,17 +101,19 @@ def _open_columns(name: str, file: Tap, stack: ExitStack) -> Source:
     if file.head.startswith(b"PAR1"):
         from .parquet import open_parquet  # slow to import
 
-        return open_parquet(stack.enter_context(pa.OSFile(name)))
-    return open_arrow(name, file.head, stack)
+        return open_parquet(stack.enter_context(pa.OSFile(name)), span)
+    return open_arrow(name, file.head, span, stack)
 
 
-def _open_text(file: Tap, wanted: Wanted, settings: ReadSettings) -> Source | None:
+def _open_text(span: Span, file: Tap, wanted: Wanted, settings: ReadSettings, stack: ExitStack) -> Source | None:
     for magic, what in _UNSUPPORTED.items():
         if re.match(magic, file.head):
             raise FirstlightError(f"this is {what}")
     text = as_utf8(file, settings.encoding)
     stream, document = io.BufferedReader(text), _JSON_DOCUMENT.match(text.head)
-    blocks = document_blocks(stream, document[1] is not None) if document else read_blocks(stream)
+    if (document or recoding_of(file.head, settings.encoding)) and not span.take_whole_file():
+        return None
+    blocks = document_blocks(stream, document[1] is not None) if document else read_blocks(stream, 0, span.end)
     first = next(blocks, None)
     if first is None or first.data.isspace():
         if not all(block.data.isspace() for block in blocks):
@@ -129,11 +121,15 @@ def _open_text(file: Tap, wanted: Wanted, settings: ReadSettings) -> Source | No
         return None
     if first.cut and len(first) == 1:
         raise FirstlightError(f"line 1: {limits.TOO_LONG}; a log has one record a line")
+    if span.start:  # the first block has only shown how the file is laid out
+        before, blocks = read_span(stack.enter_context(Path(span.file).open("rb")), span)  # noqa: SIM115
+    else:
+        before, blocks = b"", chain([first], blocks)
     if (document or _JSON_LINE.search(text.head)) and (sample := sample_objects(first, settings)):
-        return open_json(chain([first], blocks), sample, wanted.types)
+        return open_json(blocks, span, sample, wanted.types)
     if document or text.head.lstrip().startswith((b"{", b"[[")):
         ((_, reason),) = JsonReader(None).read(Block.of([first[0]]), {}).faults.listed(np.zeros(1, np.int64))
         raise FirstlightError(f"no line is a whole JSON object; line 1: {reason or 'it is empty'}")
     if b"\0" in text.head[:8]:
         raise FirstlightError("this is not UTF-8 text; if it is text, give its --encoding, such as utf-16-le")
-    return open_delimited(first, blocks, wanted, settings.column_names)
+    return open_delimited(first, blocks, span, before, wanted, settings.column_names)

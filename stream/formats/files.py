@@ -5,10 +5,14 @@ import logging
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from urllib.parse import unquote
+
+import polars as pl
+import pyarrow as pa
 
 from ...state.errors import FirstlightError
 
@@ -40,6 +44,23 @@ def folder_columns(file: str) -> dict[str, str | None]:
     """The values that Hive partitioning puts in a path, as in `date=2024-03-15/part-0.parquet`."""
     pairs = (map(unquote, folder.split("=", 1)) for folder in Path(file).absolute().parent.parts if "=" in folder)
     return {name: None if value == "__HIVE_DEFAULT_PARTITION__" else value for name, value in pairs}
+
+
+def shown_name(name: str) -> str:
+    return "standard input" if name == STANDARD_INPUT else name.encode(errors="replace").decode()
+
+
+@contextmanager
+def naming(source: str) -> Iterator[None]:
+    """Turns what goes wrong in reading a source into one line that names it."""
+    try:
+        yield
+    except FirstlightError as error:
+        raise type(error)(f"{source}: {error}") from None
+    except (OSError, pa.ArrowException, pl.exceptions.PolarsError, UnicodeError) as error:
+        detail = str(error).strip().partition("\n")[0]
+        cause = getattr(error, "strerror", None) or f"damaged or cut short ({detail})"
+        raise FirstlightError(f"cannot read {source}: {cause}") from None
 
 
 def _expand(name: str) -> list[str]:

@@ -13,13 +13,14 @@ from ...state.links.events import LATEST_NS
 from ...state.native.arrays import Array
 from . import limits
 from .batch import Batch, Column, Faults, Role, series
-from .dispatch import Part, naming, read_file, shown_name
-from .files import find_files
+from .dispatch import Part, read_file
+from .files import find_files, naming, shown_name
 from .ids import as_text, column_of, read_ids
 from .mapping import Wanted
 from .objects import decode_object, field_names, locate
 from .rejects import describe_reject, rejects_of
 from .settings import ReadSettings
+from .shares import Span
 from .tables import read_table
 from .times import TimeReader
 
@@ -38,7 +39,7 @@ def read_item_table(source: Any, wanted: Wanted, settings: ReadSettings) -> pl.D
     if isinstance(source, str | os.PathLike):
         for file in find_files([source]):
             with naming(shown_name(file)):
-                parts += frames(file, map(Part.parse, read_file(file, wanted, settings)))
+                parts += frames(file, map(Part.parse, read_file(Span(file), wanted, settings)))
     else:
         with naming("the table"):
             parts += frames("table", read_table(source, wanted)[1])

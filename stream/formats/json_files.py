@@ -14,17 +14,18 @@ from .json_columns import JsonReader
 from .lines import BLOCK_BYTES, Block
 from .objects import field_names
 from .settings import ReadSettings
+from .shares import Span
 
 
-def open_json(blocks: Iterable[Block], sample: list[dict[str, Any]], types: ReadSettings | None) -> Source:
+def open_json(blocks: Iterable[Block], span: Span, sample: list[dict[str, Any]], types: ReadSettings | None) -> Source:
     """`types` is that of `Wanted`."""
 
     def batches(mapping: Mapping) -> Iterator[Unparsed]:
-        reader, line = JsonReader(types), 1
+        reader = JsonReader(types)
         for block in blocks:
             if not block.data.isspace():
-                yield Unparsed(partial(reader.read, block, mapping, line))
-            line += block.line_count
+                yield Unparsed(partial(reader.read, block, mapping, span.lines + 1))
+            span.lines += block.line_count
 
     return Source(field_names(sample), batches)
 

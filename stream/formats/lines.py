@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
@@ -15,12 +15,18 @@ from ...state.ids.texts import Texts
 from ...state.native.arrays import Array
 from . import limits
 from .opening import Tap
+from .shares import Span
 
 BLOCK_BYTES = limits.RECORD_BYTES  # no more, so that only a block's last line can be too long
 BLOCK_LINES = 2**20  # since a line costs memory even if it is empty
 
 _TO_ASCII = bytes(range(128)) + b"?" * 128
-_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+_MARKS = {
+    codecs.BOM_UTF8: None,
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
 
 
 class Block:
@@ -96,33 +102,61 @@ class Block:
         return np.frombuffer(self.data if self.data.isascii() else self.data.translate(_TO_ASCII), np.uint8)
 
 
-def read_blocks(stream: "io.BufferedReader[Tap]") -> Iterator[Block]:
-    while data := stream.read(BLOCK_BYTES):
+def read_blocks(stream: IO[bytes], position: int, end: int) -> Iterator[Block]:
+    """A block has the lines that start between two multiples of `BLOCK_BYTES`, so any can be found without the rest.
+
+    The stream is at the start of a line, at `position`. The last block is the one with the byte before `end`.
+    """
+    while position - position % BLOCK_BYTES < end and (data := stream.read(BLOCK_BYTES - position % BLOCK_BYTES)):
         last_start = data.rfind(b"\n") + 1
         if last_start < len(data):  # `join`, unlike `+`, lets go of the GIL
             data = b"".join((data, stream.readline(limits.RECORD_BYTES + 1 - (len(data) - last_start))))
+        position += len(data)
         cut = not data.endswith(b"\n") and len(data) - last_start > limits.RECORD_BYTES
         data = data[: last_start + limits.SHOWN_CHARACTERS] if cut else data
         block = Block(data if data.endswith(b"\n") else data + b"\n", cut)
         if block.line_count <= BLOCK_LINES:
             yield block
         else:
-            for start, end in pairwise([*block.starts[:-1:BLOCK_LINES], len(block.data)]):
-                yield Block(block.data[start:end], cut and end == len(block.data))
-        while cut and (rest := stream.readline(2**20)) and not rest.endswith(b"\n"):
-            pass
+            for start, stop in pairwise([*block.starts[:-1:BLOCK_LINES], len(block.data)]):
+                yield Block(block.data[start:stop], cut and stop == len(block.data))
+        position += _skip_line(stream) if cut else 0
+
+
+def read_span(file: IO[bytes], span: Span) -> tuple[bytes, Iterator[Block]]:
+    """For a span other than the first: the lines before it whose record might reach into it, and its blocks."""
+    mark = len(codecs.BOM_UTF8) * (file.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8)
+    file.seek(min(mark + span.start + -span.start % BLOCK_BYTES, span.size) - 1)
+    _skip_line(file)
+    start = file.tell()
+    file.seek(earlier := max(start - limits.SPANNING_BYTES - 1, 0))
+    before = file.read(start - earlier)
+    return before.partition(b"\n")[2] if earlier else before, read_blocks(file, start - mark, span.end)
+
+
+def _skip_line(stream: IO[bytes]) -> int:
+    skipped = 0
+    while rest := stream.readline(2**20):
+        skipped += len(rest)
+        if rest.endswith(b"\n"):
+            break
+    return skipped
 
 
 def as_utf8(file: Tap, encoding: str | None) -> Tap:
-    """The file's text with line feeds and no byte-order mark. A mark outranks `encoding`."""
+    """The file's text with line feeds and no byte-order mark."""
     stream: Any = io.BufferedReader(file)
     if file.head.startswith(codecs.BOM_UTF8):
         stream.read(len(codecs.BOM_UTF8))
-        encoding = None
-    encoding = next((name for mark, name in _MARKS.items() if file.head.startswith(mark)), encoding)
-    if encoding or file.head.count(b"\r") > 10 * file.head.count(b"\n"):
-        stream = io.BufferedReader(_Recoded(io.TextIOWrapper(stream, encoding or "utf-8", errors="replace")))
+    if encoding := recoding_of(file.head, encoding):
+        stream = io.BufferedReader(_Recoded(io.TextIOWrapper(stream, encoding, errors="replace")))
     return Tap(stream)
+
+
+def recoding_of(head: bytes, encoding: str | None) -> str | None:
+    """The encoding to read a file in, or None if its bytes will do as they are. A mark outranks `encoding`."""
+    encoding = next((name for mark, name in _MARKS.items() if head.startswith(mark)), encoding)
+    return encoding or ("utf-8" if head.count(b"\r") > 10 * head.count(b"\n") else None)
 
 
 class _Recoded(io.RawIOBase):

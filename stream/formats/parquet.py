@@ -9,17 +9,18 @@ from pyarrow import parquet
 
 from . import limits, tables
 from .batch import Mapping, Source
+from .shares import Span
 
 _LEAST_ROWS = 128
 
 
-def open_parquet(source: Any) -> Source:
+def open_parquet(source: Any, span: Span) -> Source:
     file = parquet.ParquetFile(source)
 
     def parts(mapping: Mapping) -> Iterator[pa.RecordBatch]:
         paths = [name for name in names if name in mapping.values()]
-        plans = (_plan(file, group, paths) for group in range(file.num_row_groups))
-        for (rows, encoded), alike in groupby(enumerate(plans), key=lambda entry: entry[1]):
+        groups = (entry for entry in enumerate(_run_starts(file)) if span.holds(entry[1], file.metadata.num_rows))
+        for (_, rows, encoded), alike in groupby(groups, key=lambda entry: (entry[1], *_plan(file, entry[0], paths))):
             reader = parquet.ParquetFile(
                 source,
                 metadata=file.metadata,
@@ -32,6 +33,15 @@ def open_parquet(source: Any) -> Source:
 
     names = tables.column_names(file.schema_arrow)
     return Source([names], lambda mapping: tables.batches_of(parts(mapping), mapping), file.metadata.num_rows)
+
+
+def _run_starts(file: Any) -> Iterator[int]:
+    """For each row group, the first row of its run. Runs are read apart, and are the same however a file is shared."""
+    start = row = 0
+    for group in range(file.num_row_groups):
+        start = row if row - start >= tables.BATCH_ROWS else start
+        yield start
+        row += file.metadata.row_group(group).num_rows
 
 
 def _plan(file: Any, group: int, paths: list[str]) -> tuple[int, list[str]]:

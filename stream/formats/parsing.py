@@ -1,4 +1,4 @@
-"""Who parses each block of a text file: a thread of this process, or a worker in another."""
+"""Parses the blocks of a text file on several threads."""
 
 import os
 from collections import deque
@@ -6,18 +6,14 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
 
-from ..runtime.settings import WorkerSettings
 from .batch import Unparsed
 from .dispatch import Part
 
-_LEAST_THREADS = min(4, os.cpu_count() or 1)
+THREADS = min(4, os.cpu_count() or 1)
 
 
-def parsed_ahead(parts: Iterator[Part], cluster: WorkerSettings, turns: Iterator[int]) -> Iterator[Part]:
-    """A file's parts in order. The share of a cluster's other processes is left unparsed.
-
-    `turns` counts blocks over all the files of a log, so that small files are shared out too.
-    """
+def parsed_ahead(parts: Iterator[Part], threads: int) -> Iterator[Part]:
+    """A file's parts in order."""
     if (first := next(parts, None)) is None:
         return
     parts = chain([first], parts)
@@ -25,16 +21,12 @@ def parsed_ahead(parts: Iterator[Part], cluster: WorkerSettings, turns: Iterator
         yield from parts
         return
 
-    threads = 1 if first.batch.has_own_threads else max(_LEAST_THREADS, cluster.workers)
-    ahead: deque[Future[Part] | Part] = deque()
+    threads = 1 if first.batch.has_own_threads else threads
+    ahead: deque[Future[Part]] = deque()
     with ThreadPoolExecutor(threads, thread_name_prefix="parse") as pool:
         for part in parts:
-            ahead.append(pool.submit(part.parsed) if next(turns) % cluster.shards < cluster.workers else part)
-            if len(ahead) > threads * cluster.processes:
-                yield _finished(ahead.popleft())
+            ahead.append(pool.submit(part.parsed))
+            if len(ahead) > threads:
+                yield ahead.popleft().result()
         while ahead:
-            yield _finished(ahead.popleft())
-
-
-def _finished(part: Future[Part] | Part) -> Part:
-    return part.result() if isinstance(part, Future) else part
+            yield ahead.popleft().result()

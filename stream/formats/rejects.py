@@ -1,5 +1,6 @@
 """Rejected records: all are counted by reason, and the first of each reason are kept."""
 
+import sys
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -15,10 +16,11 @@ from .batch import Batch
 class RejectLog:
     """Given the rejects of a log in order, keeps the same ones wherever the log was cut into batches."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_share: bool = False) -> None:
+        """A share cannot tell which of its rejects there will be room for."""
         self.kept: list[pl.DataFrame] = []
         self.reasons = Counter[str]()
-        self._room = limits.KEPT_REJECTS
+        self._room = sys.maxsize if is_share else limits.KEPT_REJECTS
 
     def add(self, rejects: pl.DataFrame | None, left_out: Mapping[str, int]) -> None:
         if rejects is not None:
@@ -30,6 +32,14 @@ class RejectLog:
                 self._room -= kept.height
             self.reasons.update(counts)
         self.reasons.update(left_out)
+
+    def include(self, later: "RejectLog", lines_before: Mapping[str, int]) -> None:
+        """Adds those of the next share, which counts the lines of a source that it continues from 1."""
+        reasons = self.reasons + later.reasons
+        before = pl.col("source").replace_strict(lines_before, default=0, return_dtype=pl.Int64) if lines_before else 0
+        for rejects in later.kept:
+            self.add(rejects.with_columns(pl.col("line") + before) if lines_before else rejects, {})
+        self.reasons = reasons
 
 
 def rejects_of(source: str, batch: Batch, rows: Array) -> tuple[pl.DataFrame | None, dict[str, int]]:

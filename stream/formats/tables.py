@@ -15,6 +15,7 @@ from . import limits
 from .batch import LOOSE_TYPES, Batch, Column, Faults, Mapping, Role, Source, series
 from .ids import as_text, column_of
 from .mapping import Wanted
+from .shares import Span
 
 BATCH_ROWS = 2**18
 ARROW_MESSAGE = b"\xff\xff\xff\xff"
@@ -23,7 +24,7 @@ _AS_BYTES = {pa.string(): pa.binary(), pa.large_string(): pa.large_binary()}
 _FRAME_MAGICS = (0xFD2FB528, 0x184D2204)  # zstd and LZ4
 
 
-def open_arrow(path: str, head: bytes, stack: ExitStack) -> Source:
+def open_arrow(path: str, head: bytes, span: Span, stack: ExitStack) -> Source:
     """Arrow's file or stream form. A record batch is unpacked at once, so its size is checked first."""
     content = stack.enter_context(pa.memory_map(path)).read_buffer()[max(head.find(ARROW_MESSAGE), 0) :]
     for message in pa.ipc.MessageReader.open_stream(content):
@@ -38,7 +39,8 @@ def open_arrow(path: str, head: bytes, stack: ExitStack) -> Source:
         rows = sum(map(len, pa.ipc.open_stream(content)))
     else:
         reader = pa.ipc.open_file(file)
-        parts, rows = map(reader.get_batch, range(reader.num_record_batches)), reader.count_rows()
+        count, rows = reader.num_record_batches, reader.count_rows()
+        parts = (reader.get_batch(number) for number in range(count) if span.holds(number, count))
     return Source([column_names(reader.schema)], partial(batches_of, parts), rows)
 
 

@@ -17,7 +17,8 @@ class Cuts:
     """Sees every time once and keeps little. What it gives does not depend on their order."""
 
     def __init__(self, settings: TickSettings, range_ns: tuple[int, int] = ALL_TIME) -> None:
-        self._ticks, self._every_ns, self._range_ns = settings.ticks or DEFAULT_TICKS, settings.every_ns, range_ns
+        self._settings, self._range_ns = settings, range_ns
+        self._ticks, self._every_ns = settings.ticks or DEFAULT_TICKS, settings.every_ns
         self._intervals: list[Array] = []
         self._tallies: list[tuple[Array, Array]] = []  # distinct times, rising, and their numbers of events
         self._tallied = 0
@@ -35,11 +36,26 @@ class Cuts:
             # Counted from time zero, so that a longer log is cut at the same places. Empty intervals get no tick.
             self._intervals.append(distinct(-(-times_ns // self._every_ns)))
             return
-        sampled = times_ns[self._is_sampled(times_ns)] if self._sample_bits else times_ns
+        sampled = times_ns[_is_sampled(times_ns, self._sample_bits)] if self._sample_bits else times_ns
         sampled = sampled if rising else np.sort(sampled)
         starts = _run_starts(sampled)
         self._tallies.append((sampled[starts], np.diff(starts, append=len(sampled))))
         self._tallied += len(starts)
+        if self._tallied > _MOST_KEPT:
+            self._merge()
+
+    def blank(self) -> "Cuts":
+        """For another share of the log."""
+        return Cuts(self._settings, self._range_ns)
+
+    def include(self, other: "Cuts") -> None:
+        """As if it had seen the other's times too."""
+        self.events += other.events
+        self._keep_newest(other._newest)
+        self._intervals += other._intervals
+        bits = max(self._sample_bits, other._sample_bits)
+        self._tallies, self._sample_bits = self._sampled_at(bits) + other._sampled_at(bits), bits
+        self._tallied = sum(len(times_ns) for times_ns, _ in self._tallies)
         if self._tallied > _MOST_KEPT:
             self._merge()
 
@@ -69,9 +85,10 @@ class Cuts:
         newest = np.append(self._newest, times_ns)
         self._newest = np.sort(np.partition(newest, -_NEWEST)[-_NEWEST:] if len(newest) > _NEWEST else newest)
 
-    def _is_sampled(self, times_ns: Array) -> Array:
-        sampled: Array = times_ns.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) < 1 << 64 - self._sample_bits
-        return sampled
+    def _sampled_at(self, bits: int) -> list[tuple[Array, Array]]:
+        if bits == self._sample_bits:
+            return self._tallies
+        return [_sample(times_ns, counts, bits) for times_ns, counts in self._tallies]
 
     def _merge(self) -> tuple[Array, Array]:
         times_ns, counts = map(np.concatenate, zip(*self._tallies, strict=True))
@@ -82,10 +99,19 @@ class Cuts:
             times_ns, counts = times_ns[starts], np.add.reduceat(counts, starts)
         while self.events > _MOST_KEPT and len(times_ns) > _MOST_SAMPLED:
             self._sample_bits += 1
-            sampled = np.flatnonzero(self._is_sampled(times_ns))
-            times_ns, counts = times_ns[sampled], counts[sampled]
+            times_ns, counts = _sample(times_ns, counts, self._sample_bits)
         self._tallies, self._tallied = [(times_ns, counts)], len(times_ns)
         return times_ns, counts
+
+
+def _is_sampled(times_ns: Array, bits: int) -> Array:
+    sampled: Array = times_ns.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) < 1 << 64 - bits
+    return sampled
+
+
+def _sample(times_ns: Array, counts: Array, bits: int) -> tuple[Array, Array]:
+    sampled = np.flatnonzero(_is_sampled(times_ns, bits))
+    return times_ns[sampled], counts[sampled]
 
 
 def _run_starts(rising: Array) -> Array:

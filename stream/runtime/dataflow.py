@@ -6,8 +6,9 @@ back-pressure that Bytewax lacks between workers.
 
 import os
 from collections.abc import Iterable
+from datetime import timedelta
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import bytewax.operators as op
 from bytewax.dataflow import Dataflow, Stream
@@ -16,34 +17,16 @@ from bytewax.inputs import DynamicSource, StatelessSourcePartition
 from bytewax.run import cli_main
 
 from ...operators.engine.graph import Engine
-from ...operators.engine.messages import TickHeader
 from ...operators.engine.ticks import Outcome
 from ...operators.engine.wiring import Step
 from ...state.errors import FirstlightError
+from .envelopes import Envelope, Keyed, Sent, address
 from .feed import Feed
 from .placement import CallSink, worker_keys
 from .settings import WorkerSettings
+from .sources import through_sources
 
-
-class _Sent(NamedTuple):
-    """An error takes the place of a step's output, and is passed along to the end. One that reached Bytewax on a
-    worker thread or in another process would come out as a panic, with its message lost."""
-
-    header: TickHeader
-    shard: int
-    output: Any
-
-
-class _Envelope(NamedTuple):
-    """All that one shard of a step sends to one shard of another, by the number of the receiver's edge."""
-
-    header: TickHeader
-    sender_shard: int
-    shard: int
-    messages: dict[int, Any] | BaseException
-
-
-_Keyed = tuple[str, _Sent]
+_EPOCH = timedelta(days=36_500)  # in effect one, since worker 0 spins while an epoch waits for a tick to come out
 
 
 def run_dataflow(engine: Engine, feed: Feed | None, cluster: WorkerSettings | None = None) -> None:
@@ -58,12 +41,12 @@ def run_dataflow(engine: Engine, feed: Feed | None, cluster: WorkerSettings | No
     if cluster and cluster.peers:
         placing = {"workers_per_process": cluster.workers, "process_id": cluster.process_id, "addresses": cluster.peers}
     try:
-        cli_main(_flow(engine, gate), **placing)
+        cli_main(_flow(engine, gate), epoch_interval=_EPOCH, **placing)
     except BaseException as error:  # a broken connection is a Rust panic, which is no Exception
         cause = error.__cause__ if isinstance(error, BytewaxRuntimeError) and error.__cause__ else error
         if "addresses" in placing and not isinstance(cause, KeyboardInterrupt):
             cause = FirstlightError("lost the other processes, or could not listen on this one's address")
-        gate.failure = gate.failure or cause
+        gate.fail(cause)
     engine.close()
     if gate.failure:
         raise gate.failure
@@ -71,50 +54,36 @@ def run_dataflow(engine: Engine, feed: Feed | None, cluster: WorkerSettings | No
 
 def _flow(engine: Engine, gate: "_Gate") -> Dataflow:
     flow, keys = Dataflow("firstlight"), worker_keys(engine.shards)
-    streams: dict[Step[Any], Stream[_Keyed]] = {engine.feed: op.input("feed", flow, _Source(gate))}
+    streams: dict[Step[Any], Stream[Keyed]] = {engine.feed: op.input("feed", flow, _Feeding(gate))}
     for step in engine.steps:
         sent = [
-            op.flat_map_batch(f"{sender.name}_to_{step.name}", streams[sender], partial(_address, sender, step, keys))
+            op.flat_map_batch(f"{sender.name}_to_{step.name}", streams[sender], partial(address, sender, step, keys))
             for sender in dict.fromkeys(edge.sender for edge in step.edges if edge)
         ]
         inbox = op.merge(f"{step.name}_inbox", *sent) if len(sent) > 1 else sent[0]
+        if step is engine.steps[0]:
+            inbox = through_sources(flow, inbox, keys, gate.fail)
         streams[step] = op.stateful_batch(step.name, inbox, partial(_Barrier, engine, step, gate))
     op.output("outcome", streams[engine.steps[-1]], CallSink(lambda _worker, keyed: gate.finish(keyed[1].output)))
     return flow
 
 
-def _address(sender: Step[Any], step: Step[Any], keys: list[str], items: list[_Keyed]) -> list[tuple[str, _Envelope]]:
-    envelopes = []
-    for _, (header, sender_shard, output) in items:
-        for shard in range(step.width):
-            edges = {
-                number: edge
-                for number, edge in enumerate(step.edges)
-                if edge and edge.sender is sender and sender_shard in edge.senders_of(shard)
-            }
-            if edges:
-                failed = isinstance(output, BaseException)
-                messages = output if failed else {number: edge.message(output, shard) for number, edge in edges.items()}
-                envelopes.append((keys[shard], _Envelope(header, sender_shard, shard, messages)))
-    return envelopes
-
-
-class _Barrier(op.StatefulBatchLogic[_Envelope, _Sent, None]):
+class _Barrier(op.StatefulBatchLogic[Envelope, Sent, None]):
     """Runs one shard of a step once it has the tick's envelope from every shard that it waits on."""
 
     def __init__(self, engine: Engine, step: Step[Any], gate: "_Gate", _resume_state: None) -> None:
         self._engine, self._step, self._gate = engine, step, gate
         self._expected = len({(edge.sender, sender) for edge in step.edges if edge for sender in edge.senders_of(0)})
-        self._envelopes: list[_Envelope] = []
+        self._envelopes: list[Envelope] = []
 
-    def on_batch(self, values: list[_Envelope]) -> tuple[Iterable[_Sent], bool]:
+    def on_batch(self, values: list[Envelope]) -> tuple[Iterable[Sent], bool]:
         self._envelopes += values
         if len(self._envelopes) < self._expected:
             return (), self.RETAIN
         envelopes, self._envelopes = sorted(self._envelopes, key=lambda envelope: envelope.sender_shard), []
-        return [_Sent(envelopes[0].header, envelopes[0].shard, self._run(envelopes))], self.RETAIN
+        return [Sent(envelopes[0].header, envelopes[0].shard, self._run(envelopes))], self.RETAIN
 
-    def _run(self, envelopes: list[_Envelope]) -> Any:
+    def _run(self, envelopes: list[Envelope]) -> Any:
         header, shard = envelopes[0].header, envelopes[0].shard
         inbox: list[list[Any]] = [[] for _ in self._step.edges]
         try:
@@ -126,14 +95,14 @@ class _Barrier(op.StatefulBatchLogic[_Envelope, _Sent, None]):
                     inbox[edge].append(message)
             return self._engine.run_step(self._step, shard, header, inbox)
         except BaseException as error:
-            self._gate.failure = self._gate.failure or error
+            self._gate.fail(error)
             return error
 
     def snapshot(self) -> None:
         """Nothing: the feed checkpoints events, and a restart folds them again."""
 
 
-class _Gate(StatelessSourcePartition[_Keyed]):
+class _Gate(StatelessSourcePartition[Keyed]):
     """Lets one tick at a time into the flow, and ends the flow in good order when anything in it has failed."""
 
     def __init__(self, engine: Engine, feed: Feed | None) -> None:
@@ -141,7 +110,7 @@ class _Gate(StatelessSourcePartition[_Keyed]):
         self._in_flight = False
         self.failure: BaseException | None = None
 
-    def next_batch(self) -> list[_Keyed]:
+    def next_batch(self) -> list[Keyed]:
         if self.failure or self._feed is None:
             raise StopIteration
         try:
@@ -152,7 +121,10 @@ class _Gate(StatelessSourcePartition[_Keyed]):
             self.failure = None if isinstance(error, StopIteration) else error
             raise StopIteration from None
         self._in_flight = True
-        return [("feed", _Sent(header, 0, admitted))]
+        return [("feed", Sent(header, 0, admitted))]
+
+    def fail(self, error: BaseException) -> None:
+        self.failure = self.failure or error
 
     def finish(self, outcome: Outcome | BaseException) -> None:
         self._in_flight = False
@@ -163,7 +135,7 @@ class _Gate(StatelessSourcePartition[_Keyed]):
             self.failure = error
 
 
-class _Source(DynamicSource[_Keyed]):
+class _Feeding(DynamicSource[Keyed]):
     """The feed, on worker 0, where the last step and so its outcomes are too."""
 
     def __init__(self, gate: _Gate) -> None:

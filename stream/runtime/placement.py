@@ -19,21 +19,21 @@ def worker_keys(workers: int) -> list[str]:
     placed: dict[int, list[str]] = {worker: [] for worker in range(workers)}
     keys = [(str(number), None) for number in range(32 * workers)]
     flow = Dataflow("placement")
-    keyed = op.input("keys", flow, _Once(keys))
+    keyed = op.input("keys", flow, Once(keys))
     routed = op.stateful_map("route", keyed, lambda _state, _value: (None, None))
     op.output("note", routed, CallSink(lambda worker, item: placed[worker].append(item[0])))
     cli_main(flow, workers_per_process=workers)
     return [min(placed[worker]) for worker in range(workers)]
 
 
-class _Once(DynamicSource[Any], StatelessSourcePartition[Any]):
+class Once(DynamicSource[Any], StatelessSourcePartition[Any]):
     """Gives these items on worker 0, and ends."""
 
     def __init__(self, items: list[Any]) -> None:
         self._batches = iter([items])
 
-    def build(self, step_id: str, worker_index: int, worker_count: int) -> "_Once":
-        return _Once([]) if worker_index else self
+    def build(self, step_id: str, worker_index: int, worker_count: int) -> "Once":
+        return Once([]) if worker_index else self
 
     def next_batch(self) -> list[Any]:
         return next(self._batches)

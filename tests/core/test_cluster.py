@@ -1,26 +1,19 @@
 """Several processes, on loopback and in network namespaces of their own."""
 
 import json
-import os
-import pickle
-import shutil
 import subprocess
-import time
-import uuid
 from contextlib import ExitStack
+from pathlib import Path
 
 import polars as pl
 import pytest
 
 import firstlight
+from benchmarks import clusters
 from benchmarks.harness import FIRSTLIGHT
 from benchmarks.live_rig import LIVE, Run
-from firstlight.operators.units import rfc3339
 from firstlight.stream.formats.lines import BLOCK_BYTES
-from firstlight.stream.formats.log import Log
-from firstlight.stream.formats.settings import ReadSettings
 from firstlight.stream.runtime.settings import WorkerSettings
-from scripts.kafka import free_port
 from tests.core.logs import table_of, town
 from tests.live.broker import kafka  # noqa: F401
 from tests.live.support import Site, crowd, eclipse, event, feat, replayed, until
@@ -32,26 +25,8 @@ def log(tmp_path):
     return tmp_path / "log.csv"
 
 
-@pytest.fixture
-def namespaces():
-    """Two hosts, 10.77.0.1 and 10.77.0.2, joined to each other and to nothing else."""
-    if os.geteuid() or not shutil.which("ip"):
-        pytest.skip("network namespaces need root and iproute2")
-    names = [f"firstlight-{uuid.uuid4().hex[:8]}" for _ in range(2)]
-    with ExitStack() as stack:
-        for name in names:
-            subprocess.run(["ip", "netns", "add", name], check=True)
-            stack.callback(subprocess.run, ["ip", "netns", "delete", name])
-        steps = [f"link add wire netns {names[0]} type veth peer name wire netns {names[1]}"]
-        for host, name in enumerate(names, start=1):
-            steps += [f"-n {name} address add 10.77.0.{host}/30 dev wire", f"-n {name} link set wire up"]
-        for step in steps:
-            subprocess.run(["ip", *step.split()], check=True)
-        yield [["ip", "netns", "exec", name] for name in names]
-
-
 def on_loopback():
-    return ["--addresses", ",".join(f"127.0.0.1:{free_port()}" for _ in range(2))]
+    return clusters.on_loopback(2).flags
 
 
 def replay_on_two(log, flags, prefixes=((), ()), second_flags=()):
@@ -73,9 +48,10 @@ def assert_same_as_one_worker(log, files=("users.jsonl", "alerts.jsonl"), **sett
         assert (log.parent / "out" / name).read_text() == (log.parent / "alone" / name).read_text() != ""
 
 
-def test_two_hosts_give_what_one_worker_gives(log, namespaces):
-    flags = ["--addresses", "10.77.0.1:2101,10.77.0.2:2101", "--trusted-network", "--workers", "2"]
-    assert [code for _, code in replay_on_two(log, flags, namespaces)] == [0, 0]
+@pytest.mark.skipif(not clusters.can_make_namespaces(), reason="network namespaces need root and iproute2")
+def test_two_hosts_give_what_one_worker_gives(log):
+    with clusters.in_namespaces(2) as hosts:
+        assert [code for _, code in replay_on_two(log, [*hosts.flags, "--workers", "2"], hosts.prefixes)] == [0, 0]
     assert_same_as_one_worker(log)
 
 
@@ -92,12 +68,8 @@ def saved_in_many_blocks(path):
 
 
 @pytest.mark.parametrize("name", ["log.csv", "log.jsonl"])
-def test_other_processes_decode_their_share_of_a_text_file(tmp_path, name):
+def test_each_process_reads_its_share_of_a_text_file(tmp_path, name):
     log = saved_in_many_blocks(tmp_path / name)
-    cluster = WorkerSettings(addresses=on_loopback()[1])
-    chunks = list(Log(log, ReadSettings(), ratings=False, now_ns=time.time_ns(), cluster=cluster))
-    assert [chunk.encoded is not None for chunk in chunks] == [False, True, False, True, False]
-
     flags = [*on_loopback(), "--event-field", "kind", "--event-type", "like"]
     assert [code for _, code in replay_on_two(log, flags)] == [0, 0]
     files = ("users.jsonl", "alerts.jsonl", "rejected.jsonl")
@@ -106,27 +78,15 @@ def test_other_processes_decode_their_share_of_a_text_file(tmp_path, name):
     assert together["filtered"] == alone["filtered"] > 0
 
 
-def test_small_files_are_shared_out_too_and_keep_the_first_ones_order_of_day_and_month(tmp_path):
-    for number, day in enumerate((15, 1, 2, 3)):
-        (tmp_path / f"{number}.csv").write_text(f"user,item,time\nann,{number},{day:02}/04/2024\n")
-    cluster = WorkerSettings(addresses=on_loopback()[1])
-    chunks = list(Log(tmp_path, ReadSettings(), ratings=False, now_ns=time.time_ns(), cluster=cluster))
-    lent = [pickle.loads(pickle.dumps(chunk.encoded))()[0] for chunk in chunks if chunk.encoded]
-    assert [rfc3339(events.time_ns[0])[:10] for events in lent] == ["2024-04-01", "2024-04-03"]
-
-
-@pytest.mark.parametrize(
-    "later", [("15/04/2024", "01/04/2024", "02/04/2024", "03/04/2024"), (1712 * 10**9, *[1712 * 10**6] * 3)]
-)
-def test_a_form_of_times_first_met_in_another_process_holds_for_the_rest(tmp_path, later):
-    (log := tmp_path / "log").mkdir()
-    for number, written in enumerate(("2024-03-01", *later)):
-        rows = [f"ann,{number},{written},like", f"bob,{number},{written},view", f"cy,{number},2024-03-02,like"]
-        (log / f"{number}.csv").write_text("\n".join(["user,item,time,type", *rows, f",{number},{written},like"]))
-    assert [code for _, code in replay_on_two(log, [*on_loopback(), "--event-type", "like"])] == [0, 0]
-    assert_same_as_one_worker(log, ("users.jsonl", "rejected.jsonl"), event_type="like")
-    together, alone = (json.loads((tmp_path / out / "summary.json").read_text()) for out in ("out", "alone"))
-    assert together | {"settings": None} == alone | {"settings": None}
+@pytest.mark.parametrize("fault", ["has no file log.csv, of which it is to read a share", "is not the same file in"])
+def test_a_process_that_sees_another_file_or_none_is_refused_by_name(log, fault):
+    (elsewhere := log.parent / "elsewhere").mkdir()
+    if "same" in fault:
+        (elsewhere / log.name).write_bytes(log.read_bytes()[:-2] + b"x\n")
+    folders = [["env", "--chdir", folder] for folder in (log.parent, elsewhere)]
+    for errors, code in replay_on_two(Path(log.name), on_loopback(), folders):
+        assert code == 1
+        assert all(words in errors.splitlines()[-1] for words in (fault, "log.csv", "process 1"))
 
 
 def test_side_branches_work_in_a_cluster(log):

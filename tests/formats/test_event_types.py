@@ -1,6 +1,5 @@
 import io
 import json
-import pickle
 
 import pandas as pd
 import polars as pl
@@ -12,7 +11,6 @@ from firstlight.stream.formats.event_types import TypeCounts
 from firstlight.stream.formats.log import Log
 from firstlight.stream.formats.records import RecordDecoder
 from firstlight.stream.formats.settings import ReadSettings, RecordSettings
-from firstlight.stream.runtime.settings import WorkerSettings
 from tests.formats.support import NOW_NS, T, read
 
 WRITERS = {
@@ -136,14 +134,6 @@ def test_the_types_listed_are_bounded_exact_and_the_same_in_any_order():
     assert summaries[0] == summaries[1]
     assert summaries[0].pop("unlike") == {"records": 1, "taken_as": "removal"}
     assert list(summaries[0].values()) == [{"records": 3, "taken_as": "link"}] * (limits.LISTED_TYPES - 1)
-
-
-def test_a_block_that_another_process_decodes_is_taken_alike(saved):
-    files = [saved(json_lines({}, {"action": "unlike"} if name == "b" else {}), name) for name in "ab"]
-    cluster = WorkerSettings(addresses="127.0.0.1:1,127.0.0.1:2")  # only counted; nothing is opened
-    _, lent = Log(files, ReadSettings(), ratings=False, now_ns=NOW_NS, cluster=cluster)
-    events, receipt = pickle.loads(pickle.dumps(lent.encoded))()
-    assert (events.removed.tolist(), receipt.rest.types) == ([False, True], {"unlike": 1})
 
 
 @pytest.mark.parametrize("size", [1, 7, 3000])
