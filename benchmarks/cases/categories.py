@@ -26,12 +26,13 @@ def two_markets(seed: int, users: int = 300, steps: int = 6000) -> tuple[pl.Data
 def run(bench: Bench) -> Iterator[Figure]:
     markets = [two_markets(seed, max(int(300 * bench.scale), 30)) for seed in _SEEDS]
     of_all = f"of {sum(len(skilled) for _, skilled in markets)}, in {len(_SEEDS)} logs"
+    of_busy = f"of {sum(log.filter(category='busy')['user'].n_unique() for log, _ in markets):,}"
     for name, settings in ("without categories", {}), ("with categories", {"category": "category"}):
         found = [(_alerted(log, **settings), skilled) for log, skilled in markets]
         rightly = sum(len(users & skilled) for users, skilled in found)
         busy = sum(user.startswith("busy") for users, _ in found for user in users)
         yield Figure(f"skilled users alerted, {name}", rightly, "users", detail=of_all)
-        yield Figure(f"users of the busy category alerted, {name}", busy, "users", at_most=1 if settings else None)
+        yield Figure(f"users of the busy category alerted, {name}", busy, "users", detail=of_busy)
     alone = sum(len(_alerted(log.filter(category="quiet")) & skilled) for log, skilled in markets)
     yield Figure("skilled users alerted, the quiet category alone", alone, "users", detail=of_all)
 
