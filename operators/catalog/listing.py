@@ -77,14 +77,17 @@ class Listing:
 
     def find(self, items: Texts, columns: Sequence[str]) -> pl.DataFrame:
         """A row for each item, of nulls if it has no entry."""
-        found = _NO_ENTRY[list(columns)]  # not `select`: a query costs more than all the rest of a small look-up
+        # Column by column: a table is indexed on Polars' threads, and a busy machine waits milliseconds for those.
+        found = _NO_ENTRY[list(columns)].get_columns()
         places, count = np.zeros(len(items), np.uint32), 1
         for part in self._parts:
             numbers = part.items.find(items)
             rows = np.flatnonzero(numbers != MISSING)
-            found = found.vstack(part.entries[list(columns)][pl.Series(part.rows[numbers[rows]])])
+            entries = pl.Series(part.rows[numbers[rows]])
+            found = [column.clone().append(part.entries[column.name][entries]) for column in found]
             places[rows], count = np.arange(count, count + len(rows)), count + len(rows)
-        return found[pl.Series(places)]
+        order = pl.Series(places)
+        return pl.DataFrame([column[order] for column in found])
 
     def items(self) -> list[pl.Series]:
         """Some may repeat."""
