@@ -1,7 +1,7 @@
 """The JSON API. Ids travel in the query or the body, since a path cannot hold one such as `..`."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import orjson
 from fastapi import APIRouter, Header, HTTPException, Query, Response
@@ -110,7 +110,7 @@ def api_routes(executor: QueryExecutor, stream: AlertStream) -> APIRouter:
         if (view := look_up()) is not None:
             return view
         if was_catching_up:
-            raise HTTPException(503, f"the engine is catching up, and has not come to this {role} yet", RETRY)
+            _not_yet(f"this {role}")
         raise HTTPException(404, f"no {role} with this id has any links")
 
     @routes.get("/status", response_model=LiveStatus)
@@ -118,12 +118,12 @@ def api_routes(executor: QueryExecutor, stream: AlertStream) -> APIRouter:
         """Totals, thresholds, and how the feed is doing. It does not wait for a tick to end."""
         return _as_json({**views.status(), "feed": executor.health.summary(), "serves_state": executor.is_whole})
 
-    @routes.get("/picks", response_model=Picks)
+    @routes.get("/picks", response_model=Picks, responses=too_soon)
     async def picking_now(
         limit: Limit = 20, offset: Annotated[int, Query(ge=0, lt=2**31)] = 0, category: CategoryName = None
     ) -> Response:
         """The young items that alerting users have lately been early on, likeliest to take off first."""
-        return await answer(lambda: views.picking_now(limit, offset, category))
+        return await answer(lambda: views.picking_now(limit, offset, category) or _not_yet("the list"))
 
     @routes.get("/categories", response_model=Categories)
     async def categories() -> Response:
@@ -191,3 +191,7 @@ def api_routes(executor: QueryExecutor, stream: AlertStream) -> APIRouter:
 
 def _as_json(answer: object) -> Response:
     return Response(orjson.dumps(answer), media_type="application/json", headers={"Cache-Control": "no-store"})
+
+
+def _not_yet(what: str) -> NoReturn:
+    raise HTTPException(503, f"the engine is catching up, and has not come to {what} yet", RETRY)

@@ -13,7 +13,7 @@ Values: TypeAlias = dict[str, Any]
 
 def picking_now(views: Views, paging: Paging, category: str | None) -> Values:
     listed = views.picking_now(paging.limit, paging.offset, category)
-    return {"listed": listed, "picks": paging.listing(listed["items"]), **_filter(views, category)}
+    return {"listed": listed, "picks": paging.listing(listed["items"] if listed else []), **_filter(views, category)}
 
 
 def leaderboard(views: Views, paging: Paging, category: str | None, order: Order = "alerting") -> Values:

@@ -30,17 +30,15 @@ class Picking(NamedTuple):
 
 
 class PickingCache:
-    """What is made while it `may_trail` is reused for later ticks, so that askers take little of the engine's time."""
+    """With `may_trail` it is reused for later ticks, so that those who ask take little of the engine's time."""
 
-    def __init__(
-        self, engine: Engine, at_rest: AtRest, latest: Callable[[], Outcome], may_trail: Callable[[], bool]
-    ) -> None:
+    def __init__(self, engine: Engine, at_rest: AtRest, latest: Callable[[], Outcome], may_trail: bool) -> None:
         self._engine, self._at_rest, self._latest, self._may_trail = engine, at_rest, latest, may_trail
         self._working = threading.Lock()
         self._kept: Picking | None = None
 
     def get(self) -> Picking:
-        if (kept := self._kept) and self._working.locked() and math.isfinite(kept.reused_until_s):
+        if (kept := self._kept) and self._may_trail and self._working.locked():
             return kept
         with self._working:
             kept = self._kept
@@ -59,7 +57,7 @@ class PickingCache:
             self._kept = None
 
     def _work_out(self) -> Picking:
-        engine, may_trail, began_at = self._engine, self._may_trail(), time.monotonic()
+        engine, began_at = self._engine, time.monotonic()
         with walked(
             engine,
             self._at_rest,
@@ -71,7 +69,7 @@ class PickingCache:
         listed = found.ranked()
         good_at = {user: own for user, own in Records(parts, grades).good_at().items() if user in alerting}
         now = time.monotonic()
-        reused_until_s = now + _REST * (now - began_at) if may_trail else -math.inf
+        reused_until_s = now + _REST * (now - began_at) if self._may_trail else -math.inf
         return Picking(outcome, listed, good_at, _categories(listed, good_at), reused_until_s)
 
 

@@ -62,9 +62,7 @@ class Views:
         branches = {branch.name: branch for branch in engine.branches}
         self._perceptive, self._rising = branches.get("perceptive"), branches.get("rising")
         self._latest = Outcome(0, EARLIEST_NS, engine.totals, [])
-        self._picking = PickingCache(
-            engine, self._at_rest, lambda: self._latest, lambda: bool(at_rest) and not is_catching_up()
-        )
+        self._picking = PickingCache(engine, self._at_rest, lambda: self._latest, may_trail=at_rest is not None)
         self._named = engine.catalog.named
         self.history = AlertHistory(sent)
 
@@ -85,7 +83,10 @@ class Views:
         features = {"perceptive": _status_of(self._perceptive), "rising": _status_of(self._rising)}
         return cast(Status, {**self._lines(latest), **asdict(latest.totals), "p": latest.totals.p, **features})
 
-    def picking_now(self, limit: int, offset: int = 0, category: str | None = None) -> Picks:
+    def picking_now(self, limit: int, offset: int = 0, category: str | None = None) -> Picks | None:
+        """None while the engine is catching up, as the list would be that of some earlier day."""
+        if self.is_catching_up():
+            return None
         picking = self._picking.get()
         table = picking.listed.of([category] if category else [])
         rows = table[offset : offset + limit]
@@ -99,13 +100,13 @@ class Views:
 
     def categories(self) -> list[Category]:
         """Those with an item on the list or a user who is good at them, most items first."""
-        return self._picking.get().categories if self._engine.catalog else []
+        return self._picking.get().categories if self._has_categories() else []
 
     def top_users(
         self, limit: int, order: Order = "surprisal", offset: int = 0, category: str | None = None
     ) -> Ranking:
         """With `category`, only the alerting users who are good at it."""
-        chosen = [user for user, own in self._picking.get().good_at.items() if category in own] if category else None
+        chosen = [user for user, own in self._good_at().items() if category in own] if category else None
         with self._at_rest():
             users = self._inspector.top_users(offset + limit, order, chosen)[offset:]
             latest, rows, standings = self._latest, self._inspector.scores(users), self._inspector.standings(users)
@@ -121,9 +122,8 @@ class Views:
 
     def user(self, user: str, links: int) -> User | None:
         """With up to `links` of their latest links, and as many of the early ones to items that are not popular."""
-        with walked(
-            self._engine, self._at_rest, lambda: [user], partial(UserLinks.read, self._engine, user, links)
-        ) as parts:
+        read = partial(UserLinks.read, self._engine, user, links)
+        with walked(self._engine, self._at_rest, lambda: [user], read) as parts:
             latest, row = self._latest, self._inspector.scores([user]).get(user)
             if row is None:
                 return None
@@ -218,10 +218,14 @@ class Views:
             adopter["growth_evidence"] = row.get("growth_evidence", 0.0)
         return adopter
 
+    def _has_categories(self) -> bool:
+        return bool(self._engine.catalog) and not self.is_catching_up()
+
+    def _good_at(self) -> dict[str, list[str]]:
+        return self._picking.get().good_at if self._has_categories() else {}
+
     def _with_good_at(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        if not (self._engine.catalog and any(row["alerting"] for row in rows)):
-            return rows
-        good_at = self._picking.get().good_at
+        good_at = self._good_at() if any(row["alerting"] for row in rows) else {}
         return [row | {"good_at": good_at.get(row["user"])} for row in rows] if good_at else rows
 
     def _with_perceptive_columns(self, rows: list[dict[str, Any]]) -> list[Any]:

@@ -130,6 +130,7 @@ def test_an_empty_list_says_why(page):
             rig.phase = phase
             page.goto(rig.url)
             expect(page.locator("#picking .empty")).to_contain_text(said)
+        assert rig.client.get("/api/picks").status_code == 503
 
 
 def test_a_list_read_in_slices_is_the_same_is_reused_for_a_while_and_forgets_at_once(shop, settings, monkeypatch):
