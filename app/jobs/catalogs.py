@@ -14,6 +14,7 @@ from ..operators.catalog.settings import CatalogSettings
 from ..state.errors import FirstlightError
 from ..stream.formats.settings import ReadSettings, RecordSettings
 from ..stream.kafka.settings import KafkaSettings
+from ..stream.runtime.read_ahead import ReadAhead
 from ..stream.runtime.settings import WorkerSettings
 
 if TYPE_CHECKING:
@@ -41,13 +42,13 @@ def read_catalog_of(settings: Settings, folder: StateFolder | None = None) -> Ca
 
 @contextmanager
 def read_beside(batches: Iterator[_Batch], settings: Settings) -> Iterator[tuple[Catalog, Iterator[_Batch]]]:
-    """Reads the catalogue's file on another thread while a log loads. It is there once the batches have ended."""
-    from ..stream.catalog.file import CatalogFile
+    """Reads and indexes the catalogue's file while a log loads. It is there once the batches have ended."""
+    from ..stream.formats.catalog import catalog_blocks
 
     catalog = Catalog(is_shared=bool(settings[WorkerSettings].peers))
-    file = CatalogFile(str(settings[CatalogSettings].catalog), settings[ReadSettings])
+    blocks = ReadAhead(lambda: catalog_blocks(settings[CatalogSettings].catalog, settings[ReadSettings]))
     with ThreadPoolExecutor(1, thread_name_prefix="catalog") as thread:
-        reading = thread.submit(lambda: catalog.update(file.read()))
+        reading = thread.submit(catalog.load, blocks)
 
         def then_wait() -> Iterator[_Batch]:
             for batch in batches:

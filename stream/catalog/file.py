@@ -14,7 +14,8 @@ _Version = list[tuple[str, int, int, int]]
 class CatalogFile:
     def __init__(self, path: str, reading: ReadSettings) -> None:
         self._path, self._reading = path, reading
-        self._read = self._seen = self._version()  # which refuses a path that is not there
+        self._read: _Version = []
+        self._seen: _Version = []
 
     def read(self) -> pl.DataFrame:
         self._read = self._seen = self._version()

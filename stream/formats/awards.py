@@ -10,7 +10,7 @@ from ...state.errors import FirstlightError
 from ...state.ids.texts import Texts
 from ...state.links.events import EARLIEST_NS, Awards
 from .batch import Faults, Mapping, Role
-from .item_tables import decode_item_values, read_item_table
+from .item_tables import decode_item_values, item_table_blocks
 from .mapping import MissingColumnError, Wanted
 from .settings import ReadSettings
 
@@ -18,7 +18,7 @@ from .settings import ReadSettings
 def read_awards(path: str | os.PathLike[str], settings: ReadSettings) -> Awards:
     """Items with optional dates, in any format a log may have, with a header."""
     try:
-        table = read_item_table(path, _columns(settings), settings)
+        table = pl.concat(item_table_blocks(path, _columns(settings), settings))
     except MissingColumnError:
         raise FirstlightError(f"{path}: awards need a header with `item`, and `date` if they are dated") from None
     if table.is_empty():

@@ -1,7 +1,7 @@
 """The catalogue of items: `item`, `name`, `category`, `url` and `released_ns`, with nulls where they are not given."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import polars as pl
@@ -9,7 +9,7 @@ import polars as pl
 from ...state.errors import FirstlightError
 from ...state.native.arrays import Array
 from .batch import Faults, Mapping, Role
-from .item_tables import decode_item_values, read_item_table
+from .item_tables import decode_item_values, item_table_blocks
 from .mapping import MissingColumnError, Wanted, named_like
 from .records import open_registry
 from .settings import ReadSettings, RecordSettings
@@ -26,14 +26,19 @@ _NEEDS = "a catalogue needs a header with `item` and any of `name`, `category`, 
 
 def read_catalog(source: Any, settings: ReadSettings) -> pl.DataFrame:
     """From a path or a table, in any format a log may have."""
-    name = source if isinstance(source, str | os.PathLike) else "the table"
+    return pl.concat(catalog_blocks(source, settings))
+
+
+def catalog_blocks(source: Any, settings: ReadSettings) -> Iterator[pl.DataFrame]:
+    name, rows, fields = source if isinstance(source, str | os.PathLike) else "the table", 0, 0
     try:
-        table = read_item_table(source, _columns(settings), settings)
+        for block in item_table_blocks(source, _columns(settings), settings):
+            rows, fields = rows + block.height, fields + sum(block[role].count() for role in _NAMES)
+            yield block.rename({"time": "released_ns"})
     except MissingColumnError:
         raise FirstlightError(f"{name}: {_NEEDS}") from None
-    if not any(table[role].count() for role in _NAMES):
-        raise FirstlightError(f"{name}: {_NEEDS}" if table.height else f"{name} lists no items")
-    return table.rename({"time": "released_ns"})
+    if not fields:
+        raise FirstlightError(f"{name}: {_NEEDS}" if rows else f"{name} lists no items")
 
 
 class CatalogDecoder:

@@ -25,7 +25,7 @@ from .tables import read_table
 from .times import TimeReader
 
 
-def read_item_table(source: Any, wanted: Wanted, settings: ReadSettings) -> pl.DataFrame:
+def item_table_blocks(source: Any, wanted: Wanted, settings: ReadSettings) -> Iterator[pl.DataFrame]:
     """A column for each wanted role: text, or nanoseconds for `time`. An unreadable record is an error."""
     settings = ReadSettings(time_unit=settings.time_unit, time_format=settings.time_format, encoding=settings.encoding)
 
@@ -35,15 +35,14 @@ def read_item_table(source: Any, wanted: Wanted, settings: ReadSettings) -> pl.D
             if (rejects := rejects_of(name, batch, np.flatnonzero(batch.faults.mask()))[0]) is not None:
                 raise FirstlightError(describe_reject(rejects.row(0, named=True)))
 
-    parts = [_no_rows(wanted)]
+    yield _no_rows(wanted)
     if isinstance(source, str | os.PathLike):
         for file in find_files([source]):
             with naming(shown_name(file)):
-                parts += frames(file, map(Part.parse, read_file(Span(file), wanted, settings)))
+                yield from frames(file, map(Part.parse, read_file(Span(file), wanted, settings)))
     else:
         with naming("the table"):
-            parts += frames("table", read_table(source, wanted)[1])
-    return pl.concat(parts)
+            yield from frames("table", read_table(source, wanted)[1])
 
 
 def decode_item_values(
