@@ -34,6 +34,8 @@ _NESTED = rf"\s*{_STRING}\s*:\s*[\[{{](?:{_SCALAR}|[\s\[\]{{}},:])*"
 _MAY_BE_OBJECT = rf"^\s*\{{(?:\s*|(?:{_MEMBER},)*(?:{_MEMBER}|{_NESTED}))\}}\s*$"
 # Text that Arrow, expecting numbers, would read as one that is spelled otherwise: "007" as 7.
 _RESPELLED = r"(?:0[0-9]|[-+. ]|[0-9]+[.eE ])[-+0-9.eE ]*|[-+]?(?i:nan|inf|infinity)"
+_SUSPECTS = re.compile(rf':\s*"(?:{_RESPELLED})"'.encode()), re.compile(rb'\.[^".]*"\s*:')  # or a key with a dot
+_SMALL_BYTES = 2**16  # below which a rough search in Python is quicker than a call to Polars
 _NOT_JSON = "not valid JSON"
 _NOT_OBJECTS = {
     r"^\x00\x00": "not JSON; if the value is Avro or Protobuf, give --schema-registry",
@@ -72,8 +74,8 @@ class JsonReader:
         mapping = with_type_fields(mapping, self._type_fields, settings)
         if settings.event_type or settings.event_field:
             return mapping
-        if len(block.data) < 2**16 and not any(map(block.data.lower().__contains__, TYPE_WORDS)):
-            return mapping  # for a small batch, this is quicker than a call to Polars
+        if len(block.data) < _SMALL_BYTES and not any(map(block.data.lower().__contains__, TYPE_WORDS)):
+            return mapping
         while block.holds(pattern := type_keys_pattern(*mapping.values())):
             wider = with_type_fields(mapping, field_names(_sample(block, block.matching(pattern)))[-1], settings)
             if wider == mapping:
@@ -108,7 +110,8 @@ class _Layout:
 
     def read(self, block: Block, odd: Array) -> tuple[dict[Role, Column], Array]:
         """The columns, with nulls for the records known or found to be odd, and the rows of those."""
-        if self._misread and block.holds(self._misread):
+        suspects = (len(block.data) >= _SMALL_BYTES or each.search(block.data) for each in _SUSPECTS)
+        if self._misread and any(suspects) and block.holds(self._misread):
             odd |= block.matching(self._misread)
         # Arrow's reader aborts the process if an error message of its own comes to hold a NUL.
         if b"\0" in block.data or (b"\\" in block.data and b"\\u0000" in block.data):
