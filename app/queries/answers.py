@@ -69,9 +69,7 @@ class Status(Lines):
     rising: Feature
 
 
-class Score(TypedDict):
-    """A line of users.jsonl. The growth columns come with the rule `combined`, and the perceptive ones with awards."""
-
+class _Columns(TypedDict):
     user: str
     links: int
     early_links: int
@@ -91,6 +89,12 @@ class Score(TypedDict):
     perceptive_probability: NotRequired[float | None]
 
 
+class Score(_Columns):
+    """A line of users.jsonl. Some columns come only with the rule `combined`, with awards or with forecasts."""
+
+    rising_record: NotRequired[float]
+
+
 class Condition(TypedDict):
     """An alert opens when all those of one `basis` are met, and stays open down to `holds_at`."""
 
@@ -103,13 +107,15 @@ class Condition(TypedDict):
     says: str
 
 
-class Judged(Score):
-    """`held_open` is true of an alert that would not open now. `reason` explains that, or why there is no alert."""
-
+class _Verdict(TypedDict):
     verdict: str
     held_open: bool
     reason: str | None
     conditions: list[Condition]
+
+
+class Judged(Score, _Verdict):
+    """`held_open` is true of an alert that would not open now. `reason` explains that, or why there is no alert."""
 
 
 class Ranking(Lines):
@@ -174,7 +180,7 @@ class Strength(TypedDict):
     good: bool
 
 
-class User(Judged, Lines):
+class User(_Columns, _Verdict, Lines):
     """A user's scores, the evidence for them, their latest links and their alerts, both newest first."""
 
     window: str | None

@@ -111,13 +111,13 @@ class Views:
             users = self._inspector.top_users(offset + limit, order, chosen)[offset:]
             latest, rows, standings = self._latest, self._inspector.scores(users), self._inspector.standings(users)
         judged = [self._judged(rows[user], standings[user], latest) for user in users]
-        return {**self._lines(latest), "users": self._with_perceptive_columns(self._with_good_at(judged))}
+        return {**self._lines(latest), "users": self._with_branch_columns(self._with_good_at(judged))}
 
     def scores(self, users: Sequence[str]) -> ScoreList:
         asked = list(dict.fromkeys(users))
         with self._at_rest():
             latest, rows = self._latest, self._inspector.scores(asked)
-        known = self._with_perceptive_columns(self._with_good_at([rows[user] for user in asked if user in rows]))
+        known = self._with_branch_columns(self._with_good_at([rows[user] for user in asked if user in rows]))
         return {**self._lines(latest), "users": known, "unknown": [user for user in asked if user not in rows]}
 
     def user(self, user: str, links: int) -> User | None:
@@ -138,7 +138,7 @@ class Views:
         growth = {"growth": growth_case(own.graded, grades)} if self._engine.scoring.grades_growth else {}
         perceptive = self._perceptive.describe_user(user) if self._perceptive else None
         shown = {
-            **self._with_perceptive_columns([self._judged(row, standing, latest)])[0],
+            **self._with_branch_columns([self._judged(row, standing, latest)])[0],
             "window": self._engine.scoring.window,
             **self._lines(latest),
             "evidence": evidence_of(row, finds, latest.totals, None) | growth,
@@ -228,9 +228,11 @@ class Views:
         good_at = self._good_at() if any(row["alerting"] for row in rows) else {}
         return [row | {"good_at": good_at.get(row["user"])} for row in rows] if good_at else rows
 
-    def _with_perceptive_columns(self, rows: list[dict[str, Any]]) -> list[Any]:
-        columns = self._perceptive.describe_users([row["user"] for row in rows]) if self._perceptive else {}
-        return [row | columns.get(row["user"], {}) for row in rows]
+    def _with_branch_columns(self, rows: list[dict[str, Any]]) -> list[Any]:
+        for branch in self._engine.branches:
+            columns = branch.describe_users([row["user"] for row in rows])
+            rows = [row | columns.get(row["user"], {}) for row in rows]
+        return rows
 
 
 def _link(link: Find | UserLink) -> Link:

@@ -118,7 +118,7 @@ class RisingBranch:
         return self._views.user(user)
 
     def describe_users(self, users: Sequence[str]) -> dict[str, dict[str, Any]]:
-        return {}
+        return {user: {"rising_record": own["record"]} for user in users if (own := self._views.user(user))}
 
     def describe_item(self, item: str) -> dict[str, Any] | None:
         with self._removing:

@@ -41,11 +41,12 @@ def test_scores_and_rankings_are_those_of_a_replay(log, replayed, workers):
         assert rig.get("/api/search", q="ONERROR")["users"] == [{"user": MARKUP, "links": len(mine)}]
 
 
-def test_rows_have_the_perceptive_columns_of_the_output(busy):
+def test_rows_have_the_side_branches_columns_of_the_output(busy):
     table = busy.last.tables.users.head(50)
     assert "perceptibility" in table.columns
     same_rows(busy.get("/api/users", limit=50)["users"], table, table.columns)
-    same_rows([busy.get("/api/user", id=user) for user in table["user"]], table, table.columns)
+    users = [busy.get("/api/user", id=user) for user in table["user"]]
+    same_rows([user | {"rising_record": user["rising_record"]["record"]} for user in users], table, table.columns)
     assert busy.get("/api/user", id=MARKUP)["features"]["degree"] > 0
     assert busy.get("/api/perceptive", limit=3)["users"][0]["perceptibility"] > 0
 

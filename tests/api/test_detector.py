@@ -35,7 +35,8 @@ def test_every_way_in_gives_the_users_of_a_replay(log, replayed, tmp_path):
         detector.add_table(table)
     assert not detector.rejected
     same_users(detector, replayed)
-    assert detector.top_users(7) == [pytest.approx(row) for row in replayed.users.head(7).to_dicts()]
+    rows = [{name: row[name] for name in replayed.users.columns} for row in detector.top_users(7)]
+    assert rows == [pytest.approx(row) for row in replayed.users.head(7).to_dicts()]
     assert list(detector.scores(["nobody", *AWKWARD])) == AWKWARD
 
 
