@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 from ..operators.discoverers.ranking import Order
 from ..operators.settings import alert_bars
-from ..queries.answers import Kind
+from ..queries.answers import Judged, Kind, Lines
 from ..queries.views import Views
 from .paging import Paging
 
@@ -18,13 +18,8 @@ def picking_now(views: Views, paging: Paging, category: str | None) -> Values:
 
 def leaderboard(views: Views, paging: Paging, category: str | None, order: Order = "alerting") -> Values:
     top = views.top_users(paging.limit, order, paging.offset, category)
-    leaders, is_plain = paging.listing(top["users"]), top["rule"] == "paper"
-    bar = top["threshold"] if is_plain else alert_bars(top["threshold"], top["alert_threshold"])[1]
-    surprisals = [
-        row["surprisal"] if is_plain or row["adjusted_surprisal"] is None else row["adjusted_surprisal"]
-        for row in leaders.rows
-    ]
-    shown = {"top": top, "leaders": leaders, "order": order, "surprisals": surprisals, "surprisal_bar": bar}
+    leaders = paging.listing(top["users"])
+    shown = {"top": top, "leaders": leaders, "order": order, "surprisals": [_surprisal(x, top) for x in leaders.rows]}
     return shown | _filter(views, category)
 
 
@@ -41,6 +36,15 @@ def perceptive(views: Views, paging: Paging) -> Values:
     found = views.perceptive(paging.offset + paging.limit)
     users, items = found["users"][paging.offset :], found["items"][paging.offset :]
     return {"perceptive": paging.listing(users), "winners": paging.listing(items)}
+
+
+def _surprisal(row: Judged, lines: Lines) -> tuple[float, float]:
+    """The adjusted one if there is one, with the bar that it must pass."""
+    if lines["rule"] == "paper":
+        return row["surprisal"], lines["threshold"]
+    plain_bar, adjusted_bar = alert_bars(lines["threshold"], lines["alert_threshold"])
+    adjusted = row["adjusted_surprisal"]
+    return (row["surprisal"], plain_bar) if adjusted is None else (adjusted, adjusted_bar)
 
 
 def _filter(views: Views, category: str | None) -> Values:

@@ -99,7 +99,7 @@ def _condition(
 def _told_apart(value: float, bar: float) -> tuple[str, str]:
     """With as many decimals as it takes for a near miss not to look like a tie."""
     decimals = next((count for count in range(1, 5) if round(value, count) != round(bar, count)), 1)
-    return f"{value:.{decimals}f}", f"{bar:.{decimals}f}"
+    return f"{value:z.{decimals}f}", f"{bar:.{decimals}f}"
 
 
 def _share(chance: float) -> str:
