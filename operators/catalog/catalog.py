@@ -12,7 +12,7 @@ import polars as pl
 from ...state.ids.texts import Texts
 from ...state.links.events import Events, Expired
 from .event_categories import EventCategories
-from .listing import NO_ENTRIES, Listing, as_entries
+from .listing import NO_ENTRIES, Listing, as_entries, filled
 
 SHOWN = ("name", "category", "url")
 SCORED = ("category", "released_ns")
@@ -71,12 +71,13 @@ class Catalog:
         self._adopt(new, [*_differing(old, new), *_differing(new, old)])
 
     def look_up(self, items: Texts, columns: Sequence[str]) -> pl.DataFrame:
-        """A row for each item, with the category among the columns. That of an entry comes before that of events."""
+        """A row for each item. The columns include the category, which is its entry's, its events', null or empty."""
         found = self._listing.find(items, columns)
         if not self._from_events:
             return found
         with self._lock:
-            return found.with_columns(pl.col("category").fill_null(self._from_events.find(items)))
+            category = filled(found["category"], self._from_events.find(items).to_series())
+        return found.replace_column(found.get_column_index("category"), category)
 
     def shown(self, items: Texts) -> pl.DataFrame:
         """The `SHOWN` columns, fit for a page."""
@@ -146,7 +147,8 @@ class Catalog:
     def _fit_for_a_page(self, items: Texts) -> list[list[str | None]]:
         """The `SHOWN` columns. Not by a Polars query, which would double the time of a look-up."""
         names, categories, urls = (column.to_list() for column in self.look_up(items, SHOWN).iter_columns())
-        return [[name and name[:LONGEST_NAME] for name in names], categories, list(map(_as_link, urls))]
+        names, categories = [name and name[:LONGEST_NAME] for name in names], [each or None for each in categories]
+        return [names, categories, list(map(_as_link, urls))]
 
     def _adopt(self, listing: Listing, changed: list[pl.Series]) -> None:
         with self._lock:

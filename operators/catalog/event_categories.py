@@ -1,7 +1,6 @@
 """The categories that events name. An item has that of its earliest such event, whatever their order."""
 
 import numpy as np
-import polars as pl
 
 from ...state.ids.interner import MISSING, Interner
 from ...state.ids.texts import Texts
@@ -54,11 +53,11 @@ class EventCategories:
         self._items.release(numbers)
         return dropped
 
-    def find(self, items: Texts) -> pl.Series:
-        """Null where there is none."""
+    def find(self, items: Texts) -> Texts:
+        """Empty where there is none."""
         numbers, categories = self._items.find(items), np.zeros(len(items), np.uint32)
         categories[numbers != MISSING] = self._category[numbers[numbers != MISSING]]
-        return self._categories.texts(categories).to_series().replace("", None)
+        return self._categories.texts(categories)
 
     def names(self) -> list[str]:
         return self._categories.texts(np.flatnonzero(self._sizes[1:] > 0) + 1).to_list()

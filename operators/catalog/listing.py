@@ -25,6 +25,13 @@ def as_entries(table: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([NO_ENTRIES, table], how="diagonal")
 
 
+def filled(column: pl.Series, others: pl.Series) -> pl.Series:
+    """`others` where it is null. The usual cases need no Polars query, which a live tick would have to wait for."""
+    if column.null_count() == len(column):
+        return others.alias(column.name)
+    return column.fill_null(others) if column.has_nulls() else column
+
+
 def merged(older: pl.DataFrame, newer: pl.DataFrame, is_oldest: bool) -> pl.DataFrame:
     """Each item's last entry. An empty one is kept while there may be an older one for it to override."""
     entries = pl.concat([older, newer]).unique("item", keep="last")

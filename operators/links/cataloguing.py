@@ -1,12 +1,14 @@
 """Keeps a shard's categories and release dates in step with the catalogue."""
 
 import numpy as np
+import polars as pl
 
 from ...state.growth.item_facts import UNDATED
 from ...state.ids.interner import MISSING
 from ...state.ids.texts import Texts
 from ...state.native.arrays import Array, distinct
 from ..catalog.catalog import SCORED, Catalog, CatalogNews
+from ..catalog.listing import filled
 from .shard import ItemShard
 
 
@@ -27,7 +29,8 @@ def follow_catalog(shard: ItemShard, catalog: Catalog, news: CatalogNews | None,
     found, degree = catalog.look_up(shard.items.texts(items), SCORED), np.zeros(len(items), np.int64)
     counted = items < len(shard.adopters.degree)
     degree[counted] = shard.adopters.degree[items[counted]]
-    categories, released_ns = found["category"].fill_null(""), found["released_ns"].fill_null(UNDATED)
+    categories = filled(found["category"], pl.Series([""]).new_from_index(0, len(items)))
+    released_ns = filled(found["released_ns"], pl.Series(np.full(len(items), UNDATED)))
     changed = shard.facts.set(items, Texts.from_series(categories), released_ns.to_numpy(), degree)
     if shard.early_links:
         shard.early_links.review(items[changed & counted])

@@ -1,5 +1,6 @@
 """What a catalogue does to scores: peers by category, release dates, and what users are good at."""
 
+import functools
 import random
 
 import numpy as np
@@ -19,6 +20,8 @@ from tests.core.test_cluster import on_loopback, replay_on_two
 from tests.core.test_growth import END_S, alerted, assert_growth, bazaar, firing, short_periods, simulated  # noqa: F401
 
 DAY_S = 24 * HOUR_S
+
+replay = functools.partial(firstlight.replay, ticks=10)
 
 
 def entries_for_the_bazaar(seed):
@@ -77,7 +80,7 @@ def test_only_the_largest_categories_have_peers_of_their_own(short_periods, monk
 
 def test_keeping_to_a_busy_category_is_no_skill_and_skill_in_a_quiet_one_shows():
     log, skilled = two_markets(seed=1, users=200)
-    blind, result = firstlight.replay(log), firstlight.replay(log, category="category")
+    blind, result = replay(log), replay(log, category="category")
     assert alerted(blind) - skilled and not alerted(blind) & skilled
     assert len(alerted(result) & skilled) >= 10 and not any(user.startswith("busy") for user in alerted(result))
     good_at = result.users.filter("alerting")["good_at"].to_list()
@@ -90,7 +93,7 @@ def test_a_user_is_good_only_at_the_categories_where_their_picks_outgrow():
     model = {"users": 500, "steps": 4000, "items_per_step": 1, "lifetime": 120, "max_activity": 0.06}
     books, films = (firstlight.simulate(fitness_users=n, seed=n, **model).log for n in (40, 0))
     films = films.with_columns(item="film-" + pl.col("item"), category=pl.lit("films"))
-    result = firstlight.replay(pl.concat([books.with_columns(category=pl.lit("books")), films]), category="category")
+    result = replay(pl.concat([books.with_columns(category=pl.lit("books")), films]), category="category")
     good_at = result.users.filter("alerting")["good_at"].explode().to_list()
     assert good_at.count("books") >= 10 and good_at.count("films") <= 2
 
@@ -103,8 +106,8 @@ def test_discoveries_that_are_usual_in_a_users_category_raise_no_alert():
     for hit, born in hits.items():
         rows += [(f"regular-{user}", hit, born + n) for n, user in enumerate(rng.permutation(40)[:15])]
     log = table_of(rows).with_columns(category=pl.col("item").is_in(list(hits)).cast(pl.String))
-    assert len(alerted(firstlight.replay(log, ticks=20))) > 10
-    result = firstlight.replay(log, category="category", workers=2, ticks=20)
+    assert len(alerted(replay(log))) > 10
+    result = replay(log, category="category", workers=2)
     assert not alerted(result) and "category" in result.summary["turned_down"].values()
 
 
@@ -119,19 +122,19 @@ def test_a_link_dated_before_its_items_release_earns_nothing(tmp_path):
     cheats = set(honest.users.filter(~pl.col("user").is_in(skilled), pl.col("links") > 100)["user"].sort()[:10])
     moved = log.with_columns(pl.col("timestamp") - 30 * DAY_S * pl.col("user").is_in(cheats).cast(pl.Int64))
     moved = moved.filter(pl.col("timestamp") >= log["timestamp"].min())
-    assert len(alerted(firstlight.replay(moved)) & cheats) >= 5
-    found = alerted(firstlight.replay(moved, catalog=released(log, tmp_path)))
+    assert len(alerted(replay(moved)) & cheats) >= 5
+    found = alerted(replay(moved, catalog=released(log, tmp_path)))
     assert not found & cheats and len(found & skilled) > 40
 
 
 def test_a_release_date_settles_whether_an_item_is_new(tmp_path):
     log = table_of(town())
-    assert alerted(firstlight.replay(log)) == {"scout"}
-    result = firstlight.replay(log, catalog=released(log, tmp_path, -400 * DAY_S))
+    assert alerted(replay(log)) == {"scout"}
+    result = replay(log, catalog=released(log, tmp_path, -400 * DAY_S))
     assert not alerted(result) and result.summary["turned_down"] == {"scout": "old_items"}
 
     log, _, guessed = simulated()
-    known = firstlight.replay(log, catalog=released(log, tmp_path))
+    known = replay(log, catalog=released(log, tmp_path))
     assert known.users["graded_links"].sum() > 1.1 * guessed.users["graded_links"].sum()
 
 
@@ -141,7 +144,7 @@ def test_a_cluster_gives_what_one_process_does(tmp_path):
     log.filter(kind=0).select("item", category=pl.col("item").str.len_chars()).unique().write_csv(items)
     flags = "--catalog", items, "--category", "kind", "--ticks", "5", "--top", "0"
     assert replay_on_two(tmp_path / "log.csv", [*flags, *on_loopback()]) == [("", 0), ("", 0)]
-    result = firstlight.replay(tmp_path / "log.csv", tmp_path / "one", catalog=items, category="kind", ticks=5)
+    result = replay(tmp_path / "log.csv", tmp_path / "one", catalog=items, category="kind", ticks=5)
     assert set(result.extra["picking_now"]["category"]) == {"1", "2", "9"}
     for name in "users.jsonl", "alerts.jsonl", "picking_now.jsonl":
         assert (tmp_path / "out" / name).read_text() == (tmp_path / "one" / name).read_text()

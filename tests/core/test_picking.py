@@ -70,7 +70,7 @@ def test_it_is_the_same_between_ticks_and_at_the_end_on_any_shards():
 def test_its_top_outgrows_the_rest_of_it():
     log = simulated()[0]
     cut_s = int(log["timestamp"].quantile(0.8))
-    table = listed(firstlight.replay(log, until=str(cut_s)))
+    table = listed(firstlight.replay(log, until=str(cut_s), ticks=10))
     gained = dict(log.filter(pl.col("timestamp") >= cut_s)["item"].value_counts().iter_rows())
     gains = [gained.get(item, 0) for item in table["item"]]
     assert np.mean(gains[:20]) > 3 * np.mean(gains[20:])
@@ -79,7 +79,7 @@ def test_its_top_outgrows_the_rest_of_it():
 @pytest.mark.parametrize("rule", ["combined", "adjusted"])
 @pytest.mark.parametrize("picks_per_day", [0, 2])
 def test_it_is_complete_whatever_the_cap_on_pick_alerts(rule, picks_per_day):
-    result = firstlight.replay(table_of(scouted()), rule=rule, picks_per_day=picks_per_day)
+    result = firstlight.replay(table_of(scouted()), rule=rule, picks_per_day=picks_per_day, ticks=10)
     assert listed(result)["item"].to_list() == [f"fresh-{n}" for n in reversed(range(8))]
     assert listed(result)["reason"][1] == "Picked 1 second ago by scout, 1st on it. It has 1 link in 1 second."
 
@@ -87,14 +87,14 @@ def test_it_is_complete_whatever_the_cap_on_pick_alerts(rule, picks_per_day):
 def test_lately_sets_how_far_back_it_looks():
     rows = scouted()
     log = table_of([*rows, ("u1", "i0", rows[-1][2] + 30 * HOUR_S)])
-    assert [len(listed(firstlight.replay(log, lately=lately))) for lately in (None, "1d", "2d")] == [0, 0, 8]
+    assert [len(listed(firstlight.replay(log, lately=lately, ticks=10))) for lately in (None, "1d", "2d")] == [0, 0, 8]
 
 
 def test_an_item_that_is_old_or_has_gone_quiet_is_left_out():
     rows, end_s = town(), town()[-1][2] + HOUR_S
     rows += [("scout", "quiet", end_s - 1200), ("scout", "going", end_s - 1200), ("u1", "going", end_s)]
     log = table_of([*rows, ("u1", "old", end_s - 50 * HOUR_S), ("scout", "old", end_s)])
-    usual, asked = (firstlight.replay(log, lately=lately) for lately in (None, "1h"))
+    usual, asked = (firstlight.replay(log, lately=lately, ticks=10) for lately in (None, "1h"))
     assert (listed(usual)["item"].to_list(), usual.summary["picking_now"]["quiet"]) == (["going"], 1)
     assert listed(asked)["item"].to_list() == ["going", "quiet"]
 
