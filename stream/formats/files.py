@@ -94,9 +94,10 @@ def _expand(name: str) -> list[str]:
 
 def _current_files(folder: Path) -> set[Path] | None:
     """If the folder is a table, in which other files hold rows that have been deleted or replaced."""
-    for kind, mark in (("an Iceberg", "metadata/*.metadata.json*"), ("a Hudi", ".hoodie")):
-        if any(folder.glob(mark)):
-            raise FirstlightError(f"{folder} is {kind} table, whose files hold deleted rows too; export it as Parquet")
+    is_iceberg = folder.name == "data" and any(folder.parent.glob("metadata/*.metadata.json*"))
+    if is_iceberg or (folder / ".hoodie").is_dir():
+        table = f"{folder.parent} is an Iceberg" if is_iceberg else f"{folder} is a Hudi"
+        raise FirstlightError(f"{table} table, whose files hold deleted rows too; export it as Parquet")
     if not (folder / "_delta_log").is_dir():
         return None
     try:

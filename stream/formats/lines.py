@@ -66,6 +66,9 @@ class Block:
 
     def matching(self, pattern: str, rows: Array | None = None) -> Array:
         """Which records, with their line feeds, hold a pattern. Any byte outside ASCII is seen as `?`."""
+        if rows is not None and 0 < 10 * len(rows) < len(self):  # the others are then not looked at
+            lines = self.lines(rows)
+            return Block(b"".join(lines), starts=np.cumsum([0, *map(len, lines)])).matching(pattern)
         return Texts(self.starts, self._ascii(), rows).to_series().str.contains(pattern).to_numpy()
 
     def holds(self, pattern: str) -> bool:

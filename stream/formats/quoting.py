@@ -4,6 +4,7 @@ Every CSV library pairs quotes across lines, so it is given only the records tha
 """
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -34,28 +35,27 @@ class Quoting(NamedTuple):
 
         A quote that would take in two lines which are each a whole row is a stray one.
         """
-        separator = self.separator
-        cell = f'(?:{_DOUBLED}|[^"{separator}]*)'
-        irregular = ~block.matching(f"^{cell}(?:[{separator}]{cell})*\r?\n$")
-        if not irregular.any():
+        if not len(irregular := self._irregular(block)):
             return Records(block), b""
-        is_row = np.append(block.matching(self._whole_row()), False)
-        rows_before, record = np.cumsum(is_row) - is_row, self._spanning_record()
+        whole_row, record = self._whole_row(), self._spanning_record()
+        rows_before = cache(lambda: np.append(0, np.cumsum(block.matching(whole_row))))
         is_start, done, end = np.ones(len(block) + 1, np.bool_), 0, len(block)
-        openings = np.flatnonzero(irregular & ~(is_row[:-1] & is_row[1:]))
+        following = np.minimum(irregular + 1, end - 1)
+        is_stray = block.matching(whole_row, irregular) & block.matching(whole_row, following) & (following > irregular)
+        openings = irregular[~is_stray]
         for row, start in zip(openings.tolist(), block.starts[openings].tolist(), strict=True):
             if row < done:
                 continue
             if found := record.match(block.data, start, start + limits.SPANNING_BYTES):
                 after = row + found[0].count(b"\n")
-                if rows_before[after] - rows_before[row] < 2:
+                if rows_before()[after] - rows_before()[row] < 2:
                     is_start[row + 1 : after], done = False, after
             elif not last and len(block.data) - start < limits.SPANNING_BYTES:
                 end = row
                 break
         lines, size = np.flatnonzero(is_start[: end + 1]), block.starts[end]
         joined = Block(block.data[:size], block.cut, block.starts[lines])
-        return Records(joined, lines[:-1], np.flatnonzero(irregular[lines[:-1]])), block.data[size:]
+        return Records(joined, lines[:-1], np.flatnonzero(np.isin(lines[:-1], irregular))), block.data[size:]
 
     def cells(self, records: pl.Series, places: list[int]) -> tuple[pl.DataFrame, Array]:
         """Of irregular records, with nulls where one has too many; and which have a cell that only opens a quote.
@@ -72,6 +72,14 @@ class Quoting(NamedTuple):
         found = records.str.extract_groups(f"(?s)^{pattern}$").struct.unnest()
         unclosed = found.select(pl.any_horizontal(text.str.contains('^"[^"]*$')).fill_null(False)).to_series()
         return found.select(escaped.otherwise(pl.all()).name.keep()), unclosed.to_numpy()
+
+    def _irregular(self, block: Block) -> Array:
+        cell, is_quote = f'(?:{_DOUBLED}|[^"{self.separator}]*)', np.frombuffer(block.data, np.uint8) == ord('"')
+        strict = f"^{cell}(?:[{self.separator}]{cell})*\r?\n$"
+        if 20 * np.count_nonzero(is_quote) >= len(block):
+            return np.flatnonzero(~block.matching(strict))
+        quoted = np.unique(block.starts.searchsorted(np.flatnonzero(is_quote), "right") - 1)
+        return quoted[~block.matching(strict, quoted)]
 
     def _whole_row(self) -> str:
         """A row has a digit in its time. Where there is no time to go by, prose is known by its spaces."""
