@@ -23,7 +23,7 @@ def print_result(result: Result, top: int) -> None:
     if left_out := summary.get("rejected_left_out"):
         print(f"That file has the first for each reason and leaves out {left_out:,}. summary.json counts them all.")
     if summary.get("filtered"):
-        print(f"Records of other event types, left out: {summary['filtered']:,}.")
+        print(f"Records left out for their type or by --query: {summary['filtered']:,}.")
     if rising := summary.get("rising"):
         print(f"Items forecast: {rising['forecasts']:,}, in forecasts.jsonl. Rising now: {rising['alerting']:,}.")
     if perceptive := summary.get("perceptive"):

@@ -17,7 +17,7 @@ def print_picks(table: pl.DataFrame, summary: Mapping[str, Any], alerting: int, 
         return
     shown = table[:top]
     first = f" The first {len(shown):,}:" if 0 < len(shown) < len(table) else ""
-    quiet = f"\nLeft out, as they have gone quiet: {summary['quiet']:,}. --lately 7d lists all of a week's."
+    quiet = f"\nThe list leaves out {summary['quiet']:,} that went quiet, unless you give --lately."
     print(
         f"Picking now: {counted(len(table), 'young item')} that the {counted(alerting, 'alerting user')} took early"
         f" in the last {span_in_words(summary['lately_seconds'])}.{quiet if summary['quiet'] else ''}{first}"
