@@ -16,4 +16,4 @@ def print_verdicts(tested: Backtest, out: Path) -> None:
 
 
 def _print_indented(text: str) -> None:
-    print(textwrap.indent(textwrap.fill(text, 100), "  "))
+    print(textwrap.indent(textwrap.fill(text, 100, break_on_hyphens=False), "  "))

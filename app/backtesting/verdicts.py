@@ -33,11 +33,12 @@ def headline(sent: Section, picks: Section, lists: Section) -> str:
         sentences += [
             f"Of {counted(ours['judged'], 'picked item')}, {ours['hits']:,} grew into their peers' top tenth, where "
             f"chance gives {in_round_figures(ours['hits_by_chance'])} and a plain trending list {theirs['hits']:,}.",
-            f"An item typically had {counted(round(ours['median_links']), 'link')} when it was picked.",
+            f"An item typically had {counted(round(ours['median_links']), 'link')} when it was picked"
+            + (f", and a trending one {theirs['median_links']:,.0f}." if theirs["named"] else "."),
         ]
         if ours["became_popular"]:
             lead = span_in_words(ours["median_lead_s"])
-            sentences.append(f"{ours['became_popular']:,} became popular, typically {lead} later.")
+            sentences.append(f"{ours['became_popular']:,} of the picks became popular, typically {lead} later.")
     if "missing" not in lists and (listed := lists["listed"])["judged"]:
         sentences.append(
             f"The top of the picking-now list had {counted(listed['hits'], 'hit')} in "
