@@ -60,10 +60,11 @@ def findings_of(study: Study, settings: BacktestSettings, progress: Progress) ->
 
 
 def _fit_to_pass_on(summary: dict[str, Any]) -> dict[str, Any]:
-    """Without the folders of files, and with only the number of the ids that were ignored."""
+    """Without the folders of files, the ids that were ignored, or a query, which may hold either."""
     settings = dict(summary["settings"])
     settings |= {name: PurePath(settings[name]).name for name in _FILES if settings.get(name)}
     settings |= {name: counted(len(settings[name]), "id") for name in ("ignore_user", "ignore_item") if settings[name]}
+    settings |= {"query": "not shown"} if settings.get("query") else {}
     return {name: fact for name, fact in summary.items() if name != "unmatched"} | {"settings": settings}
 
 

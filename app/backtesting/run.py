@@ -16,7 +16,7 @@ from ..config.settings import Settings
 from ..jobs.assembly import build_engine
 from ..jobs.catalogs import read_catalog_of
 from ..jobs.replay import play, result_of
-from ..jobs.sources import Reading
+from ..jobs.sources import Reading, cuts_of
 from ..operators.catalog.catalog import Catalog
 from ..operators.perceptive.settings import PerceptiveSettings
 from ..operators.rising.branch import RisingBranch
@@ -34,8 +34,7 @@ from ..state.links.index import LinkIndex
 from ..stream.formats.settings import ReadSettings
 from ..stream.formats.times import FLOOR_NS, UNIT_NS
 from ..stream.kafka.settings import KafkaSettings
-from ..stream.replay.cuts import Cuts
-from ..stream.runtime.settings import TickSettings, WorkerSettings
+from ..stream.runtime.settings import WorkerSettings
 from .findings import findings_of
 from .horizon import choose_horizon
 from .past_lists import ListKeeper
@@ -100,7 +99,7 @@ def run_backtest(
     scoring, catalog = settings[ScoringSettings], read_catalog_of(settings) if catalog is None else catalog
     index, is_new = index_of(batches, scoring, catalog.copy())
     context = Context.of(batches, scoring, index, catalog)
-    cuts = Cuts(settings[TickSettings])
+    cuts = cuts_of(settings)
     cuts.see(index.time_ns)
     forecasting = {"rising": True, "horizon": given_horizon or choose_horizon(index)}
     replaying = Settings(sections.REPLAY, settings.of(*sections.REPLAY) | forecasting)

@@ -38,7 +38,7 @@ def headline(sent: Section, picks: Section, lists: Section) -> str:
         ]
         if ours["became_popular"]:
             lead = span_in_words(ours["median_lead_s"])
-            sentences.append(f"{ours['became_popular']:,} of the picks became popular, typically {lead} later.")
+            sentences.append(f"Of the picks, {ours['became_popular']:,} became popular, typically {lead} later.")
     if "missing" not in lists and (listed := lists["listed"])["judged"]:
         sentences.append(
             f"The top of the picking-now list had {counted(listed['hits'], 'hit')} in "

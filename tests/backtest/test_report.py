@@ -40,6 +40,7 @@ def hostile(tmp_path_factory):
     )
     log.rename({"user": MARKUP}).write_parquet(folder / "<i>.parquet")
     settings = {"user": MARKUP, "awards": write_awards(log, folder / "awards.csv"), "perceptive_sample": 100}
+    settings["query"] = "SELECT * FROM events WHERE item != 'secret-3'"
     tested = backtest(
         folder / "<i>.parquet", folder / "out", ignore_user=["secret-1", "secret-2"], ticks=10, **settings
     )
