@@ -1,5 +1,6 @@
 """How long each query keeps an engine of 100 million links from its next tick, and how long it takes in all."""
 
+import gc
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -53,6 +54,7 @@ def loaded(bench: Bench) -> tuple[Engine, Outcome]:
 
 def timed(engine: Engine, outcome: Outcome, repeats: int) -> Iterator[Figure]:
     holds_s: list[float] = []
+    gc.freeze()  # the command all but never collects among the libraries' objects, which takes 50 ms
 
     @contextmanager
     def at_rest() -> Iterator[None]:
