@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from ...state.native.arrays import Array
@@ -41,6 +42,21 @@ def with_changes(mapping: Mapping) -> Mapping:
     envelope = row[1] or ""
     before = {CHANGE + role: _ROW.sub(r"\1before.", name) for role, name in mapping.items() if role != "rating"}
     return mapping | before | {CHANGE + "op": f"{envelope}op", CHANGE + "time": f"{envelope}source.ts_ms"}
+
+
+def implied_deletes(columns: dict[Role, Column], rows: Array) -> tuple[Array, dict[Role, Column]] | None:
+    """Those of these rows that are updates of the user or the item, and the columns of a delete for each."""
+
+    def text(role: Role) -> pl.Series:
+        return as_text(series(columns[role]).gather(rows), role, Faults(len(rows)))
+
+    if not columns.keys() >= {CHANGE + "op", CHANGE + "user", CHANGE + "item"}:
+        return None
+    differs = (text(CHANGE + "user") != text("user")) | (text(CHANGE + "item") != text("item"))
+    if not len(moved := rows[np.flatnonzero(((text(CHANGE + "op") == "u") & differs).fill_null(False))]):
+        return None
+    own: dict[Role, Column] = {role: series(column).gather(moved) for role, column in columns.items()}
+    return moved, own | {CHANGE + "op": pl.repeat("d", len(moved), eager=True)}
 
 
 def take_deletes(columns: dict[Role, Column], faults: Faults) -> tuple[Array, pl.Series] | None:

@@ -9,7 +9,8 @@ from ...state.links.events import Events
 from ...state.native.arrays import Array
 from . import limits
 from .batch import LOOSE_TYPES, Column, Faults, Role, series
-from .changes import take_deletes
+from .changes import CHANGE, implied_deletes, take_deletes
+from .decoded import in_row_order
 from .event_types import Meaning, TypeCounts, TypedRows, read_types
 from .ids import as_text, read_ids, texts_of
 from .mapping import UnclearError
@@ -34,7 +35,28 @@ def convert(
     types: TypeCounts | None = None,
 ) -> Converted:
     """With `ratings`, one that is not a number is a fault. Without, it is just no rating. Adds to `types`."""
-    columns = dict(columns)
+    converted = _convert(dict(columns), faults, settings, times, ratings, now_ns, types)
+    if CHANGE + "op" not in columns:
+        return converted
+    rows = np.arange(faults.size) if converted.kept is None else converted.kept
+    if (implied := implied_deletes(columns, rows)) is None:
+        return converted
+    moved, own = implied
+    removals = _convert(own, Faults(len(moved)), settings, times, ratings, now_ns, None)
+    moved = moved if removals.kept is None else moved[removals.kept]
+    events, rows = in_row_order((converted.events, rows), (removals.events, moved))
+    return converted._replace(events=events, kept=rows)
+
+
+def _convert(
+    columns: dict[Role, Column],
+    faults: Faults,
+    settings: ReadSettings,
+    times: TimeReader,
+    ratings: bool,
+    now_ns: int,
+    types: TypeCounts | None,
+) -> Converted:
     deletes = take_deletes(columns, faults)
     typed = _read_types(columns, faults, settings, types)
     unwanted = removed = None

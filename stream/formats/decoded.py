@@ -34,9 +34,15 @@ class Decoded(NamedTuple):
         if not len(better):
             return Decoded(self.events, self.rows, rejects, filtered)
         ours = np.flatnonzero(~np.isin(self.rows, theirs[better]))
-        order = np.argsort(merged_rows := np.append(theirs[better], self.rows[ours]), kind="stable")
-        events = _joined(other.events.take(better), self.events.take(ours))
-        return Decoded(events.take(order), merged_rows[order], rejects, filtered)
+        merged = in_row_order((other.events.take(better), theirs[better]), (self.events.take(ours), self.rows[ours]))
+        return Decoded(*merged, rejects, filtered)
+
+
+def in_row_order(*parts: tuple[Events, Array]) -> tuple[Events, Array]:
+    """Joins events that each come with their row."""
+    events, own_rows = zip(*parts, strict=True)
+    order = np.argsort(rows := np.concatenate(own_rows), kind="stable")
+    return _joined(*events).take(order), rows[order]
 
 
 def _joined(*parts: Events) -> Events:

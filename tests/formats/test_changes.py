@@ -18,6 +18,7 @@ def change(op, user, **more):
 
 
 CHANGES = [change("d", 1), change("r", 2), change("c", 3), change("u", 3), change("d", 3)]
+MOVES = [change("u", 4) | {"before": change("d", 2)["before"]}, change("u", 5) | {"before": None}]
 EVENTS = [
     (user, "7", (T + seconds) * SECOND, seconds == 500)
     for user, seconds in [("1", 500), ("2", 2), ("3", 3), ("3", 3), ("3", 500)]
@@ -47,6 +48,15 @@ def test_rows_have_their_own_times_and_deletes_are_removals(saved, tmp_path, for
             parquet.write_table(pa.Table.from_pylist(records), path)
         parts = [chunk.events for chunk in Log(path, ReadSettings(**settings), ratings=False, now_ns=NOW_NS)]
     assert taken(parts) == EVENTS
+
+
+@pytest.mark.parametrize("form", ["file", "topic"])
+def test_an_update_of_the_user_withdraws_the_old_link(saved, form):
+    records = [*MOVES, change("c", 6)]
+    log = Log(saved("\n".join(map(json.dumps, records))), ReadSettings(), ratings=False, now_ns=NOW_NS)
+    parts = [chunk.events for chunk in log] if form == "file" else [decoded(records, [1] * 3).events]
+    expected = [("4", 4), ("2", 500), ("5", 5), ("6", 6)]
+    assert taken(parts) == [(user, "7", (T + seconds) * SECOND, seconds == 500) for user, seconds in expected]
 
 
 def test_a_query_that_filters_a_feed_keeps_its_deletes():
