@@ -73,7 +73,7 @@ class Engine:
         self.rates, self.payoffs, self.alerting = RatesStep(), PayoffsStep(), Alerting(self.tracker)
         self._branches = BranchesStep(branches, only_shard, self.tracker, models or {}, live)
         self._alerts = AlertsStep(scoring, self.tracker, self.catalog, self.forecasts)
-        self.feed = Step[Admitted]("feed", ())
+        self.feed = Step[Admitted]("feed", (), loads=True)
         self.steps = self._wired(live)
         self.now_ns = self.from_ns = EARLIEST_NS
         """The event clock, and the time before which links do not count for their users."""
@@ -117,7 +117,7 @@ class Engine:
         """`inbox` has the messages of each edge. A step that has no part in the tick gives None."""
         if header.fingerprint != self._fingerprint:
             raise FirstlightError("the processes of a cluster must be given the same settings")
-        if header.mode is Mode.LOAD and step.name not in _LOADING_STEPS:
+        if not step.runs_in(header.mode):
             return None
         return step.shards[shard](header, *([each for each in messages if each is not None] for messages in inbox))
 
@@ -154,7 +154,7 @@ class Engine:
 
     def _wired(self, live: bool) -> list[Step[Any]]:
         """docs/architecture.md has a table of these steps."""
-        graph, feed, scoring = Graph(), self.feed, self.scoring
+        graph, feed, scoring = Graph(_LOADING_STEPS), self.feed, self.scoring
         items, users, has_window = self.item_shards, self.user_shards, scoring.window is not None
         alerting, erase = feed.to_all(lambda tick: tick.alerting), feed.to_all(lambda tick: tick.orders.erase)
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeVar, cast
 
 from .messages import TickHeader
+from .ticks import Mode
 
 Output = TypeVar("Output")
 Message = TypeVar("Message")
@@ -37,6 +38,11 @@ class Step(Generic[Output]):
     name: str
     shards: Sequence[Callable[..., Output | None]]
     edges: tuple[Edge | None, ...] = ()
+    loads: bool = False
+    """Whether it has a part in a `LOAD` tick."""
+
+    def runs_in(self, mode: Mode) -> bool:
+        return self.loads or mode is not Mode.LOAD
 
     @property
     def width(self) -> int:
@@ -54,7 +60,8 @@ class Step(Generic[Output]):
 
 
 class Graph:
-    def __init__(self) -> None:
+    def __init__(self, loading_steps: Collection[str]) -> None:
+        self._loading_steps = loading_steps
         self.steps: list[Step[Any]] = []
         """Each comes after those that it waits on."""
 
@@ -66,7 +73,8 @@ class Graph:
         **_: Inputs.kwargs,
     ) -> Step[Output]:
         """An empty list in place of an edge stands for a sender that the settings have left out."""
-        self.steps.append(Step(name, shards, tuple(edge if isinstance(edge, Edge) else None for edge in edges)))
+        inputs = tuple(edge if isinstance(edge, Edge) else None for edge in edges)
+        self.steps.append(Step(name, shards, inputs, loads=name in self._loading_steps))
         return self.steps[-1]
 
 

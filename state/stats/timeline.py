@@ -75,14 +75,6 @@ class Timeline(NamedTuple):
         occupied = _merge(self.bins, shift - self.shift, other.bins, shift - other.shift, merged)
         return Timeline(shift, frozen(merged[:occupied], np.int64))
 
-    def __reduce__(self) -> tuple[object, ...]:
-        return _read_only, tuple(self)
-
-
-def _read_only(shift: int, bins: Array) -> Timeline:
-    """Unpickled arrays are writable, for which numba would compile again."""
-    return Timeline(shift, frozen(bins, np.int64))
-
 
 def _histogram(times_ns: Array, shift: int) -> tuple[Array, Array]:
     first, last = int(times_ns.min()) >> shift, int(times_ns.max()) >> shift

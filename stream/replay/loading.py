@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
+import pyarrow as pa
+
 from ...operators.engine.ticks import Fetched, Mode, Source, SourceOrder, Tick
 from ...state.links.events import Events
 from ..formats.account import Account, Conventions, Turn, copied
@@ -117,3 +119,4 @@ class _Source:
 
     def close(self) -> None:
         self._reading.close()
+        pa.default_memory_pool().release_unused()  # Arrow would keep what decoding took

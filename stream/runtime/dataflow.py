@@ -17,7 +17,7 @@ from bytewax.inputs import DynamicSource, StatelessSourcePartition
 from bytewax.run import cli_main
 
 from ...operators.engine.graph import Engine
-from ...operators.engine.ticks import Outcome
+from ...operators.engine.ticks import Mode, Outcome
 from ...operators.engine.wiring import Step
 from ...state.errors import FirstlightError
 from .envelopes import Envelope, Keyed, Sent, address
@@ -73,12 +73,13 @@ class _Barrier(op.StatefulBatchLogic[Envelope, Sent, None]):
 
     def __init__(self, engine: Engine, step: Step[Any], gate: "_Gate", _resume_state: None) -> None:
         self._engine, self._step, self._gate = engine, step, gate
-        self._expected = len({(edge.sender, sender) for edge in step.edges if edge for sender in edge.senders_of(0)})
+        senders = {(edge.sender, shard) for edge in step.edges if edge for shard in edge.senders_of(0)}
+        self._expected = {mode: sum(sender.runs_in(mode) for sender, _ in senders) for mode in Mode}
         self._envelopes: list[Envelope] = []
 
     def on_batch(self, values: list[Envelope]) -> tuple[Iterable[Sent], bool]:
         self._envelopes += values
-        if len(self._envelopes) < self._expected:
+        if len(self._envelopes) < self._expected[values[0].header.mode]:
             return (), self.RETAIN
         envelopes, self._envelopes = sorted(self._envelopes, key=lambda envelope: envelope.sender_shard), []
         return [Sent(envelopes[0].header, envelopes[0].shard, self._run(envelopes))], self.RETAIN

@@ -1,6 +1,7 @@
 """A Bytewax source on every worker, which gives one batch for each tick that orders one."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 
 import bytewax.operators as op
@@ -48,10 +49,10 @@ class _Partition(StatelessSourcePartition[Addressed]):
                 self._source = order.open()
             if (fetched := self._source.fetch(order.news)) is None:
                 return []
-            envelope = envelope._replace(messages={edge: fetched})
+            envelope = replace(envelope, messages={edge: fetched})
         except BaseException as error:
             self._on_failure(error)
-            envelope = envelope._replace(messages=error)
+            envelope = replace(envelope, messages=error)
         self.waiting = None
         return [(self._key, envelope)]
 

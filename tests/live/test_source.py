@@ -1,5 +1,6 @@
 """Offsets, partitions, transactions and logins."""
 
+import json
 import os
 import random
 import time
@@ -245,13 +246,14 @@ def test_a_misspelt_topic_is_named_and_not_created(real_site):
 
 def test_replay_takes_a_range_of_a_topic(real_site, tmp_path):
     for day in range(4):
-        values = [event(f"day{day}", "a"), b"junk"]
+        values = [event(f"day{day}", "a", type="like"), b"junk"]
         real_site.send(values, partition=day % 2, timestamp=(1_704_067_200 + day * 86_400) * 1000)
     topic = ["--brokers", real_site.kafka.address, "--topic", real_site.topic, "--out", real_site.out]
     result = firstlight("replay", *topic, "--topic-from", "2024-01-02", "--topic-to", "2024-01-04")
     assert result.exit_code == 0, result.output
     assert [user for user, *_ in real_site.scores()] == ["day1", "day2"]
     assert pl.read_ndjson(real_site.out / "rejected.jsonl").height == 2
+    assert json.loads((real_site.out / "summary.json").read_text())["event_types"]["like"]["records"] == 2
     assert "no usable events in that range" in firstlight("replay", *topic, "--topic-from", "2025-01-01").output
 
 
