@@ -88,7 +88,7 @@ def test_a_users_answer_has_the_evidence_of_their_alert_and_fits_the_description
     assert (user["verdict"], user["basis"], len(user["evidence"]["growth"]["best"])) == ("alerting", "growth", 10)
     shapes = rig.get("/openapi.json")["components"]["schemas"]
     assert user.keys() <= shapes["User"]["properties"].keys()
-    assert user["evidence"]["growth"]["best"][0].keys() == shapes["GradedLink"]["properties"].keys()
+    assert user["evidence"]["growth"]["best"][0].keys() == set(shapes["GradedLink"]["required"])
 
 
 def test_a_detector_gives_what_the_api_does(rig, market, grower):

@@ -32,7 +32,7 @@ def test_a_loaded_detector_goes_on_as_the_saved_one_does(log, features, tmp_path
     )
     assert one == other
     assert_frame_equal(*(each.users().drop("perceptive_probability") for each in (saved, loaded)))
-    assert view_of(MARKUP, tmp_path / "state", None, None)["alerting"]
+    assert view_of(MARKUP, tmp_path / "state", None, None, 0)["alerting"]
 
 
 def test_a_replays_folder_loads_and_settings_may_change(log, replayed, tmp_path):
