@@ -41,18 +41,16 @@ def growth_case(parts: Sequence[EarlyRecord], grades: Grades | None) -> dict[str
     rows, items = order[graded], Texts.join([part.item for part in parts])
 
     def leading(sign: int, chosen: Any, most: int) -> list[dict[str, Any]]:
-        own = np.flatnonzero(chosen)
-        own = own[sign * gain[own] >= np.sort(sign * gain[own])[-most:].min(initial=np.inf)]  # with all that tie
-        keys = (-sign * gain[own]).tolist(), items.take(rows[own]).to_list(), own.tolist()
+        (own,) = chosen.nonzero()
+        if len(own) > most:
+            weight = sign * gain[own]
+            own = own[weight >= np.partition(weight, -most)[-most]]  # with all that tie
+        links = rows[own]
+        columns = (x.tolist() for x in (place[links], time_ns[links], growth[links], usual[own]))
+        ranked = sorted(zip((-sign * gain[own]).tolist(), items.take(links).to_list(), *columns, strict=True))
         return [
-            {
-                "item": item,
-                "place": int(place[rows[link]]),
-                "timestamp": rfc3339(time_ns[rows[link]]),
-                "growth": int(growth[rows[link]]),
-                "usual_growth": round(float(usual[link]), 2),
-            }
-            for _, item, link in sorted(zip(*keys, strict=True))[:most]
+            {"item": item, "place": nth, "timestamp": rfc3339(at_ns), "growth": grew, "usual_growth": round(mean, 2)}
+            for _, item, nth, at_ns, grew, mean in ranked[:most]
         ]
 
     missed = growth[rows] < usual

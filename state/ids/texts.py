@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import accumulate
 from types import SimpleNamespace
 
 import numpy as np
@@ -34,11 +35,14 @@ class Texts:
     @classmethod
     def of(cls, strings: Iterable[str]) -> Texts:
         encoded = [string.encode() for string in strings]
-        return cls(np.cumsum([0, *map(len, encoded)]), np.frombuffer(b"".join(encoded), np.uint8))
+        return cls(
+            np.fromiter(accumulate(map(len, encoded), initial=0), np.int64), np.frombuffer(b"".join(encoded), np.uint8)
+        )
 
     @classmethod
     def join(cls, parts: Iterable[Texts]) -> Texts:
-        return cls.from_arrow(pa.concat_arrays([part.to_arrow() for part in parts]))
+        parts = list(parts)
+        return parts[0] if len(parts) == 1 else cls.from_arrow(pa.concat_arrays([part.to_arrow() for part in parts]))
 
     @classmethod
     def from_arrow(cls, column: pa.Array) -> Texts:
@@ -74,8 +78,10 @@ class Texts:
         return entries if self.codes is None else entries.gather(self.codes)
 
     def to_list(self) -> list[str]:
-        strings: list[str] = self.to_arrow().to_pylist()
-        return strings
+        starts, ends, data = self.offsets[:-1], self.offsets[1:], self.data.data
+        if self.codes is not None:
+            starts, ends = starts[self.codes], ends[self.codes]
+        return [str(data[start:end], "utf-8") for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
 
     def take(self, rows: Array) -> Texts:
         """The given rows, chosen by position or by mask. Shares the entries."""

@@ -42,7 +42,8 @@ class Discoveries:
     def of_users(self, users: Array) -> tuple[Numbered, Array]:
         """Their discoveries, and the place of each from 1."""
         used = slice(self._rows.end)
-        return self._among(np.arange(self._rows.end), np.isin(self._user[used], users) & self._stands[used])
+        theirs = np.isin(self._user[used], users, kind="sort")  # which for a few users only compares
+        return self._among(np.arange(self._rows.end), theirs & self._stands[used])
 
     def _among(self, rows: Array, chosen: Array) -> tuple[Numbered, Array]:
         among, place = np.divmod(np.flatnonzero(chosen), chosen.shape[1])  # much quicker than a 2-D nonzero

@@ -5,6 +5,7 @@ It never goes back, and it closes horizons and expires items, so it must not fol
 
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from statistics import median_low
 
@@ -20,6 +21,7 @@ _STEP_NS = 3600 * SECOND_NS  # a gap of this much between times is never doubted
 _QUORUM = 20  # events that it takes to prove a wider gap
 _FEWEST = 3  # events that it takes to tell a stray from the rest at all
 _RECENT = 200  # events from which a feed's usual gaps are known
+_SAMPLE = 1000  # times of a batch
 
 
 class _Frontier:
@@ -52,7 +54,8 @@ def _is_plain_step(known_ns: int, newest_ns: int, times: Array) -> bool:
     """A short cut: whether a sample of the times already leads up to the newest with no gap in doubt."""
     if newest_ns <= known_ns + _STEP_NS:
         return True
-    path = np.sort(np.append(times[::32], [known_ns, newest_ns]).clip(min=known_ns))
+    path = np.maximum(np.concatenate([times[:: 1 + len(times) // _SAMPLE], (known_ns, newest_ns)]), known_ns)
+    path.sort()
     return bool(_gaps(path).max() <= _STEP_NS)
 
 
@@ -73,7 +76,7 @@ def _newest_supported(times: Array, known_ns: int, silence_ns: int) -> int:
 
 
 def _gaps(ordered: Array) -> Array:
-    return np.diff(ordered).view(np.uint64)  # a gap of centuries overflows a signed number
+    return (ordered[1:] - ordered[:-1]).view(np.uint64)  # a gap of centuries overflows a signed number
 
 
 class Watermark:
@@ -85,7 +88,7 @@ class Watermark:
         self.now_ns = now_ns
         self._wall_ns = wall_ns
         self._feed = _Frontier(now_ns, recent_ns)
-        self._partitions: dict[Hashable, _Frontier] = {}
+        self._partitions = defaultdict[Hashable, _Frontier](_Frontier)
 
     @classmethod
     def restored(cls, now_ns: int, recent_ns: Sequence[int], stored: Callable[[], Iterable[Array]]) -> "Watermark":
@@ -113,13 +116,14 @@ class Watermark:
             return
         wall_ns = self._wall_ns()
         self._feed.observe(time_ns, wall_ns)
-        if origins is not None:
-            bounds = np.searchsorted(origins, np.arange(len(partitions) + 1)).tolist()
-            for partition, start, end in zip(partitions, bounds, bounds[1:], strict=False):
-                if start < end:
-                    if partition not in self._partitions:
-                        self._partitions[partition] = _Frontier()
-                    self._partitions[partition].observe(time_ns[start:end], wall_ns)
+        if origins is None:
+            return
+        runs, bounds = defaultdict(list), np.searchsorted(origins, np.arange(len(partitions) + 1)).tolist()
+        for partition, start, end in zip(partitions, bounds, bounds[1:], strict=False):
+            if start < end:
+                runs[partition].append(time_ns[start:end])
+        for partition, own in runs.items():  # a live batch may have many short runs of each
+            self._partitions[partition].observe(np.concatenate(own), wall_ns)
 
     def advance(self, busy: Collection[Hashable] = ()) -> None:
         """Moves the clock by what was observed. `busy` are the partitions that have more to give."""
