@@ -57,7 +57,12 @@ def run_on(hosts: Hosts, arguments: Sequence[object]) -> list[Timing]:
         subprocess.Popen([*prefix, *command, str(number)], stdout=subprocess.DEVNULL)
         for number, prefix in enumerate(hosts.prefixes)
     ]
-    timings = [wait_for(process, started) for process in processes]
-    if any(process.returncode for process in processes):
-        raise RuntimeError("the cluster failed")
+    timings = []
+    with ExitStack() as stack:
+        for process in processes:
+            stack.callback(process.kill)  # the others would wait for ever for one that failed to start
+        for process in processes:
+            timings.append(wait_for(process, started))
+            if process.returncode:
+                raise RuntimeError("the cluster failed")
     return timings

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 from ..config.settings import Settings
 from ..operators.settings import ScoringSettings
@@ -30,7 +30,7 @@ from ..stream.runtime.settings import TickSettings, WorkerSettings
 from .assembly import needs_ratings
 from .settings_fit import SettingsFit
 
-_TICK_BYTES = 16 * 2**20  # of events, past which a worker keeps the rest for the next tick
+_TICK_BYTES = 4 * 2**20  # of events, past which a worker keeps the rest for the next tick
 
 
 class Reading:
@@ -54,21 +54,16 @@ class Reading:
         self.filtered, self.mapping = 0, ""
         self.unmatched: dict[str, list[str]] = {}
         """By setting, the ignored ids that no event has. Like the other findings, known once the log is read."""
-        if source is None or (isinstance(source, list | tuple) and not source):
-            self._first = _ShareReading(self._open_topic, self._findings(), Turn(Account()), keep)
-            return
-        # A state folder and the categories of events are kept in process 0, which must then see every event.
-        cluster = settings[WorkerSettings] if shared and not (keep or settings[ReadSettings].category) else None
-        first, *later = shares_of(source, cluster.shards if cluster else 1) or [source]
-        workers, most_bytes = cluster.workers if cluster and later else 1, MOST_BYTES // (len(later) + 1)
-        options: dict[str, Any] = {"ratings": needs_ratings(settings), "keep_ratings": keep is not None}
-        options |= {"now_ns": time.time_ns(), "threads": max(THREADS // workers, 1)}
-        log = partial(Log, settings=settings[ReadSettings], **options)
-        self._first = _ShareReading(partial(log, first), self._findings(), Turn(Account()), keep, most_bytes)
-        for worker, share in enumerate(later, start=1):
-            share = share.with_checksums() if worker >= workers else share
-            findings = self._findings(is_share=True)
-            self._later.append(partial(_open_share, log, share, worker // workers, findings, most_bytes))
+        open_first: Callable[..., Any] = self._open_topic
+        if source is not None and not (isinstance(source, list | tuple) and not source):
+            # A state folder and the categories of events are kept in process 0, which must then see every event.
+            is_shared = shared and not (keep or settings[ReadSettings].category)
+            cluster = settings[WorkerSettings] if is_shared else WorkerSettings()
+            try:
+                open_first = self._divide(source, cluster, keep_ratings=keep is not None)
+            except FirstlightError as error:  # raised in the dataflow, it ends the other processes too
+                open_first = partial(_fail, error)
+        self._first = _ShareReading(open_first, self._findings(), Turn(Account()), len(self._later) + 1, keep)
 
     def __iter__(self) -> Iterator[Events]:
         first = self._first
@@ -83,6 +78,23 @@ class Reading:
 
     def close(self) -> None:
         self._first.close()
+
+    def _divide(self, source: Any, cluster: WorkerSettings, keep_ratings: bool) -> Callable[..., Log]:
+        """Sets the later shares aside for their workers, and gives what opens the first."""
+        first, *later = shares_of(source, cluster.shards) or [source]
+        log = partial(
+            Log,
+            settings=self._settings[ReadSettings],
+            ratings=needs_ratings(self._settings),
+            keep_ratings=keep_ratings,
+            now_ns=time.time_ns(),
+            threads=max(THREADS // cluster.workers, 1) if later else THREADS,
+        )
+        for worker, share in enumerate(later, start=1):
+            process, findings = worker // cluster.workers, self._findings(is_share=True)
+            checked = share.with_checksums() if process else share
+            self._later.append(partial(_open_share, log, checked, process, findings, cluster.shards))
+        return partial(log, first)
 
     def _findings(self, is_share: bool = False) -> _Findings:
         return _Findings(SettingsFit(self._settings), RejectLog(is_share), TypeCounts(self._settings[ReadSettings]))
@@ -135,11 +147,13 @@ class _ShareReading:
         open_log: Callable[..., Any],
         findings: _Findings,
         turn: Turn,
+        shares: int,
         keep: Callable[[Events], None] | None = None,
-        most_bytes: int = MOST_BYTES,
     ) -> None:
         self.findings, self.turn, self.read_bytes = findings, turn, 0
         self.total_bytes: int | None = None
+        # An only share gets far ahead during start-up. Several go in step, and need only enough for the next ticks.
+        most_bytes = MOST_BYTES if shares == 1 else 3 * _TICK_BYTES
         self._chunks = ReadAhead[Chunk](
             partial(self._read, open_log, keep), size_of=lambda chunk: chunk.nbytes, most_bytes=most_bytes
         )
@@ -167,8 +181,10 @@ class _ShareReading:
         findings.mapping, findings.lines_before = log.mapping, log.lines_before if isinstance(log, Log) else {}
 
 
-def _open_share(
-    log: Callable[..., Log], share: Share, process: int, findings: _Findings, most_bytes: int
-) -> _ShareReading:
+def _open_share(log: Callable[..., Log], share: Share, process: int, findings: _Findings, shares: int) -> _ShareReading:
     share.refuse_other_files(process)
-    return _ShareReading(partial(log, share), findings, Turn(), most_bytes=most_bytes)
+    return _ShareReading(partial(log, share), findings, Turn(), shares)
+
+
+def _fail(error: FirstlightError, turn: Turn) -> NoReturn:
+    raise error

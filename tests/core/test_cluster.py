@@ -89,6 +89,12 @@ def test_a_process_that_sees_another_file_or_none_is_refused_by_name(log, fault)
         assert all(words in errors.splitlines()[-1] for words in (fault, "log.csv", "process 1"))
 
 
+def test_a_log_that_process_0_cannot_find_ends_every_process(tmp_path):
+    for errors, code in replay_on_two(tmp_path / "absent.csv", on_loopback()):
+        assert code == 1
+        assert errors.endswith("absent.csv: no such file or folder\n")
+
+
 def test_side_branches_work_in_a_cluster(log):
     table_of(town()).with_columns(rating=5).write_csv(log)
     awards = log.with_name("awards.csv")
