@@ -94,3 +94,8 @@ def from_rfc3339(text: str) -> int:
     """The inverse of `rfc3339`, to the nanosecond."""
     whole, _, fraction = text.removesuffix("Z").partition(".")
     return moment_ns(whole, "a time") + int(fraction.ljust(9, "0"))
+
+
+def without_middle(text: str, longest: int) -> str:
+    """Cut in the middle, since ids often differ only at their ends."""
+    return text if len(text) <= longest else text[: longest // 2] + "…" + text[len(text) - (longest - 1) // 2 :]

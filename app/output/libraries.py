@@ -13,17 +13,13 @@ from ..stream.formats.batch import series
 from ..stream.formats.files import find_files
 from ..stream.formats.mapping import Wanted
 from ..stream.formats.settings import ReadSettings
-from ..stream.formats.tables import read_table
+from ..stream.formats.tables import is_pandas, read_table
 
 IdTypes = Mapping[str, pl.DataType]
 """By `user` and `item`. Empty for a source that has no types, such as CSV."""
 
 _UUID = pl.Object()  # which Polars holds as text, and pandas as Python objects
 _SAMPLE_ROWS = 1000
-
-
-def is_pandas(table: Any) -> bool:
-    return hasattr(table, "iloc") and hasattr(table, "columns")
 
 
 def id_types_of(source: Any, settings: ReadSettings) -> IdTypes:

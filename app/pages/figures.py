@@ -9,6 +9,8 @@ from collections.abc import Iterable, Sequence
 from os.path import commonprefix
 from typing import Any, TypeAlias
 
+from ..operators.units import without_middle
+
 Figure: TypeAlias = dict[str, Any]
 Trace: TypeAlias = dict[str, Any]
 
@@ -23,15 +25,15 @@ INK = "--ink"
 
 def label(text: str, longest: int = 60) -> str:
     """Users' text made fit for a label, where Plotly would read some HTML. Never put it in a `hovertemplate`."""
-    return html.escape(_without_middle(text, longest), quote=False)
+    return html.escape(without_middle(text, longest), quote=False)
 
 
 def short_ids(ids: Sequence[str], longest: int) -> list[str]:
     """As plain text. Ids that would look alike are shown from where they begin to differ, and failing that numbered."""
-    short = {text: _without_middle(text, longest) for text in ids}
+    short = {text: without_middle(text, longest) for text in ids}
     alike = _sharing_a_value(short)
     shared = len(commonprefix(alike))  # noqa: RUF071
-    short |= {text: _without_middle("…" * bool(shared) + text[shared:], longest) for text in alike}
+    short |= {text: without_middle("…" * bool(shared) + text[shared:], longest) for text in alike}
     short |= {text: f"{short[text]} ({number})" for number, text in enumerate(_sharing_a_value(short), start=1)}
     return [short[text] for text in ids]
 
@@ -39,10 +41,6 @@ def short_ids(ids: Sequence[str], longest: int) -> list[str]:
 def _sharing_a_value(texts: dict[str, str]) -> list[str]:
     uses = Counter(texts.values())
     return [key for key, text in texts.items() if uses[text] > 1]
-
-
-def _without_middle(text: str, longest: int) -> str:
-    return text if len(text) <= longest else text[: longest // 2] + "…" + text[len(text) - (longest - 1) // 2 :]
 
 
 def figure(traces: Iterable[Trace], x: dict[str, Any], y: dict[str, Any], **layout: Any) -> Figure:

@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from ..output.libraries import is_pandas
 from ..state.errors import FirstlightError
 from ..state.ids.interner import MISSING, Interner
 from ..state.ids.texts import Texts
@@ -17,7 +16,7 @@ from ..stream.formats.batch import Batch, Faults, Mapping, Role, series
 from ..stream.formats.ids import read_ids
 from ..stream.formats.mapping import Wanted
 from ..stream.formats.settings import ReadSettings
-from ..stream.formats.tables import read_table
+from ..stream.formats.tables import is_pandas, read_table
 from ..stream.formats.times import TimeReader
 
 _ID_ROLES: tuple[Role, ...] = ("user", "item")

@@ -44,13 +44,17 @@ def open_arrow(path: str, head: bytes, span: Span, stack: ExitStack) -> Source:
     return Source([column_names(reader.schema)], partial(batches_of, parts), rows)
 
 
+def is_pandas(table: Any) -> bool:
+    return hasattr(table, "iloc") and hasattr(table, "columns")
+
+
 def read_table(table: Any, wanted: Wanted) -> tuple[Mapping, Iterator[Batch]]:
     """From pandas, Polars, Arrow, or anything else that gives an Arrow stream."""
     if isinstance(table, pl.LazyFrame):
         table = table.collect()
     if isinstance(table, pl.DataFrame):
         table = table.select(pl.exclude(pl.Object)).to_arrow(compat_level=pl.CompatLevel.newest())
-    elif hasattr(table, "iloc") and hasattr(table, "columns"):
+    elif is_pandas(table):
         if any(name is not None and name not in table.columns for name in table.index.names):
             table = table.reset_index(allow_duplicates=True)
         mapping = wanted.find_in(list(map(str, table.columns)))

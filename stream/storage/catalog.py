@@ -1,6 +1,5 @@
 """The stored entries of a catalogue topic: Arrow IPC files, of which a later one overrides an earlier."""
 
-import zlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,8 +8,9 @@ import pyarrow as pa
 
 from ...operators.catalog.listing import NO_ENTRIES
 from ...state.native.arrays import Array
-from .disk import Damaged, check_version, map_named, write_blob
+from .disk import Damaged, map_named, write_blob
 from .manifest import CatalogPart, CatalogPosition, read_manifest
+from .segments import open_arrow
 
 FORMAT = 1
 FOLDER = "catalog"
@@ -45,8 +45,4 @@ def stored_catalog(folder: Path) -> pl.DataFrame:
 
 def read_part(folder: Path, part: CatalogPart) -> pl.DataFrame:
     content = map_named(path := folder / FOLDER / part.name)
-    if zlib.crc32(content) != part.crc32:
-        raise Damaged(path, "its checksum does not match")
-    reader = pa.ipc.open_file(content)
-    check_version(path, int(reader.schema.metadata[b"firstlight.format"]), FORMAT)
-    return pl.DataFrame(reader.read_all())
+    return pl.DataFrame(open_arrow(path, content, part.crc32, FORMAT).read_all())

@@ -30,11 +30,16 @@ def write_segment(path: Path, batch: pa.RecordBatch) -> Segment:
 
 
 def read_segment(path: Path, segment: Segment, content: pa.Buffer) -> Events:
-    if zlib.crc32(content) != segment.crc32:
+    return from_batch(open_arrow(path, content, segment.crc32, FORMAT).get_batch(0))
+
+
+def open_arrow(path: Path, content: pa.Buffer, crc32: int, newest_format: int) -> pa.ipc.RecordBatchFileReader:
+    """Refuses a stored file that is damaged or from a later release."""
+    if zlib.crc32(content) != crc32:
         raise Damaged(path, "its checksum does not match")
     reader = pa.ipc.open_file(content)
-    check_version(path, int(reader.schema.metadata[b"firstlight.format"]), FORMAT)
-    return from_batch(reader.get_batch(0))
+    check_version(path, int(reader.schema.metadata[b"firstlight.format"]), newest_format)
+    return reader
 
 
 def fits(events: int, size: int) -> bool:

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from ....operators.alerts.wording import KINDS, gist
 from ....operators.engine.ticks import Alert
-from ....operators.units import counted
+from ....operators.units import counted, without_middle
 
 _LONGEST_NAME, _LONGEST_REASON, _LONGEST_URL = 80, 300, 500
 _CONTROLS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")  # the last two turn the text around
@@ -84,9 +84,8 @@ def _item(row: Mapping[str, Any]) -> Paragraph:
 
 
 def _line(text: str, longest: int = _LONGEST_NAME) -> str:
-    """Users' text on one line. It is cut in the middle, since ids often differ only at their ends."""
-    line, half = _CONTROLS.sub(" ", text).strip(), longest // 2
-    return f"{line[:half]}…{line[1 - half :]}" if len(line) > longest else line or "(blank)"
+    """Users' text on one line."""
+    return without_middle(_CONTROLS.sub(" ", text).strip(), longest) or "(blank)"
 
 
 def _link(url: str | None) -> str | None:
