@@ -37,6 +37,7 @@ from ..links.step import Folded, LinksStep
 from ..picking.forecasts import forecasts_of
 from ..settings import ScoringSettings
 from .messages import Admitted, StoreOrders, TickHeader
+from .questions import Questions, Shard
 from .ticks import Alert, Mode, Outcome, Share, Tick, Totals
 from .wiring import Graph, Step, whole
 
@@ -70,6 +71,8 @@ class Engine:
         only_shard = self.item_shards[0] if shards == 1 else None
         shared_users = only_shard.users if only_shard else None
         self.user_shards = [UserShard(shared_users, scoring.grades_growth) for _ in range(shards)]
+        pairs = enumerate(zip(self.item_shards, self.user_shards, strict=True))
+        self.questions = Questions([Shard(number, *pair, self.catalog, branches) for number, pair in pairs])
         self.rates, self.payoffs, self.alerting = RatesStep(), PayoffsStep(), Alerting(self.tracker)
         self._branches = BranchesStep(branches, only_shard, self.tracker, models or {}, live)
         self._alerts = AlertsStep(scoring, self.tracker, self.catalog, self.forecasts)
