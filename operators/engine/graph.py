@@ -1,17 +1,16 @@
 """The engine: its steps, who waits on whom, and how a tick enters them."""
 
 import zlib
+from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
-from ...state.errors import FirstlightError
 from ...state.ids.texts import Texts
 from ...state.links.events import EARLIEST_NS
 from ..alerts.step import AlertsStep
 from ..alerts.tracker import NONE_DROPPED, AlertTracker, Dropped
 from ..branches.protocol import Branch
-from ..branches.step import BranchesStep
+from ..branches.step import BranchesStep, BranchOutput
 from ..catalog.catalog import Catalog
 from ..discoverers.adopters import AdoptersStep, ShardNews
 from ..discoverers.alerting import Alerting
@@ -20,11 +19,11 @@ from ..discoverers.evidence import EvidenceStep
 from ..discoverers.followers import FollowersStep
 from ..discoverers.history import HistoryStep
 from ..discoverers.nominees import NomineesStep
-from ..discoverers.picks import PicksStep
+from ..discoverers.picks import Picks, PicksStep
 from ..discoverers.rates import Rated, RatesStep
 from ..discoverers.rule import RULES
 from ..discoverers.users import Counted, UserShard
-from ..discoverers.verdicts import VerdictsStep
+from ..discoverers.verdicts import Verdicts, VerdictsStep
 from ..growth.evidence import GrowthStep, Tested
 from ..growth.outcomes import OutcomesStep
 from ..growth.payoffs import PayoffsStep
@@ -36,12 +35,13 @@ from ..links.shard import ItemShard
 from ..links.step import Folded, LinksStep
 from ..picking.forecasts import forecasts_of
 from ..settings import ScoringSettings
+from .envelopes import Envelope
 from .messages import Admitted, StoreOrders, TickHeader
 from .questions import Questions, Shard
+from .rounds import Rounds
 from .ticks import Alert, Mode, Outcome, Share, Tick, Totals
 from .wiring import Graph, Step, whole
-
-_LOADING_STEPS = ("route", "links", "alerts")
+from .worker import Worker
 
 
 class Engine:
@@ -62,7 +62,7 @@ class Engine:
         dropped: Dropped = NONE_DROPPED,
         catalog: Catalog | None = None,
     ) -> None:
-        self.scoring, self.shards, self.branches = scoring, shards, branches
+        self.scoring, self.shards, self.branches, self.is_live = scoring, shards, branches, live
         self.catalog, self.forecasts = Catalog() if catalog is None else catalog, forecasts_of(branches)
         self.tracker = AlertTracker(alerts, dropped, bounded=live)
         self._adding_ahead = None if live else ThreadPoolExecutor(shards, thread_name_prefix="links")
@@ -76,21 +76,21 @@ class Engine:
         self.rates, self.payoffs, self.alerting = RatesStep(), PayoffsStep(), Alerting(self.tracker)
         self._branches = BranchesStep(branches, only_shard, self.tracker, models or {}, live)
         self._alerts = AlertsStep(scoring, self.tracker, self.catalog, self.forecasts)
-        self.feed = Step[Admitted]("feed", (), loads=True)
-        self.steps = self._wired(live)
         self.now_ns = self.from_ns = EARLIEST_NS
         """The event clock, and the time before which links do not count for their users."""
         self._window_ns = scoring.window_ns
         self._ticks = 0
         self._fingerprint = zlib.crc32(repr((scoring, shards, bool(branches), max_rating, live)).encode())
+        self.rounds = Rounds(self._wired())
+        self.workers = [Worker(self.rounds, shard, self._fingerprint) for shard in range(shards)]
 
     @property
     def totals(self) -> Totals:
         """As of the last finished tick."""
         return self._alerts.totals
 
-    def admit(self, tick: Tick) -> tuple[TickHeader, Admitted]:
-        """Number a tick, and hand out its shares."""
+    def admit(self, tick: Tick) -> list[Envelope]:
+        """Number a tick, and make the first envelope for each worker."""
         branches_done = int(min(self._ticks, self._branches.done_through))
         self._ticks += tick.mode is not Mode.LOAD
         self.now_ns = self.now_ns if tick.mode is Mode.LOAD else tick.now_ns
@@ -114,32 +114,15 @@ class Engine:
         news = None if tick.mode is Mode.LOAD else self.catalog.take_news()
         orders = StoreOrders(tick.cuts_ns, tick.coming_events // self.shards, tick.erase, tick.expired_hashes, news)
         padded = [*shares, *[None] * (self.shards - len(shares))]
-        return header, Admitted(padded, orders, tick.awards, self.alerting.listed())
-
-    def run_step(self, step: Step[Any], shard: int, header: TickHeader, inbox: Iterable[Iterable[Any]]) -> Any:
-        """`inbox` has the messages of each edge. A step that has no part in the tick gives None."""
-        if header.fingerprint != self._fingerprint:
-            raise FirstlightError("the processes of a cluster must be given the same settings")
-        if not step.runs_in(header.mode):
-            return None
-        return step.shards[shard](header, *([each for each in messages if each is not None] for messages in inbox))
+        return self.workers[0].begin(header, Admitted(tick.mode, padded, orders, tick.awards, self.alerting.listed()))
 
     def advance(self, tick: Tick) -> Outcome:
         """Run one tick through every step, on this thread."""
-        header, admitted = self.admit(tick)
-        outputs: dict[Step[Any], list[Any]] = {self.feed: [admitted]}
-        for step in self.steps:
-            outputs[step] = []
-            for shard in range(step.width):
-                inbox = [
-                    [edge.message(outputs[edge.sender][sender], shard) for sender in edge.senders_of(shard)]
-                    if edge
-                    else []
-                    for edge in step.edges
-                ]
-                outputs[step].append(self.run_step(step, shard, header, inbox))
-        outcome: Outcome = outputs[self.steps[-1]][0]
-        return outcome
+        under_way, outcomes = deque(self.admit(tick)), list[Outcome]()
+        while under_way:
+            envelope = under_way.popleft()
+            under_way += self.workers[envelope.shard].receive(envelope, outcomes.append)
+        return outcomes[0]
 
     def wait_for_branches(self) -> None:
         self._branches.wait()
@@ -155,25 +138,44 @@ class Engine:
         if tick.events is not None and tick.events.category is not None:
             self.catalog.observe(tick.events)
 
-    def _wired(self, live: bool) -> list[Step[Any]]:
+    def _wired(self) -> Graph:
         """docs/architecture.md has a table of these steps."""
-        graph, feed, scoring = Graph(_LOADING_STEPS), self.feed, self.scoring
-        items, users, has_window = self.item_shards, self.user_shards, scoring.window is not None
-        alerting, erase = feed.to_all(lambda tick: tick.alerting), feed.to_all(lambda tick: tick.orders.erase)
-
-        routing = [RouteStep(self.shards, self.catalog)] * self.shards
-        route = graph.add("route", routing, feed.by_shard(lambda tick: tick.shares))
+        graph, scoring, items = Graph(), self.scoring, self.item_shards
+        feed = graph.feed
+        with graph.only_if(feed, lambda tick: any(share is not None for share in tick.shares)):
+            routing = [RouteStep(self.shards, self.catalog)] * self.shards
+            route = graph.add("route", routing, feed.by_shard(lambda tick: tick.shares))
         links = graph.add(
             "links",
             [LinksStep(shard, scoring, Schedule(shard.store, self._adding_ahead), self.catalog) for shard in items],
             feed.to_all(lambda tick: tick.orders),
             route.by_shard(lambda routed: routed.by_item),
         )
+        with graph.only_if(feed, lambda tick: tick.mode is not Mode.LOAD):
+            plan, verdicts, picks, branches = self._wire_scoring(graph, links)
+        graph.add(
+            "alerts",
+            [self._alerts],
+            feed.to_all(lambda tick: tick.orders.erase),
+            route.to_all(lambda routed: routed.report),
+            links.to_all(lambda folded: folded.expired),
+            plan.to_all(lambda planned: planned.is_unfinished) if plan else [],
+            verdicts.to_all(whole),
+            picks.to_all(whole) if picks else [],
+            branches.to_all(whole),
+        )
+        return graph
+
+    def _wire_scoring(
+        self, graph: Graph, links: Step[Folded]
+    ) -> tuple[Step[Plan] | None, Step[Verdicts], Step[Picks] | None, Step[BranchOutput]]:
+        feed, scoring, items, users = graph.feed, self.scoring, self.item_shards, self.user_shards
+        alerting = feed.to_all(lambda tick: tick.alerting)
         cutoff = graph.add("cutoff", [CutoffStep(scoring)], links.to_all(lambda folded: folded.degrees))
         cutoffs = cutoff.to_all(lambda popularity: popularity.totals.cutoff)
         adopters = graph.add(
             "adopters",
-            [AdoptersStep(shard, self.shards, bool(self.branches), has_window) for shard in items],
+            [AdoptersStep(shard, self.shards, bool(self.branches), scoring.window is not None) for shard in items],
             links.local(whole),
             cutoffs,
         )
@@ -185,7 +187,7 @@ class Engine:
 
         plan = growth = None
         if scoring.grades_growth:
-            plan, growth = self._wire_growth(graph, live, links, cutoff, adopters, rated, counts)
+            plan, growth = self._wire_growth(graph, links, cutoff, adopters, rated, counts)
 
         candidates = graph.add(
             "candidates",
@@ -204,15 +206,16 @@ class Engine:
         nominees = graph.add(
             "nominees",
             [NomineesStep(scoring, self.alerting)],
-            erase,
+            feed.to_all(lambda tick: tick.orders.erase),
             rates,
             candidates.to_all(lambda report: report._replace(everyone=None)),
             growth.to_all(lambda tested: tested.users) if growth else [],
             history.to_all(whole),
         )
-        evidence = graph.add("evidence", list(map(EvidenceStep, items)), nominees.to_all(lambda found: found.inquiry))
-        followers = None
-        if scoring.grades_growth:
+        with graph.only_if(nominees, lambda found: any(found.inquiry)):
+            inquiry = nominees.to_all(lambda found: found.inquiry)
+            evidence = graph.add("evidence", list(map(EvidenceStep, items)), inquiry)
+        with graph.only_if(nominees, lambda found: found.inquiry.to_vet):
             followers = graph.add("followers", list(map(FollowersStep, items)), evidence.to_all(lambda x: x.following))
         verdicts = graph.add(
             "verdicts",
@@ -220,7 +223,7 @@ class Engine:
             rates,
             nominees.to_all(whole),
             evidence.to_all(whole),
-            followers.to_all(whole) if followers else [],
+            followers.to_all(whole),
             candidates.to_all(lambda report: report.everyone),
         )
         picks = None
@@ -235,23 +238,11 @@ class Engine:
             adopters.to_all(lambda news: news.branches),
             verdicts.to_all(lambda found: found.totals),
         )
-        graph.add(
-            "alerts",
-            [self._alerts],
-            erase,
-            route.to_all(lambda routed: routed.report),
-            links.to_all(lambda folded: folded.expired),
-            plan.to_all(lambda planned: planned.is_unfinished) if plan else [],
-            verdicts.to_all(whole),
-            picks.to_all(whole) if picks else [],
-            branches.to_all(whole),
-        )
-        return graph.steps
+        return plan, verdicts, picks, branches
 
     def _wire_growth(
         self,
         graph: Graph,
-        live: bool,
         links: Step[Folded],
         cutoff: Step[Popularity],
         adopters: Step[ShardNews],
@@ -260,34 +251,35 @@ class Engine:
     ) -> tuple[Step[Plan], Step[Tested]]:
         plan = graph.add(
             "plan",
-            [PlanningStep(live)],
+            [PlanningStep(self.is_live)],
             rated.to_all(lambda x: x.timeline),
             adopters.to_all(lambda news: news.history),
             links.to_all(lambda x: x.categories),
             cutoff.to_all(lambda x: x.graded_links),
         )
         portion, remapper = plan.to_all(lambda planned: planned.portion), counts.local(lambda x: x.remapper)
-        outcomes = graph.add(
-            "outcomes",
-            [OutcomesStep(shard, self.shards) for shard in self.item_shards],
-            portion,
-            adopters.local(lambda news: news.owners),
-        )
-        peers = graph.add(
-            "peers",
-            [PeersStep() for _ in self.user_shards],
-            portion,
-            remapper,
-            outcomes.by_shard(lambda listed: listed.by_user),
-            outcomes.to_all(lambda listed: listed.links_by_cell),
-        )
-        payoffs = graph.add("payoffs", [self.payoffs], portion, peers.to_all(lambda compared: compared.histograms))
-        growth = graph.add(
-            "growth",
-            [GrowthStep(shard.growth) for shard in self.user_shards if shard.growth],
-            portion,
-            remapper,
-            peers.local(lambda compared: compared.links),
-            payoffs.to_all(whole),
-        )
+        with graph.only_if(plan, lambda planned: planned.portion):
+            outcomes = graph.add(
+                "outcomes",
+                [OutcomesStep(shard, self.shards) for shard in self.item_shards],
+                portion,
+                adopters.local(lambda news: news.owners),
+            )
+            peers = graph.add(
+                "peers",
+                [PeersStep() for _ in self.user_shards],
+                portion,
+                remapper,
+                outcomes.by_shard(lambda listed: listed.by_user),
+                outcomes.to_all(lambda listed: listed.links_by_cell),
+            )
+            payoffs = graph.add("payoffs", [self.payoffs], portion, peers.to_all(lambda x: x.histograms))
+            growth = graph.add(
+                "growth",
+                [GrowthStep(shard.growth) for shard in self.user_shards if shard.growth],
+                portion,
+                remapper,
+                peers.local(lambda compared: compared.links),
+                payoffs.to_all(whole),
+            )
         return plan, growth

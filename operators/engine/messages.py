@@ -44,6 +44,7 @@ class StoreOrders(NamedTuple):
 class Admitted(NamedTuple):
     """The output of the feed."""
 
+    mode: Mode
     shares: Sequence[Share | None]
     orders: StoreOrders
     awards: Awards | None

@@ -2,13 +2,18 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import bytewax.operators as op
 from bytewax.dataflow import Dataflow
 from bytewax.inputs import DynamicSource, StatelessSourcePartition
 from bytewax.outputs import DynamicSink, StatelessSinkPartition
 from bytewax.run import cli_main
+
+from ...operators.engine.envelopes import Envelope
+
+Addressed: TypeAlias = tuple[str, Envelope]
+"""With its receiver's key."""
 
 
 @functools.cache

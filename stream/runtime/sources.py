@@ -8,9 +8,9 @@ import bytewax.operators as op
 from bytewax.dataflow import Dataflow, Stream
 from bytewax.inputs import DynamicSource, StatelessSourcePartition
 
+from ...operators.engine.envelopes import SHARE, Envelope
 from ...operators.engine.ticks import Source, SourceOrder
-from .envelopes import Addressed, Envelope
-from .placement import Once
+from .placement import Addressed, Once
 
 
 def through_sources(
@@ -33,7 +33,7 @@ class _Partition(StatelessSourcePartition[Addressed]):
     def __init__(self, key: str, on_failure: Callable[[BaseException], None]) -> None:
         self._key, self._on_failure = key, on_failure
         self._source: Source | None = None
-        self.waiting: tuple[Envelope, int, SourceOrder] | None = None
+        self.waiting: tuple[Envelope, SourceOrder] | None = None
         self.is_over = False
 
     def next_batch(self) -> list[Addressed]:
@@ -42,17 +42,17 @@ class _Partition(StatelessSourcePartition[Addressed]):
                 self.close()
                 raise StopIteration
             return []
-        envelope, edge, order = self.waiting
+        envelope, order = self.waiting
         try:
             if self._source is None:
                 assert order.open, "the first order opens a source"
                 self._source = order.open()
             if (fetched := self._source.fetch(order.news)) is None:
                 return []
-            envelope = replace(envelope, messages={edge: fetched})
+            envelope = replace(envelope, messages=envelope.messages | {SHARE: fetched})
         except BaseException as error:
             self._on_failure(error)
-            envelope = replace(envelope, messages=error)
+            envelope = replace(envelope, error=error)
         self.waiting = None
         return [(self._key, envelope)]
 
@@ -81,10 +81,8 @@ class _Ordering(op.StatefulBatchLogic[tuple[str, Envelope | None], Envelope, Non
     def on_batch(self, values: list[tuple[str, Envelope | None]]) -> tuple[Iterable[Envelope], bool]:
         self._partition, passed = self._partitions[values[0][0]], []
         for envelope in (envelope for _, envelope in values if envelope):
-            assert isinstance(envelope.messages, dict)
-            ((edge, message),) = envelope.messages.items()
-            if isinstance(message, SourceOrder):
-                self._partition.waiting = envelope, edge, message
+            if isinstance(share := envelope.messages.get(SHARE), SourceOrder):
+                self._partition.waiting = envelope, share
             else:
                 self._partition.is_over = True
                 passed.append(envelope)

@@ -70,14 +70,18 @@ def test_the_cutoff_follows_degrees_up_and_down(share):
 
 @pytest.mark.parametrize("window", [None, "30d"])
 def test_steps_with_one_key_get_far_less_than_a_byte_for_each_link(window):
-    class Weighing(Engine):
-        def run_step(self, step, shard, header, inbox):
-            if step.width == 1:
-                sent = [each for edge, each in zip(step.edges, inbox, strict=True) if edge and edge.sender.width > 1]
-                sizes[step.name] = len(pickle.dumps(sent))
-            return super().run_step(step, shard, header, inbox)
+    def weighing(name, step):
+        def weighed(header, *messages):
+            sizes[name] = len(pickle.dumps([each for each, edge in zip(messages, edges, strict=True) if edge]))
+            return call(header, *messages)
 
-    rng, sizes, engine = np.random.default_rng(0), {}, Weighing(ScoringSettings(window=window), shards=2)
+        call, edges = step.shards[0], [edge and edge.sender.width > 1 for edge in step.edges]
+        return weighed
+
+    rng, sizes, engine = np.random.default_rng(0), {}, Engine(ScoringSettings(window=window), shards=2)
+    for step in engine.rounds.steps:
+        if step.width == 1:
+            step.shards[0] = weighing(step.name, step)
     names = Texts.of(map(str, range(100_000)))
     for start_ns, end_ns in (0, 20 * DAY_NS), (20 * DAY_NS, 20 * DAY_NS + 3600 * SECOND_NS):
         user, item = names.take(rng.integers(0, 100_000, 200_000)), names.take(rng.integers(0, 40, 200_000))

@@ -1,0 +1,94 @@
+"""Fuses steps into rounds. A worker runs a round's steps in one go, and then sends at most one envelope to each peer.
+
+Shard n of every step is on worker n. A step is in the first round by which all its messages can have reached it.
+"""
+
+import functools
+from collections import defaultdict
+from typing import Any, NamedTuple, TypeAlias
+
+from .wiring import Edge, Graph, Step
+
+Unmet: TypeAlias = frozenset[int]
+"""The conditions that are known not to hold in a tick."""
+
+
+class Route(NamedTuple):
+    """An edge, as its sender sees it."""
+
+    number: int
+    """Among all edges."""
+    edge: Edge
+    receiver: Step[Any]
+
+    def shards(self, sender: int) -> range:
+        return range(sender, sender + 1) if self.edge.is_local else range(self.receiver.width)
+
+    @property
+    def crosses(self) -> bool:
+        return not self.edge.is_local and max(self.edge.sender.width, self.receiver.width) > 1
+
+
+class Task(NamedTuple):
+    """A step with the numbers of its edges, where its output goes, and the conditions that it decides."""
+
+    step: Step[Any]
+    inputs: list[int | None]
+    routes: list[Route]
+    decides: list[int]
+
+
+class Rounds:
+    """Round 0 is the feed's."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.steps, self.conditions = graph.steps, graph.conditions
+        self._workers = max(step.width for step in graph.steps)
+        self._round_of: dict[Step[Any], int] = {graph.feed: 0}
+        tasks, edges = {graph.feed: Task(graph.feed, [], [], [])}, 0
+        for step in graph.steps:
+            task = tasks[step] = Task(step, [], [], [])
+            earliest = [1, *(self._round_of[graph.conditions[n].decider] + (step.width > 1) for n in step.conditions)]
+            for edge in step.edges:
+                task.inputs.append(edges if edge else None)
+                if edge:
+                    tasks[edge.sender].routes.append(route := Route(edges, edge, step))
+                    earliest.append(self._round_of[edge.sender] + route.crosses)
+                    edges += 1
+            self._round_of[step] = max(earliest)
+        for number, condition in enumerate(graph.conditions):
+            tasks[condition.decider].decides.append(number)
+        self.last = max(self._round_of.values())
+        assert self._round_of[self.steps[-1]] == self.last, "the outcome must wait for every step"
+        self._tasks: dict[int, list[Task]] = defaultdict(list)
+        for step, task in tasks.items():
+            self._tasks[self._round_of[step]].append(task)
+        self.tasks, self.senders = functools.cache(self._tasks_of), functools.cache(self._senders)
+        self.receivers = functools.cache(self._receivers)
+
+    def _tasks_of(self, number: int, worker: int) -> list[Task]:
+        return [task for task in self._tasks[number] if worker < task.step.width]
+
+    def _senders(self, number: int, worker: int, unmet: Unmet) -> int:
+        """How many envelopes a worker needs before it runs this round."""
+        return sum(receiver == worker for _, receiver in self._exchange(number - 1, unmet))
+
+    def _receivers(self, number: int, worker: int, unmet: Unmet) -> list[int]:
+        """Who gets an envelope from a worker that has run this round."""
+        later = (step for step, own in self._round_of.items() if own > number and not step.conditions & unmet)
+        others_are_done = all(step.width == 1 for step in later)  # and so need not be told
+        pairs = self._exchange(number, unmet)
+        return sorted(to for sender, to in pairs if sender == worker and not (to and others_are_done))
+
+    def _exchange(self, number: int, unmet: Unmet) -> set[tuple[int, int]]:
+        """Who sends to whom after a round. It goes only by what earlier rounds decided, since all know that."""
+        if number == 0:
+            return {(0, worker) for worker in range(self._workers)}
+        unmet = frozenset(each for each in unmet if self._round_of[self.conditions[each].decider] < number)
+        pairs = set[tuple[int, int]]()
+        for step, _, routes, decides in self._tasks[number]:
+            if not step.conditions & unmet:
+                taken = [route for route in routes if not route.receiver.conditions & unmet]
+                pairs |= {(sender, to) for each in taken for sender in range(step.width) for to in each.shards(sender)}
+                pairs |= {(0, worker) for worker in range(self._workers if decides else 0)}
+        return {(sender, to) for sender, to in pairs if sender != to}
