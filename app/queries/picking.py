@@ -5,6 +5,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from ..operators.engine.graph import Engine
@@ -46,6 +47,11 @@ class PickingCache:
                 self._kept = kept = self._work_out()
             return kept
 
+    def afresh(self) -> Picking:
+        with self._working:
+            self._kept = kept = self._work_out()
+            return kept
+
     def drop_if_old(self) -> None:
         """Call at each tick, so that ids which have left the engine do not stay here."""
         if (kept := self._kept) and time.monotonic() > kept.reused_until_s + _KEPT_S:
@@ -59,13 +65,10 @@ class PickingCache:
     def _work_out(self) -> Picking:
         engine, began_at = self._engine, time.monotonic()
         with walked(
-            engine,
-            self._at_rest,
-            engine.alerting.current,
-            lambda shard, entries: early_links_among(shard, entries, engine.from_ns),
+            engine, self._at_rest, engine.alerting.current, lambda: partial(early_links_among, from_ns=engine.from_ns)
         ) as parts:
             alerting = set(engine.alerting.current())
-            outcome, found, grades = self._latest(), picked(engine, alerting, parts), engine.payoffs.grades
+            outcome, found, grades = self._latest(), picked(engine, list(alerting), parts), engine.payoffs.grades
         listed = found.ranked()
         good_at = {user: own for user, own in Records(parts, grades).good_at().items() if user in alerting}
         now = time.monotonic()

@@ -1,6 +1,7 @@
 """What the view of a user needs from all of their links."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from ..state.native.arrays import Array
 class UserLinks(NamedTuple):
     """Of one slice of them, or of several joined."""
 
+    discoveries: list[Find]
     graded: list[EarlyRecord]
     with_categories: list[pl.DataFrame]
     """Tables of `early_links`, if the run has categories and the user is alerting."""
@@ -22,29 +24,31 @@ class UserLinks(NamedTuple):
     """The newest of the early links to items that are not popular."""
 
     @classmethod
-    def read(cls, engine: Engine, user: str, most: int, shard: ItemShard, entries: Array) -> "UserLinks":
+    def reader(cls, engine: Engine, user: str, most: int) -> Callable[[ItemShard, Array], "UserLinks"]:
         """With up to `most` links in `lately_early`."""
-        lately_early = _lately_early(shard, entries, engine.totals.cutoff, most) if most else []
-        if not shard.early_links:
-            return cls([], [], lately_early)
-        graded = shard.early_links.among(entries, engine.from_ns)
         # Of anyone else, some category among many would look good by chance.
-        has_strengths = shard.facts and len(graded) and user in engine.alerting.current()
-        with_categories = [early_links_among(shard, graded, engine.from_ns)] if has_strengths else []
-        return cls([shard.early_record(graded)], with_categories, lately_early)
+        wants_strengths = bool(engine.catalog) and user in engine.alerting.current()
+        return partial(_read, engine.from_ns, most, wants_strengths)
 
     @classmethod
     def join(cls, parts: Sequence["UserLinks"], most: int) -> "UserLinks":
         finds = (find for part in parts for find in part.lately_early)
         return cls(
+            [find for part in parts for find in part.discoveries],
             [record for part in parts for record in part.graded],
             [table for part in parts for table in part.with_categories],
             sorted(finds, key=lambda find: (-find.time_ns, find.item))[:most],
         )
 
 
-def _lately_early(shard: ItemShard, entries: Array, cutoff: int, most: int) -> list[Find]:
-    pairs = shard.store.pairs
-    early = entries[shard.adopters.degree[pairs.item[entries]] <= cutoff]
-    early = early[shard.adopters.early_places(early) > 0]
-    return shard.early_among(early[np.argsort(pairs.time_ns[early])[-most:]])
+def _read(from_ns: int, most: int, wants_strengths: bool, shard: ItemShard, entries: Array) -> UserLinks:
+    pairs, early = shard.store.pairs, entries[shard.adopters.early_places(entries) > 0]
+    is_popular = shard.adopters.degree[pairs.item[early]] > shard.cutoff
+    found, young = early[is_popular & (pairs.time_ns[early] >= from_ns)], early[~is_popular]
+    discoveries = shard.early_among(found) if len(found) else []
+    lately_early = shard.early_among(young[np.argsort(pairs.time_ns[young])[-most:]]) if most else []
+    if not shard.early_links:
+        return UserLinks(discoveries, [], [], lately_early)
+    graded = shard.early_links.among(entries, from_ns)
+    with_categories = [early_links_among(shard, graded, from_ns)] if wants_strengths and len(graded) else []
+    return UserLinks(discoveries, [shard.early_record(graded)], with_categories, lately_early)

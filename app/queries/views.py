@@ -6,6 +6,8 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any, cast
 
+import numpy as np
+
 from ..operators.branches.protocol import Branch
 from ..operators.discoverers.cases import evidence_of, growth_case
 from ..operators.discoverers.ranking import Order
@@ -14,6 +16,7 @@ from ..operators.engine.graph import Engine
 from ..operators.engine.inspection import Inspector, Standing, UserLink
 from ..operators.engine.ticks import Outcome
 from ..operators.links.shard import Find
+from ..operators.picking.ranking import PickingNow
 from ..operators.picking.strengths import Records
 from ..operators.units import rfc3339
 from ..state.ids.texts import Texts
@@ -98,6 +101,10 @@ class Views:
             "items": cast(Any, rows.with_columns(names).to_dicts()),
         }
 
+    def whole_list(self) -> PickingNow:
+        """The picking-now list, worked out afresh."""
+        return self._picking.afresh().listed
+
     def categories(self) -> list[Category]:
         """Those with an item on the list or a user who is good at them, most items first."""
         return self._picking.get().categories if self._has_categories() else []
@@ -108,27 +115,27 @@ class Views:
         """With `category`, only the alerting users who are good at it."""
         chosen = [user for user, own in self._good_at().items() if category in own] if category else None
         with self._at_rest():
-            users = self._inspector.top_users(offset + limit, order, chosen)[offset:]
-            latest, rows, standings = self._latest, self._inspector.scores(users), self._inspector.standings(users)
-        judged = [self._judged(rows[user], standings[user], latest) for user in users]
+            scores = self._inspector.top_users(offset + limit, order, chosen)
+            scores = scores.take(np.arange(offset, len(scores)))
+            latest, rows, standings = self._latest, self._inspector.rows(scores), self._inspector.standings(scores)
+        judged = self._judged(rows, standings, latest)
         return {**self._lines(latest), "users": self._with_branch_columns(self._with_good_at(judged))}
 
     def scores(self, users: Sequence[str]) -> ScoreList:
         asked = list(dict.fromkeys(users))
         with self._at_rest():
-            latest, rows = self._latest, self._inspector.scores(asked)
+            latest, rows = self._latest, self._rows_of(asked)
         known = self._with_branch_columns(self._with_good_at([rows[user] for user in asked if user in rows]))
         return {**self._lines(latest), "users": known, "unknown": [user for user in asked if user not in rows]}
 
     def user(self, user: str, links: int) -> User | None:
         """With up to `links` of their latest links, and as many of the early ones to items that are not popular."""
-        read = partial(UserLinks.read, self._engine, user, links)
-        with walked(self._engine, self._at_rest, lambda: [user], read) as parts:
-            latest, row = self._latest, self._inspector.scores([user]).get(user)
-            if row is None:
+        reader = partial(UserLinks.reader, self._engine, user, links)
+        with walked(self._engine, self._at_rest, lambda: [user], reader) as parts:
+            if not (scores := self._inspector.scores([user])):
                 return None
-            finds = self._inspector.discoveries(user) if row["discoveries"] else []
-            standing, grades = self._inspector.standings([user])[user], self._engine.payoffs.grades
+            (row,), standings = self._inspector.rows(scores), self._inspector.standings(scores)
+            latest, grades = self._latest, self._engine.payoffs.grades
             latest_links = self._inspector.latest_links(user, links) if links else []
             alerts = self.history.about("user", user)
         own = UserLinks.join(parts, links)
@@ -138,10 +145,10 @@ class Views:
         growth = {"growth": growth_case(own.graded, grades)} if self._engine.scoring.grades_growth else {}
         perceptive = self._perceptive.describe_user(user) if self._perceptive else None
         shown = {
-            **self._with_branch_columns([self._judged(row, standing, latest)])[0],
+            **self._with_branch_columns(self._judged([row], standings, latest))[0],
             "window": self._engine.scoring.window,
             **self._lines(latest),
-            "evidence": evidence_of(row, finds, latest.totals, None) | growth,
+            "evidence": evidence_of(row, own.discoveries, latest.totals, None) | growth,
             "perceptive_account": perceptive,
             "rising_record": self._rising.describe_user(user) if self._rising else None,
             "strengths": strengths,
@@ -156,7 +163,7 @@ class Views:
             latest, early = self._latest, self._inspector.early_adopters(item)
             if not early:
                 return None
-            rows, alerts = self._inspector.scores([find.user for find in early]), self.history.about("item", item)
+            rows, alerts = self._rows_of([find.user for find in early]), self.history.about("item", item)
         shown = {
             "item": item,
             "degree": early[0].degree,
@@ -183,17 +190,19 @@ class Views:
 
     def search(self, text: str, limit: int, offset: int = 0) -> Matches:
         engine, end = self._engine, offset + limit
-        users = search(text, [(shard.remapper.names, shard.counts.links) for shard in engine.user_shards], end)
-        shards = [(shard.items, shard.adopters.degree) for shard in engine.item_shards]
-        items = search(text, shards, end, engine.catalog.names())
+        users = search(text, "user", engine.questions, end)
+        items = search(text, "item", engine.questions, end, engine.catalog.names())
         return {
             "users": [{"user": user, "links": links} for user, links in users[offset:]],
             "items": self._named([{"item": item, "degree": degree} for item, degree in items[offset:]]),
         }
 
-    def _judged(self, row: dict[str, Any], standing: Standing, latest: Outcome) -> dict[str, Any]:
-        lines = asdict(latest.totals) | {"rule": self._engine.scoring.rule}
-        return row | judged(row, lines, standing, self.is_catching_up())
+    def _rows_of(self, users: Sequence[str]) -> dict[str, dict[str, Any]]:
+        return {row["user"]: row for row in self._inspector.rows(self._inspector.scores(users))}
+
+    def _judged(self, rows: list[dict[str, Any]], standings: list[Standing], latest: Outcome) -> list[dict[str, Any]]:
+        lines, is_catching_up = asdict(latest.totals) | {"rule": self._engine.scoring.rule}, self.is_catching_up()
+        return [row | judged(row, lines, own, is_catching_up) for row, own in zip(rows, standings, strict=True)]
 
     def _lines(self, outcome: Outcome) -> Lines:
         return {

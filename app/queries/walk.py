@@ -2,20 +2,25 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Generic, TypeAlias, TypeVar
+from functools import partial
+from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from ..operators.engine.graph import Engine
+from ..operators.engine.questions import Shard
 from ..operators.links.shard import ItemShard
 from ..state.ids.interner import MISSING
 from ..state.ids.texts import Texts
+from ..state.links.store import LinkStore
 from ..state.native.arrays import Array
 
 AtRest: TypeAlias = Callable[[], AbstractContextManager[object]]
 """Is entered to read the engine, and keeps ticks out meanwhile."""
 
 _Part = TypeVar("_Part")
+_Read: TypeAlias = Callable[[ItemShard, Array], _Part]
+_Place: TypeAlias = tuple[int, int, int]  # the entry that a slice ended on, with its user and item
 
 _SLICE_PLACES = 25_000  # a slice's links times the early places that each may be looked for among
 _SLICE_USERS = 1000
@@ -23,60 +28,77 @@ _SLICE_USERS = 1000
 
 @contextmanager
 def walked(
-    engine: Engine, at_rest: AtRest, users: Callable[[], Iterable[str]], read: Callable[[ItemShard, Array], _Part]
+    engine: Engine, at_rest: AtRest, users: Callable[[], Iterable[str]], reader: Callable[[], _Read[_Part]]
 ) -> Iterator[list[_Part]]:
-    """Gives what `read` makes of each slice's entries. Within the block, the engine is still at rest after the last."""
+    """Gives what is read from each slice's entries. Within the block, the engine is still at rest after the last.
+
+    `reader` is called at rest before each slice, and what it gives travels to the shards.
+    """
     size, walks = _SLICE_PLACES // max(engine.scoring.early_count, 5), list[_ShardWalk[_Part]]()
     while True:
         with at_rest():
             if not walks:
                 wanted = list(users())
-                walks = [_ShardWalk(shard, wanted, read) for shard in engine.item_shards]
-            for walk in walks:
-                walk.advance(size)
+                walks = [_ShardWalk(wanted) for _ in range(engine.shards)]
+            read = reader()
+            asked = {
+                number: partial(_next_slice, walk.waiting[:_SLICE_USERS], walk.place, size, read)
+                for number, walk in enumerate(walks)
+                if walk.waiting
+            }
+            for number, answer in zip(asked, engine.questions.ask_each(asked), strict=True):
+                walks[number].take(answer)
             if not any(walk.waiting for walk in walks):
                 yield [part for walk in walks for part in walk.parts]
                 return
 
 
+class _Slice(NamedTuple, Generic[_Part]):
+    part: _Part
+    users_done: int
+    goes_on: bool = False
+    """Whether it began at the place given. If not, that has been erased or has expired, and the user is read anew."""
+    place: _Place | None = None
+
+
 class _ShardWalk(Generic[_Part]):
-    def __init__(self, shard: ItemShard, users: list[str], read: Callable[[ItemShard, Array], _Part]) -> None:
-        self._shard, self._read, self.waiting = shard, read, users.copy()
+    """How far the walk has got in one shard."""
+
+    def __init__(self, users: list[str]) -> None:
+        self.waiting = users.copy()
+        self.place: _Place | None = None
         self.parts: list[_Part] = []
         self._unfinished: list[_Part] = []  # of the first who is waiting, who has more than a slice of links
-        self._last: tuple[int, int, int] | None = None  # the entry that their last slice ended on, with its pair
 
-    def advance(self, size: int) -> None:
-        if not self.waiting:
-            return
-        store = self._shard.store
-        seen, numbers = self._shard.known(Texts.of(self.waiting[:_SLICE_USERS]))
-        lengths = np.zeros(len(seen), np.int64)
-        lengths[seen] = store.by_user.lengths(numbers)
-        if done := int(np.count_nonzero(lengths.cumsum() <= size)):
-            self.parts.append(self._read(self._shard, store.links_of(numbers[: seen[:done].sum()])))
-        else:
-            entries = self._next_slice(numbers[:1], size)
-            self._unfinished.append(self._read(self._shard, entries[store.pairs.unlinked[entries] == 0]))
-            if store.by_user.previous[entries[-1]]:
-                self._last = self._with_pair(entries[-1])
-                return
+    def take(self, answer: _Slice[_Part]) -> None:
+        self.place = answer.place
+        if not answer.goes_on:
+            self._unfinished.clear()
+        self._unfinished.append(answer.part)
+        if answer.users_done:
             self.parts += self._unfinished
-            done = 1
-        self._unfinished, self._last = [], None
-        del self.waiting[:done]
+            del self.waiting[: answer.users_done]
 
-    def _next_slice(self, user: Array, size: int) -> Array:
-        chains, pairs = self._shard.store.by_user, self._shard.store.pairs
-        if self._last and self._last == self._with_pair(self._last[0]) and chains.previous[self._last[0]]:
-            entries = chains.older_than(self._last[0], size)
-        else:  # the first slice, or the place to go on from has been erased or has expired
-            self._unfinished, entries = [], chains.of(user, size)
-        # A deleted entry may leave its chain at any time, so a slice does not end on one.
-        while pairs.user[entries[-1]] == MISSING and chains.previous[entries[-1]]:
-            entries = np.append(entries, chains.older_than(entries[-1], size))
-        return entries
 
-    def _with_pair(self, entry: int) -> tuple[int, int, int]:
-        pairs = self._shard.store.pairs
-        return entry, pairs.user[entry], pairs.item[entry]
+def _next_slice(users: list[str], place: _Place | None, size: int, read: _Read[_Part], shard: Shard) -> _Slice[_Part]:
+    """As many whole users as fit, or else a part of the first."""
+    store, chains = shard.items.store, shard.items.store.by_user
+    seen, numbers = shard.items.known(Texts.of(users))
+    lengths = np.zeros(len(seen), np.int64)
+    lengths[seen] = chains.lengths(numbers)
+    if done := int(np.count_nonzero(lengths.cumsum() <= size)):
+        return _Slice(read(shard.items, store.links_of(numbers[: np.count_nonzero(seen[:done])])), done)
+
+    goes_on = bool(place and place == _place_of(store, place[0]) and chains.previous[place[0]])
+    entries = chains.older_than(place[0], size) if place and goes_on else chains.of(numbers[:1], size)
+    # A deleted entry may leave its chain at any time, so a slice does not end on one.
+    while store.pairs.user[entries[-1]] == MISSING and chains.previous[entries[-1]]:
+        entries = np.append(entries, chains.older_than(entries[-1], size))
+    part = read(shard.items, entries[store.pairs.unlinked[entries] == 0])
+    if chains.previous[entries[-1]]:
+        return _Slice(part, 0, goes_on, _place_of(store, entries[-1]))
+    return _Slice(part, 1, goes_on)
+
+
+def _place_of(store: LinkStore, entry: int) -> _Place:
+    return entry, store.pairs.user[entry], store.pairs.item[entry]

@@ -72,7 +72,7 @@ class Engine:
         shared_users = only_shard.users if only_shard else None
         self.user_shards = [UserShard(shared_users, scoring.grades_growth) for _ in range(shards)]
         pairs = enumerate(zip(self.item_shards, self.user_shards, strict=True))
-        self.questions = Questions([Shard(number, *pair, self.catalog, branches) for number, pair in pairs])
+        self.questions = Questions([Shard(number, *pair, self.catalog, branches, {}) for number, pair in pairs])
         self.rates, self.payoffs, self.alerting = RatesStep(), PayoffsStep(), Alerting(self.tracker)
         self._branches = BranchesStep(branches, only_shard, self.tracker, models or {}, live)
         self._alerts = AlertsStep(scoring, self.tracker, self.catalog, self.forecasts)

@@ -1,17 +1,18 @@
-"""Reads an engine's state. Call it only between ticks, and with every shard in this process.
+"""Reads an engine's state, by asking its shards. Call it only between ticks.
 
 The dataflow may be waiting meanwhile, so what can be done later, such as writing out times, is left to the caller.
 """
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...state.ids.texts import Texts
 from ...state.native.arrays import Array
-from ...state.stats.bootstrap import Degrees
+from ...state.stats.eras import Eras
 from ...state.stats.surprisal import surprisals
 from ...state.stats.users import Sieve
 from ..discoverers.alerting import Refusal
@@ -19,8 +20,10 @@ from ..discoverers.ranking import Order, ranked
 from ..discoverers.rule import adjusted_surprisals
 from ..discoverers.scores import Scores
 from ..discoverers.users import UserShard
-from ..links.shard import Find, ItemShard
+from ..links.shard import Find
 from .graph import Engine
+from .questions import Shard
+from .ticks import Totals
 
 _GROWTH_BARS = (2.0, 0.0, -np.inf)  # few users pass the first, so most are seldom looked at
 
@@ -44,88 +47,33 @@ class UserLink(NamedTuple):
 
 class Inspector:
     def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+        self._engine, self._questions = engine, engine.questions
 
-    def scores(self, users: Sequence[str]) -> dict[str, dict[str, Any]]:
-        """The rows of users.jsonl for those of these users who have links."""
-        wanted = Texts.of(users)
-        parts = [self._scores(shard, shard.known(wanted)) for shard in self._engine.user_shards]
-        return {row["user"]: row for row in self._rows(Scores.join(parts))}
+    def scores(self, users: Sequence[str]) -> Scores:
+        """Of those of these distinct users who have links, in any order."""
+        p = self._engine.totals.p
+        parts = self._questions.ask_owners(users, lambda own: partial(_scores, own, p))
+        return Scores.join(parts or [_scores([], p, self._questions.shards[0])])
 
-    def top_users(self, limit: int, order: Order, among: Sequence[str] | None = None) -> list[str]:
-        """Of everyone, it leaves out those who have none of the evidence that the order goes by."""
-        engine, alerting = self._engine, self._engine.alerting.announced()
-        parts = []
-        for shard in engine.user_shards:
-            users = self._contenders(shard, limit, order) if among is None else shard.known(Texts.of(among))
-            parts.append(self._scores(shard, users))
-        return [row["user"] for row in ranked(Scores.join(parts).rows(), order, limit, alerting, asdict(engine.totals))]
+    def top_users(self, limit: int, order: Order, among: Sequence[str] | None = None) -> Scores:
+        """Best first. Of everyone, it leaves out those who have none of the evidence that the order goes by."""
+        totals, alerting = self._engine.totals, self._engine.alerting.announced()
+        if among is None:
+            scores = Scores.join(self._questions.ask(partial(_contenders, limit, order, totals, list(alerting))))
+        else:
+            scores = self.scores(among)
+        rows = [row | {"number": number} for number, row in enumerate(scores.rows())]
+        best = ranked(rows, order, limit, alerting, asdict(totals))
+        return scores.take(np.array([row["number"] for row in best], np.int64))
 
-    def standings(self, users: Sequence[str]) -> dict[str, Standing]:
-        alerting, wanted, sittings = self._engine.alerting, Texts.of(users), dict[str, int]()
-        for shard in self._engine.user_shards:
-            if shard.growth and len(numbers := shard.known(wanted)):
-                names = shard.remapper.names.texts(numbers).to_list()
-                sittings.update(zip(names, shard.growth.latest.sittings[numbers].tolist(), strict=True))
-        rehearsed = alerting.rehearsed or ()
-        return {user: Standing(sittings.get(user, 0), alerting.refused.get(user), user in rehearsed) for user in users}
-
-    def discoveries(self, user: str) -> list[Find]:
-        wanted, from_ns = Texts.of([user]), self._engine.from_ns
-        shards = self._engine.item_shards
-        return [find for each in shards for find in each.finds(*each.discoveries_of(each.known(wanted)[1], from_ns))]
-
-    def latest_links(self, user: str, limit: int) -> list[UserLink]:
-        """Of the `limit` links of this user that each shard got last, the `limit` newest, newest first."""
-        links = [link for shard in self._engine.item_shards for link in _latest_links(shard, user, limit)]
-        return sorted(links, reverse=True)[:limit]
-
-    def early_adopters(self, item: str) -> list[Find]:
-        """First to last. Empty for an item that has no links."""
-        for shard in self._engine.item_shards:
-            number = shard.items.number(item)
-            if number is not None and number < len(shard.adopters.degree):
-                early = shard.adopters.first(np.array([number]), self._engine.scoring.early_count)
-                return shard.early_among(early[early > 0])
-        return []
-
-    def degrees(self) -> Degrees:
-        """The histogram of user degrees, which is all that a bootstrap needs."""
-        return Degrees.join([Degrees.of(shard.counts.links) for shard in self._engine.user_shards])
-
-    def _scores(self, shard: UserShard, numbers: Array) -> Scores:
-        return shard.scores(numbers, self._engine.totals.p)
-
-    def _contenders(self, shard: UserShard, limit: int, order: Order) -> Array:
-        if order == "growth":
-            return _leaders_by_growth(shard, limit)
-        if order == "surprisal":
-            return self._leaders(shard, limit)
-        alerting = shard.known(Texts.of(self._engine.alerting.announced()))
-        if len(alerting) >= limit:
-            return alerting
-        return np.unique(np.concatenate([self._leaders(shard, limit), _leaders_by_growth(shard, limit), alerting]))
-
-    def _leaders(self, shard: UserShard, limit: int) -> Array:
-        """The best `limit` and those who tie with them. Lowers a bar, so that few surprisals are ever computed."""
-        totals, counts = self._engine.totals, shard.counts
-        everyone = np.flatnonzero(counts.discoveries != 0)
-        for bar in [*np.arange(totals.threshold, 0, -2.0).tolist(), None]:
-            users = everyone if bar is None else Sieve(bar, totals.p).sift(counts, everyone)
-            values = surprisals(counts.links[users], counts.discoveries[users], totals.p)
-            if np.count_nonzero(values > (bar or 0)) >= limit:
-                leaders: Array = users[values >= np.partition(values, -limit)[-limit]]
-                return leaders
-        return everyone
-
-    def _rows(self, scores: Scores) -> list[dict[str, Any]]:
+    def rows(self, scores: Scores) -> list[dict[str, Any]]:
+        """As in users.jsonl."""
         engine, eras, alerting = self._engine, self._engine.rates.eras, self._engine.alerting.announced()
         is_discoverer = scores.surprisal > engine.totals.threshold
         adjusted = scores.surprisal
         if is_discoverer.any():
-            asked = scores.user, is_discoverer, eras, engine.from_ns
-            tally = np.sum([shard.links_by_era(*asked) for shard in engine.item_shards], 0)
-            adjusted = adjusted_surprisals(scores, tally, eras)
+            tallies = self._questions.ask(partial(_links_by_era, scores.user, is_discoverer, eras, engine.from_ns))
+            adjusted = adjusted_surprisals(scores, np.sum(tallies, 0), eras)
         rows = scores.rows()
         for row, discoverer, own in zip(rows, is_discoverer.tolist(), adjusted.tolist(), strict=True):
             row |= {"discoverer": discoverer, "alerting": row["user"] in alerting}
@@ -133,6 +81,71 @@ class Inspector:
             if scores.growth:
                 row["basis"] = alerting.get(row["user"])
         return rows
+
+    def standings(self, scores: Scores) -> list[Standing]:
+        refused, rehearsed = self._engine.alerting.refused, self._engine.alerting.rehearsed or ()
+        sittings = scores.growth.sittings.tolist() if scores.growth else [0] * len(scores)
+        users = zip(scores.user.to_list(), sittings, strict=True)
+        return [Standing(count, refused.get(user), user in rehearsed) for user, count in users]
+
+    def latest_links(self, user: str, limit: int) -> list[UserLink]:
+        """Of the `limit` links of this user that each shard got last, the `limit` newest, newest first."""
+        parts = self._questions.ask(partial(_latest_links, user, limit))
+        return sorted((link for part in parts for link in part), reverse=True)[:limit]
+
+    def early_adopters(self, item: str) -> list[Find]:
+        """First to last. Empty for an item that has no links."""
+        return self._questions.ask_owners([item], lambda _: partial(_early_adopters, item))[0]
+
+
+def _scores(users: list[str], p: float, shard: Shard) -> Scores:
+    return shard.users.scores(shard.users.known(Texts.of(users)), p)
+
+
+def _links_by_era(users: Texts, wanted: Array, eras: Eras, from_ns: int, shard: Shard) -> Array:
+    return shard.items.links_by_era(users, wanted, eras, from_ns)
+
+
+def _latest_links(user: str, limit: int, shard: Shard) -> list[UserLink]:
+    # Only the head of the chain is walked, as one user may hold millions of links.
+    own = shard.items
+    entries = own.store.links_of(own.known(Texts.of([user]))[1], most=limit)
+    rows, places = own.store.rows(entries), own.adopters.early_places(entries).tolist()
+    items, degrees = own.items.texts(rows.item).to_list(), own.adopters.degree[rows.item].tolist()
+    return list(map(UserLink, rows.time_ns.tolist(), items, degrees, (place or None for place in places)))
+
+
+def _early_adopters(item: str, shard: Shard) -> list[Find]:
+    number, adopters = shard.items.items.number(item), shard.items.adopters
+    if number is None or number >= len(adopters.degree):
+        return []
+    early = adopters.first(np.array([number]), adopters.lists.early_count)
+    return shard.items.early_among(early[early > 0])
+
+
+def _contenders(limit: int, order: Order, totals: Totals, alerting: list[str], shard: Shard) -> Scores:
+    """The shard's best `limit` are among these."""
+    users = shard.users
+    if order == "growth":
+        numbers = _leaders_by_growth(users, limit)
+    elif order == "surprisal":
+        numbers = _leaders(users, limit, totals)
+    elif len(numbers := users.known(Texts.of(alerting))) < limit:
+        numbers = np.unique(np.concatenate([_leaders(users, limit, totals), _leaders_by_growth(users, limit), numbers]))
+    return users.scores(numbers, totals.p)
+
+
+def _leaders(shard: UserShard, limit: int, totals: Totals) -> Array:
+    """The best `limit` and those who tie with them. Lowers a bar, so that few surprisals are ever computed."""
+    counts = shard.counts
+    everyone = np.flatnonzero(counts.discoveries != 0)
+    for bar in [*np.arange(totals.threshold, 0, -2.0).tolist(), None]:
+        users = everyone if bar is None else Sieve(bar, totals.p).sift(counts, everyone)
+        values = surprisals(counts.links[users], counts.discoveries[users], totals.p)
+        if np.count_nonzero(values > (bar or 0)) >= limit:
+            leaders: Array = users[values >= np.partition(values, -limit)[-limit]]
+            return leaders
+    return everyone
 
 
 def _leaders_by_growth(shard: UserShard, limit: int) -> Array:
@@ -147,11 +160,3 @@ def _leaders_by_growth(shard: UserShard, limit: int) -> Array:
             break
     evidence = growth.evidence[graded]
     return graded[evidence >= np.partition(evidence, -limit)[-limit]] if len(graded) > limit else graded
-
-
-def _latest_links(shard: ItemShard, user: str, limit: int) -> list[UserLink]:
-    # Only the head of the chain is walked, as one user may hold millions of links.
-    entries = shard.store.links_of(shard.known(Texts.of([user]))[1], most=limit)
-    rows, places = shard.store.rows(entries), shard.adopters.early_places(entries).tolist()
-    items, degrees = shard.items.texts(rows.item).to_list(), shard.adopters.degree[rows.item].tolist()
-    return list(map(UserLink, rows.time_ns.tolist(), items, degrees, (place or None for place in places)))

@@ -23,6 +23,8 @@ class Shard(NamedTuple):
     users: UserShard
     catalog: Catalog
     branches: Sequence[Branch]
+    services: dict[str, Any]
+    """By name, whatever else a run keeps beside the shard, such as its reader."""
 
 
 Question: TypeAlias = Callable[[Shard], Answer]
@@ -30,8 +32,8 @@ Question: TypeAlias = Callable[[Shard], Answer]
 
 
 class StoppedError(FirstlightError):
-    def __init__(self) -> None:
-        super().__init__("the engine is stopping, or has lost its other processes")
+    def __init__(self, message: str = "the engine is stopping, or has lost its other processes") -> None:
+        super().__init__(message)
 
 
 class Courier(Protocol):
@@ -39,7 +41,8 @@ class Courier(Protocol):
 
     def reaches(self, shard: int) -> bool: ...
 
-    def send(self, shard: int, question: Question[Answer]) -> Future[Answer]: ...
+    def send(self, shard: int, question: Question[Answer | Future[Answer]]) -> Future[Answer]:
+        """A question that has to wait for something gives a `Future`, and so holds up no other."""
 
 
 class Questions:
@@ -59,6 +62,8 @@ class Questions:
 
     def ask_owners(self, ids: Sequence[str], about: Callable[[list[str]], Question[Answer]]) -> list[Answer]:
         """Asks each shard that owns any of these users or items about its own."""
+        if len(self.shards) == 1:
+            return [about(list(ids))(self.shards[0])]
         owned: dict[int, list[str]] = {}
         for owner, each in zip(shard_of(Texts.of(ids), len(self.shards)).tolist(), ids, strict=True):
             owned.setdefault(owner, []).append(each)

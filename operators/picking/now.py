@@ -1,11 +1,14 @@
-"""The list, from an engine's state. Call between ticks, and with every shard in this process."""
+"""The list, from an engine's state. Call between ticks."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 import polars as pl
 
 from ...state.ids.texts import Texts
 from ..engine.graph import Engine
+from ..engine.inspection import Inspector
+from ..engine.questions import Shard
 from .early_links import early_links
 from .ranking import Picked, PickingNow
 
@@ -18,16 +21,17 @@ def picking_now(engine: Engine, settle: bool = False) -> PickingNow:
 
 
 def gather(engine: Engine) -> Picked:
-    users = engine.alerting.current()
-    links = [early_links(shard, Texts.of(users), engine.from_ns) for shard in engine.item_shards] if users else []
+    users = list(engine.alerting.current())
+    links = engine.questions.ask(partial(_early_links, users, engine.from_ns)) if users else []
     return picked(engine, users, links)
 
 
-def picked(engine: Engine, users: Collection[str], links: Sequence[pl.DataFrame]) -> Picked:
+def picked(engine: Engine, users: Sequence[str], links: Sequence[pl.DataFrame]) -> Picked:
     """From the `early_links` of these users, read already."""
-    wanted, outgrowth = Texts.of(users), dict[str, float | None]()
-    for shard in engine.user_shards:
-        rows = shard.scores(shard.known(wanted), engine.totals.p).rows()
-        outgrowth |= {row["user"]: row.get("outgrowth") for row in rows}
+    outgrowth = {row["user"]: row.get("outgrowth") for row in Inspector(engine).scores(users).rows()}
     scope = engine.now_ns, engine.totals.cutoff, engine.scoring.lately_ns
     return Picked(links, outgrowth, *scope, engine.catalog, engine.forecasts)
+
+
+def _early_links(users: list[str], from_ns: int, shard: Shard) -> pl.DataFrame:
+    return early_links(shard.items, Texts.of(users), from_ns)

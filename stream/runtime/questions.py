@@ -4,6 +4,7 @@ Both travel already pickled, so that one that cannot be is an error for its aske
 """
 
 import itertools
+import logging
 import pickle
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -18,8 +19,11 @@ from bytewax.dataflow import Dataflow
 from bytewax.inputs import DynamicSource, StatelessSourcePartition
 
 from ...operators.engine.questions import Answer, Question, Questions, Shard, StoppedError
+from ...state.errors import FirstlightError
 from .placement import CallSink, Once, worker_keys
 from .settings import WorkerSettings
+
+_log = logging.getLogger(__name__)
 
 _THREADS = 3  # for each shard, so that a long search holds up no other question
 _PATIENCE_S = 0.003  # a worker waits this long for an answer, and then goes on with its ticks
@@ -61,7 +65,7 @@ class _Courier(DynamicSource[tuple[str, _Parcel]], StatelessSourcePartition[tupl
     def reaches(self, shard: int) -> bool:
         return shard >= self._own_workers
 
-    def send(self, shard: int, question: Question[Answer]) -> Future[Answer]:
+    def send(self, shard: int, question: Question[Answer | Future[Answer]]) -> Future[Answer]:
         parcel, answer = _Parcel(next(self._numbers), shard, pickle.dumps(question, protocol=5)), Future[Answer]()
         with self._lock:
             if self._is_closed:
@@ -107,11 +111,11 @@ class _Answering(op.StatefulBatchLogic[_Parcel, _Parcel, None]):
     def __init__(self, questions: Questions, _resume_state: None) -> None:
         self._shards = questions.shards
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="answering")
-        self._under_way: set[Future[_Parcel]] = set()
+        self._under_way: dict[Future[Any], _Parcel] = {}
 
     def on_batch(self, values: list[_Parcel]) -> tuple[Iterable[_Parcel], bool]:
-        begun = [self._threads.submit(_answered, parcel, self._shards[parcel.shard]) for parcel in values]
-        self._under_way.update(begun)
+        begun = {self._threads.submit(self._answer, parcel): parcel for parcel in values}
+        self._under_way |= begun
         wait(begun, _PATIENCE_S)
         return self.on_notify()
 
@@ -119,8 +123,15 @@ class _Answering(op.StatefulBatchLogic[_Parcel, _Parcel, None]):
         return datetime.now(UTC) + _POLL if self._under_way else None
 
     def on_notify(self) -> tuple[Iterable[_Parcel], bool]:
-        done, self._under_way = wait(self._under_way, 0)
-        return [each.result() for each in done], self.RETAIN
+        answers = []
+        while done := [each for each in self._under_way if each.done()]:
+            for each in done:
+                parcel = self._under_way.pop(each)
+                if not each.exception() and isinstance(each.result(), Future):
+                    self._under_way[each.result()] = parcel
+                else:
+                    answers.append(parcel._replace(pickled=_pickled(each, parcel.shard)))
+        return answers, self.RETAIN
 
     def on_eof(self) -> tuple[Iterable[_Parcel], bool]:
         self._threads.shutdown(cancel_futures=True)
@@ -129,10 +140,15 @@ class _Answering(op.StatefulBatchLogic[_Parcel, _Parcel, None]):
     def snapshot(self) -> None:
         """Nothing, as for every step."""
 
+    def _answer(self, parcel: _Parcel) -> Any:
+        return pickle.loads(parcel.pickled)(self._shards[parcel.shard])
 
-def _answered(parcel: _Parcel, shard: Shard) -> _Parcel:
+
+def _pickled(answer: Future[Any], shard: int) -> bytes:
     try:
-        pickled = pickle.dumps(pickle.loads(parcel.pickled)(shard), protocol=5)
+        return pickle.dumps(answer.result(), protocol=5)
+    except FirstlightError as error:
+        return pickle.dumps(error)
     except Exception as error:
-        pickled = pickle.dumps(RuntimeError(f"shard {shard.number} could not answer: {error!r}"))
-    return parcel._replace(pickled=pickled)
+        _log.exception("Shard %d could not answer", shard)
+        return pickle.dumps(RuntimeError(f"shard {shard} could not answer: {error!r}"))
