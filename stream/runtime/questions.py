@@ -18,7 +18,7 @@ import bytewax.operators as op
 from bytewax.dataflow import Dataflow
 from bytewax.inputs import DynamicSource, StatelessSourcePartition
 
-from ...operators.engine.questions import Answer, Question, Questions, Shard, StoppedError
+from ...operators.engine.questions import Answer, Question, Questions, StoppedError
 from ...state.errors import FirstlightError
 from .placement import CallSink, Once, worker_keys
 from .settings import WorkerSettings
