@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..operators.growth.planning import replay_share
 from ..operators.settings import ScoringSettings
 from ..state.errors import FirstlightError
 from ..state.links.events import EARLIEST_NS
@@ -13,8 +14,6 @@ from .settings import FeatureSettings
 
 MOST_MOMENTS = 100_000
 
-_SMALL_LOG_SHARE, _LARGE_LOG_SHARE = 0.05, 0.2
-_LARGE_LOG = 1_000_000  # events
 _LEAST_STEP = 20  # events
 
 
@@ -68,6 +67,5 @@ def _as_the_log_grows(times_ns: Array, share: float | None, span_ns: int | None)
         due_ns.append(int(times_ns[events - 1]) + 1)
         from_ns = max(due_ns[-1] - span_ns, EARLIEST_NS) if span_ns else EARLIEST_NS
         start, events = np.searchsorted(times_ns, [from_ns, due_ns[-1]]).tolist()
-        usual = _LARGE_LOG_SHARE if events - start > _LARGE_LOG else _SMALL_LOG_SHARE
-        events += max(int((share or usual) * (events - start)), _LEAST_STEP)
+        events += max(int((share or replay_share(events - start)) * (events - start)), _LEAST_STEP)
     return np.array(due_ns, np.int64)

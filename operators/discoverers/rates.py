@@ -51,6 +51,11 @@ class RatesStep:
             self._refreshed_at, self._unlinked, self.eras = totals, 0, Eras.of(self.timeline)
         return Rated(Rates(totals, self.eras, refresh, self._changes), self.timeline)
 
+    def quiet_links(self) -> int:
+        """The next tick refreshes nothing if it adds up to this many links, and no discovery."""
+        then = self._refreshed_at.links
+        return then + int(REFRESH_SHARE * then) - 1 - self._links
+
 
 def _is_large(move: int, then: int) -> bool:
     return move != 0 and abs(move) >= REFRESH_SHARE * then

@@ -74,6 +74,7 @@ class Engine:
         pairs = enumerate(zip(self.item_shards, self.user_shards, strict=True))
         self.questions = Questions([Shard(number, *pair, self.catalog, branches, {}) for number, pair in pairs])
         self.rates, self.payoffs, self.alerting = RatesStep(), PayoffsStep(), Alerting(self.tracker)
+        self.planning = PlanningStep(live)
         self._branches = BranchesStep(branches, only_shard, self.tracker, models or {}, live)
         self._alerts = AlertsStep(scoring, self.tracker, self.catalog, self.forecasts)
         self.now_ns = self.from_ns = EARLIEST_NS
@@ -251,7 +252,7 @@ class Engine:
     ) -> tuple[Step[Plan], Step[Tested]]:
         plan = graph.add(
             "plan",
-            [PlanningStep(self.is_live)],
+            [self.planning],
             rated.to_all(lambda x: x.timeline),
             adopters.to_all(lambda news: news.history),
             links.to_all(lambda x: x.categories),

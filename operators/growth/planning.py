@@ -19,6 +19,11 @@ _LINKS_PER_CHANGE, _TICKS_PER_PERIOD = 4, 64
 _MOST_STRATA = 64  # each takes a table of all bins and bands
 
 
+def replay_share(links: int) -> float:
+    """The share of so many links that must change before a replay grades them again."""
+    return _LARGE_LOG_SHARE if links > _LARGE_LOG else _SMALL_LOG_SHARE
+
+
 class Plan(NamedTuple):
     portion: Portion | None = None
     is_unfinished: bool = False
@@ -57,7 +62,7 @@ class PlanningStep:
         if not (header.mode.is_judged or header.refresh):
             return Plan()
 
-        last, share = self._last, _LARGE_LOG_SHARE if graded_links[0] > _LARGE_LOG else _SMALL_LOG_SHARE
+        last, share = self._last, replay_share(graded_links[0])
         at_once = header.refresh or last is None or changes > _LARGE_LOG_SHARE * self._links
         spread = self._live and header.mode is Mode.SCORE and not at_once
         if last and spread and not last.ends:
@@ -74,6 +79,15 @@ class PlanningStep:
         end = min(first + max(int(periods), 1), grid.periods) if spread else grid.periods
         self._last = Portion(grid, first, end)
         return Plan(self._last, not self._last.ends or self._changes > _LIVE_SHARE * self._links)
+
+    def quiet_links(self) -> int:
+        """The next live tick grades nothing if it adds from one to this many links."""
+        if self._last is None:
+            return 0
+        if self._last.ends:
+            return int(_LIVE_SHARE * self._links) - self._changes
+        unearned_periods = 1 - self._earned_periods - 1 / _TICKS_PER_PERIOD
+        return int(min(unearned_periods * PERIOD_LINKS / _LINKS_PER_CHANGE, _LARGE_LOG_SHARE * self._links)) - 1
 
     def _large_categories(self) -> list[str]:
         self._graded_by_category = +self._graded_by_category
