@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 import durationpy
 
@@ -9,6 +10,7 @@ from ..state.errors import FirstlightError
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+_TWO_DIGITS = [f"{number:02}" for number in range(60)]
 
 
 def counted(count: int, one: str, many: str = "") -> str:
@@ -86,8 +88,14 @@ def _duration(text: str) -> timedelta:
 def rfc3339(time_ns: int) -> str:
     """In UTC, with as many digits of a second as it takes."""
     seconds, fraction = divmod(int(time_ns), 10**9)
-    whole = (_EPOCH + timedelta(seconds=seconds)).isoformat()[:19]
-    return f"{whole}.{fraction:09d}".rstrip("0").rstrip(".") + "Z" if fraction else f"{whole}Z"
+    hour, minute = seconds // 3600 % 24, seconds // 60 % 60
+    whole = f"{_date(seconds // 86_400)}T{_TWO_DIGITS[hour]}:{_TWO_DIGITS[minute]}:{_TWO_DIGITS[seconds % 60]}"
+    return f"{whole}.{fraction:09d}".rstrip("0") + "Z" if fraction else f"{whole}Z"
+
+
+@lru_cache(20_000)  # an answer about one user has dozens of times, and `datetime` takes three times as long
+def _date(day: int) -> str:
+    return (_EPOCH + timedelta(days=day)).date().isoformat()
 
 
 def from_rfc3339(text: str) -> int:

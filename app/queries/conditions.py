@@ -2,18 +2,13 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import fields
 from typing import Any
-
-import numpy as np
 
 from ..operators.discoverers.alerting import Basis, Refusal
 from ..operators.discoverers.rule import RULES
-from ..operators.discoverers.scores import Scores
-from ..operators.engine.ticks import Totals
 from ..operators.units import counted
 from ..state.growth.threshold import HOLD_MARGIN, LEAST_SITTINGS
-from ..state.ids.texts import Texts
+from ..state.stats.surprisal import surprisal
 from .answers import Condition
 
 Row = Mapping[str, Any]
@@ -38,28 +33,23 @@ def opens(met_or_not: list[Condition]) -> bool:
 
 def on_surprisal_alone(row: Row, lines: Row) -> Iterator[Condition]:
     """Those of the rule, without the vetting that follows."""
-    totals = Totals(**{field.name: lines[field.name] for field in fields(Totals)})
-    counts = (np.array([row[name]]) for name in ("links", "early_links", "discoveries", "surprisal"))
-    links, early_links, discoveries, surprisal = counts
-    scores = Scores(Texts.of([row["user"]]), links, early_links, discoveries, surprisal, None)
-    adjusted = np.array([row["adjusted_surprisal"]], np.float64)
-    for name, bars in RULES[lines["rule"]].conditions(scores, adjusted, totals).items():
-        value, takes = float(bars.value[0]), bars.to_open
+    for name, (takes, holds_at) in RULES[lines["rule"]].bars(lines["threshold"], lines["alert_threshold"]).items():
         if name == "hit_surprisal":
             if not row["discoveries"]:
                 continue
+            value = surprisal(row["early_links"], row["discoveries"], lines["discoveries"] / lines["early_links"])
             says = (
                 f"{row['discoveries']:,} of their {counted(row['early_links'], 'early link')} became popular."
                 f" Luck does as well {_share(math.exp(-value))} of the time,"
                 f" and an alert takes under {math.exp(-takes):.0%}."
             )
-        elif math.isnan(value):  # only a discoverer's surprisal is adjusted
+        elif (value := row[name]) is None or math.isnan(value):  # only a discoverer's surprisal is adjusted
             continue
         else:
             subject = "Surprisal" if name == "surprisal" else "Surprisal allowing for when they were active"
             says = "{} is {}, and an alert takes more than {}.".format(subject, *_told_apart(value, takes))
-        holds_at = bars.to_hold if math.isfinite(bars.to_hold) else None
-        yield _condition("surprisal", name, value > takes, says, value, takes, holds_at)
+        holds = holds_at if math.isfinite(holds_at) else None
+        yield _condition("surprisal", name, value > takes, says, value, takes, holds)
 
 
 def _on_growth(row: Row, lines: Row, sittings: int) -> Iterator[Condition]:
@@ -98,8 +88,10 @@ def _condition(
 
 def _told_apart(value: float, bar: float) -> tuple[str, str]:
     """With as many decimals as it takes for a near miss not to look like a tie."""
-    decimals = next((count for count in range(1, 5) if round(value, count) != round(bar, count)), 1)
-    return f"{value:z.{decimals}f}", f"{bar:.{decimals}f}"
+    for spec in "z.1f", "z.2f", "z.3f", "z.4f":
+        if (shown := format(value, spec)) != (shown_bar := format(bar, spec)):
+            return shown, shown_bar
+    return f"{value:z.1f}", f"{bar:.1f}"
 
 
 def _share(chance: float) -> str:

@@ -28,28 +28,28 @@ class Judgement(NamedTuple):
 
 
 class Bars(NamedTuple):
-    """Each candidate's value, and what it must be above for an alert to open, and to stay open."""
+    """What a value must be above for an alert to open, and to stay open."""
 
-    value: Array
     to_open: float
     to_hold: float
 
 
 class Rule(ABC):
-    """`adjusted` is NaN where it was not needed."""
-
     @abstractmethod
     def needs_adjusting(self, scores: Scores, totals: Totals) -> Array: ...
 
     @abstractmethod
-    def conditions(self, scores: Scores, adjusted: Array, totals: Totals, last: bool = False) -> dict[str, Bars]:
-        """By name, so that people can be told which one a user fails."""
+    def bars(self, threshold: float, alert_threshold: float, last: bool = False) -> dict[str, Bars]:
+        """By the name of each condition, so that people can be told which one a user fails."""
 
     def judge(self, scores: Scores, adjusted: Array, totals: Totals, last: bool) -> Judgement:
-        conditions = self.conditions(scores, adjusted, totals, last).values()
+        """`adjusted` is NaN where it was not needed."""
+        of_hits = surprisals(scores.early_links, scores.discoveries, totals.hit_rate)
+        values = {"surprisal": scores.surprisal, "adjusted_surprisal": adjusted, "hit_surprisal": of_hits}
+        bars = self.bars(totals.threshold, totals.alert_threshold, last).items()
         return Judgement(
-            np.all([each.value > each.to_open for each in conditions], axis=0),
-            np.all([each.value > each.to_hold for each in conditions], axis=0),
+            np.all([values[name] > each.to_open for name, each in bars], axis=0),
+            np.all([values[name] > each.to_hold for name, each in bars], axis=0),
         )
 
 
@@ -59,9 +59,8 @@ class PaperRule(Rule):
     def needs_adjusting(self, scores: Scores, totals: Totals) -> Array:
         return np.zeros(len(scores), np.bool_)
 
-    def conditions(self, scores: Scores, adjusted: Array, totals: Totals, last: bool = False) -> dict[str, Bars]:
-        lowest = totals.threshold if last else max(0.0, totals.threshold - RESOLVE_MARGIN)
-        return {"surprisal": Bars(scores.surprisal, totals.threshold, lowest)}
+    def bars(self, threshold: float, alert_threshold: float, last: bool = False) -> dict[str, Bars]:
+        return {"surprisal": Bars(threshold, threshold if last else max(0.0, threshold - RESOLVE_MARGIN))}
 
 
 class AdjustedRule(Rule):
@@ -71,13 +70,12 @@ class AdjustedRule(Rule):
         beats_everyone: Array = scores.discoveries > scores.early_links * totals.hit_rate
         return beats_everyone
 
-    def conditions(self, scores: Scores, adjusted: Array, totals: Totals, last: bool = False) -> dict[str, Bars]:
-        plain_bar, adjusted_bar = alert_bars(totals.threshold, totals.alert_threshold)
-        of_hits = surprisals(scores.early_links, scores.discoveries, totals.hit_rate)
+    def bars(self, threshold: float, alert_threshold: float, last: bool = False) -> dict[str, Bars]:
+        plain_bar, adjusted_bar = alert_bars(threshold, alert_threshold)
         return {
-            "surprisal": Bars(scores.surprisal, plain_bar, totals.threshold),
-            "adjusted_surprisal": Bars(adjusted, adjusted_bar, totals.threshold),
-            "hit_surprisal": Bars(of_hits, _CHOOSY, -math.inf),
+            "surprisal": Bars(plain_bar, threshold),
+            "adjusted_surprisal": Bars(adjusted_bar, threshold),
+            "hit_surprisal": Bars(_CHOOSY, -math.inf),
         }
 
     def judge(self, scores: Scores, adjusted: Array, totals: Totals, last: bool) -> Judgement:
