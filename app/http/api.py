@@ -64,10 +64,9 @@ class FeedStatus(TypedDict):
 
 
 class LiveStatus(Status):
-    """`serves_state` is false when the engine runs in several processes: then only status and alerts are served."""
+    """The totals, and how the feed is doing."""
 
     feed: FeedStatus
-    serves_state: bool
 
 
 class Alerts(TypedDict):
@@ -102,8 +101,8 @@ def api_routes(executor: QueryExecutor, stream: AlertStream) -> APIRouter:
     too_soon: dict[int | str, dict[str, Any]] = {503: {"model": Problem, "description": "Not read yet."}}
     routes, views = APIRouter(prefix="/api", responses=refusals), executor.views
 
-    async def answer(question: Callable[[], object], needs_state: bool = True) -> Response:
-        return await executor.ask(lambda: _as_json(question()), needs_state=needs_state)
+    async def answer(question: Callable[[], object]) -> Response:
+        return await executor.ask(lambda: _as_json(question()))
 
     def found(look_up: Callable[[], object], role: str) -> object:
         was_catching_up = views.is_catching_up()
@@ -116,7 +115,7 @@ def api_routes(executor: QueryExecutor, stream: AlertStream) -> APIRouter:
     @routes.get("/status", response_model=LiveStatus)
     def status() -> Response:
         """Totals, thresholds, and how the feed is doing. It does not wait for a tick to end."""
-        return _as_json({**views.status(), "feed": executor.health.summary(), "serves_state": executor.is_whole})
+        return _as_json({**views.status(), "feed": executor.health.summary()})
 
     @routes.get("/picks", response_model=Picks, responses=too_soon)
     async def picking_now(
@@ -172,12 +171,12 @@ def api_routes(executor: QueryExecutor, stream: AlertStream) -> APIRouter:
     @routes.get("/alerts", response_model=Alerts)
     async def alerts(limit: Limit = 100, kind: Kind | None = None, before: Before = None) -> Response:
         """The latest alerts, including those of earlier runs."""
-        return await answer(lambda: {"alerts": views.alerts(limit, kind, before)}, needs_state=False)
+        return await answer(lambda: {"alerts": views.alerts(limit, kind, before)})
 
     @routes.get("/rejects", response_model=Rejects)
     async def rejects() -> Response:
         """How many records were rejected, and why the latest were."""
-        return await answer(executor.rejects, needs_state=False)
+        return await answer(executor.rejects)
 
     @routes.get("/alerts/stream", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}})
     async def alert_stream(

@@ -33,11 +33,11 @@ def page_routes(executor: QueryExecutor, renderer: Renderer, throughput: Through
     }
     files["plotly.js"] = assets.plotly_js()
 
-    async def show(template: str, values: Callable[[], Values], needs_state: bool = True) -> Response:
-        return await executor.ask(lambda: renderer.page(lambda: View(template, values())), needs_state=needs_state)
+    async def show(template: str, values: Callable[[], Values]) -> Response:
+        return await executor.ask(lambda: renderer.page(lambda: View(template, values())))
 
-    async def show_list(name: str, values: Callable[[], Values], needs_state: bool = True) -> Response:
-        return await show("list.html", lambda: {"page_name": name, **values()}, needs_state)
+    async def show_list(name: str, values: Callable[[], Values]) -> Response:
+        return await show("list.html", lambda: {"page_name": name, **values()})
 
     async def show_subject(role: str, subject: str, values: Callable[[], Values | None]) -> Response:
         def view() -> View:
@@ -52,13 +52,11 @@ def page_routes(executor: QueryExecutor, renderer: Renderer, throughput: Through
     async def overview(kind: Kind | None = None, category: CategoryName = None) -> Response:
         def values() -> Values:
             paging = Paging(_OVERVIEW_ROWS)
-            found = lists.alert_feed(views, paging, kind)
-            if executor.is_whole:
-                found |= lists.picking_now(views, paging, category) | lists.leaderboard(views, paging, category)
-                found |= lists.rising(views, paging) | lists.perceptive(views, paging)
-            return found
+            found = lists.alert_feed(views, paging, kind) | lists.picking_now(views, paging, category)
+            found |= lists.leaderboard(views, paging, category)
+            return found | lists.rising(views, paging) | lists.perceptive(views, paging)
 
-        return await show("overview.html", values, needs_state=False)
+        return await show("overview.html", values)
 
     @routes.get("/picks")
     async def picking_now(page: Annotated[int, Query(ge=1, lt=2**24)] = 1, category: CategoryName = None) -> Response:
@@ -70,7 +68,7 @@ def page_routes(executor: QueryExecutor, renderer: Renderer, throughput: Through
 
     @routes.get("/alerts")
     async def alerts(kind: Kind | None = None, before: Before = None) -> Response:
-        return await show_list("alerts", lambda: lists.alert_feed(views, Paging(_PAGE_ROWS), kind, before), False)
+        return await show_list("alerts", lambda: lists.alert_feed(views, Paging(_PAGE_ROWS), kind, before))
 
     @routes.get("/rising")
     async def rising(page: _PageNumber = 1) -> Response:
@@ -82,9 +80,7 @@ def page_routes(executor: QueryExecutor, renderer: Renderer, throughput: Through
 
     @routes.get("/engine")
     async def engine() -> Response:
-        return await show(
-            "engine.html", lambda: {"figures": throughput.figures(), "rejects": executor.rejects()}, False
-        )
+        return await show("engine.html", lambda: {"figures": throughput.figures(), "rejects": executor.rejects()})
 
     @routes.get("/user")
     async def user(id: _Text = "") -> Response:

@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeVar
 from fastapi import HTTPException
 from prometheus_client import CollectorRegistry
 
+from ..operators.engine.questions import StoppedError
 from ..queries.rejects import latest_reasons
 from ..queries.views import Views
 
@@ -38,21 +39,19 @@ class Health(Protocol):
 class QueryExecutor:
     """Runs questions off the event loop, so that probes and streams are served while a question waits for a tick."""
 
-    def __init__(self, views: Views, health: Health, is_whole: bool, rejects_file: Path | None) -> None:
-        self.views, self.health, self.is_whole = views, health, is_whole
+    def __init__(self, views: Views, health: Health, rejects_file: Path | None) -> None:
+        self.views, self.health = views, health
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="firstlight-request")
         self._waiting, self._rejects_file = 0, rejects_file
 
-    async def ask(self, question: Callable[[], Answer], *, needs_state: bool = True) -> Answer:
-        if needs_state and not self.is_whole:
-            raise HTTPException(
-                409, "this engine's state is spread over several processes, so it serves only status and alerts"
-            )
+    async def ask(self, question: Callable[[], Answer]) -> Answer:
         if self._waiting >= MOST_WAITING:
             raise HTTPException(429, f"{MOST_WAITING} requests are already waiting", RETRY)
         self._waiting += 1
         try:
             return await asyncio.get_running_loop().run_in_executor(self._threads, question)
+        except StoppedError as error:
+            raise HTTPException(503, str(error), RETRY) from None
         finally:
             self._waiting -= 1
 

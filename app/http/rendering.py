@@ -48,7 +48,6 @@ class Renderer:
         html = self._templates.get_template(template).render(
             feed=executor.health.summary(),
             status=views.status(),
-            is_whole=executor.is_whole,
             is_catching_up=views.is_catching_up(),
             erasure_mark=mark,
             **values,

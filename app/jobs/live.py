@@ -9,7 +9,6 @@ import orjson
 import polars as pl
 
 from ..config.settings import Settings
-from ..http.settings import HttpSettings
 from ..operators.engine.ticks import Outcome
 from ..operators.settings import ScoringSettings
 from ..output.folder import check_output, write_output
@@ -26,7 +25,6 @@ from ..stream.live.catch_up import CatchUp
 from ..stream.live.checkpoints import Checkpoints
 from ..stream.live.feed import LiveFeed
 from ..stream.live.intake import Intake
-from ..stream.live.listing_feed import ListingFeed
 from ..stream.live.screening import Screening
 from ..stream.live.settings import LiveSettings
 from ..stream.live.status import RunStatus
@@ -40,8 +38,8 @@ from ..stream.sinks.settings import SinkSettings
 from ..stream.storage.erasure import finish_requests
 from ..stream.storage.folder import StateFolder
 from ..stream.storage.progress import Progress
-from ..stream.storage.rejects import NAME as REJECTED
 from ..stream.storage.settings_changes import review_settings
+from .answering import answering
 from .assembly import awards_of, build_engine, engine_settings, needs_ratings
 from .catalogs import followed_catalog, has_catalog
 from .settings_fit import FitFeed
@@ -56,7 +54,7 @@ def run_live(settings: Settings, state: Path, out: Path | None, stop: Stop) -> N
     used = orjson.loads(orjson.dumps(engine_settings(settings) | settings.of(ReadSettings)))  # as a manifest has them
     clients = Clients(settings[KafkaSettings])
     _refuse_loops(settings, state, out)
-    _check_digest(settings[SinkSettings], workers)
+    _check_digest(settings[SinkSettings])
     if out:
         check_output(out)
 
@@ -96,16 +94,10 @@ def run_live(settings: Settings, state: Path, out: Path | None, stop: Stop) -> N
             bool(out),
         )
         feed: Feed = FitFeed(stack.enter_context(closing(live_feed)), settings)
-        if settings[SinkSettings].digest:
-            feed = ListingFeed(feed, engine, status.delivery.listing)
-        if settings[HttpSettings].enabled:
-            from ..http.server import serving  # slow to import
-
-            server = serving(settings, engine, feed, status, alerts, not workers.peers, state / REJECTED)
-            feed = served = stack.enter_context(server)
-            upkeep.on_erased = served.erase
+        watched = stack.enter_context(answering(settings, engine, feed, status, alerts, state))
+        upkeep.on_erased = watched.views.erase
         del alerts  # or those that are erased would stay in memory
-        run_dataflow(engine, feed, workers)
+        run_dataflow(engine, watched, workers)
 
         if out and live_feed.last:
             result = _result(live_feed.last, folder, status, used)
@@ -147,11 +139,9 @@ def _connect(settings: Settings, clients: Clients, folder: StateFolder, stop: St
     return RunStatus(intake, delivery, checkpoints)
 
 
-def _check_digest(sinks: SinkSettings, workers: WorkerSettings) -> None:
+def _check_digest(sinks: SinkSettings) -> None:
     if sinks.digest and not sinks.chats:
         raise FirstlightError("--digest needs a chat to go to: give --slack, --teams or --discord")
-    if sinks.digest and workers.peers:
-        raise FirstlightError("--digest needs the whole picking-now list in one process, so it cannot have --addresses")
 
 
 def _refuse_loops(settings: Settings, state: Path, out: Path | None) -> None:

@@ -12,8 +12,10 @@ from prometheus_client.registry import Collector
 
 from ..config.settings import Settings
 from ..http.server import serving
+from ..http.settings import HttpSettings
 from ..operators.catalog.catalog import Catalog
 from ..operators.engine.ticks import Outcome, Tick, Totals
+from ..queries.watched_feed import WatchedFeed
 from ..state.ids.texts import Texts
 from ..state.links.events import SECOND_NS, Events
 from ..stream.live.metrics import RunFigures, run_metrics
@@ -35,9 +37,10 @@ def play(log: pl.DataFrame, items: pl.DataFrame, settings: Settings, seconds: fl
             build_engine(settings, live=True, catalog=Catalog(items)),
             DemoFeed(log, len(log) / seconds, stop),
         )
-        with serving(settings, engine, feed, feed) as served:
-            print(f"Playing {len(log):,} simulated events into {served.url} (Ctrl-C stops)", flush=True)
-            run_dataflow(engine, served)
+        watched = WatchedFeed(feed, engine, lambda: feed.phase)
+        with serving(settings[HttpSettings], watched, feed) as url:
+            print(f"Playing {len(log):,} simulated events into {url} (Ctrl-C stops)", flush=True)
+            run_dataflow(engine, watched)
 
 
 class DemoFeed(Collector):

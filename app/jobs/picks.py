@@ -1,21 +1,17 @@
-"""The list of picks, from a state folder."""
+"""The list of picks, from the run that is going on a state folder or else from its last checkpoint."""
 
 import difflib
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
-from ..operators.picking.now import picking_now
-from ..operators.picking.ranking import PickingNow
-from ..operators.units import rfc3339
+from ..operators.picking.ranking import SCHEMA, PickingNow
 from ..output.console import Progress, no_progress
+from ..queries.command_socket import Json
 from ..state.errors import FirstlightError
-from ..state.links.events import EARLIEST_NS
-from ..stream.storage.snapshot import Snapshot
-from .restoring import restored
+from .asking import answer_of_run
 
 
 class StoredPicks(NamedTuple):
@@ -27,15 +23,15 @@ class StoredPicks(NamedTuple):
 def picks_in(
     state: Path, categories: Sequence[str], lately: str | None, catalog: str | None, progress: Progress = no_progress
 ) -> StoredPicks:
-    """As of the last checkpoint. `lately` and `catalog` take the place of the run's."""
-    snapshot = Snapshot(state)
-    changes = {"awards": None, "awards_topic": None} | ({} if lately is None else {"lately": lately})
-    with restored(snapshot, snapshot.alerts(), changes, catalog, progress) as (engine, _):
-        if categories:
-            _refuse_unknown(categories, engine.catalog.categories())
-        listed, as_of = picking_now(engine), None if engine.now_ns == EARLIEST_NS else rfc3339(engine.now_ns)
-        listed = replace(listed, table=listed.of(categories), quiet=0) if categories else listed
-        return StoredPicks(listed, len(engine.alerting.current()), as_of)
+    """`lately` and `catalog` take the place of the run's, which only a checkpoint allows."""
+    request = {"command": "picks", "wants_categories": bool(categories)}
+    answer = answer_of_run(state, request) if lately is None and catalog is None else None
+    answer = answer or _from_checkpoint(state, bool(categories), lately, catalog, progress)
+    whole = PickingNow(pl.DataFrame(answer["rows"], SCHEMA), answer["lately_ns"], answer["quiet"])
+    if categories:
+        _refuse_unknown(categories, answer["categories"])
+    chosen = PickingNow(whole.of(categories), whole.lately_ns) if categories else whole
+    return StoredPicks(chosen, answer["alerting"], answer["as_of"])
 
 
 def as_flat(table: pl.DataFrame) -> pl.DataFrame:
@@ -48,6 +44,22 @@ def as_flat(table: pl.DataFrame) -> pl.DataFrame:
         last_pick=times.list.last(),
         reason="reason",
     )
+
+
+def _from_checkpoint(
+    state: Path, wants_categories: bool, lately: str | None, catalog: str | None, progress: Progress
+) -> Json:
+    from ..queries.command_answers import listed  # only now, as these load the engine
+    from ..queries.views import Views
+    from ..stream.storage.snapshot import Snapshot
+    from .restoring import restored
+
+    snapshot = Snapshot(state)
+    changes = {"awards": None, "awards_topic": None} | ({} if lately is None else {"lately": lately})
+    with restored(snapshot, snapshot.alerts(), changes, catalog, progress) as (engine, outcome):
+        views = Views(engine)
+        views.record(outcome)
+        return listed(views, engine, wants_categories)
 
 
 def _refuse_unknown(categories: Sequence[str], known: list[str]) -> None:

@@ -17,13 +17,9 @@ def picking_now(engine: Engine, settle: bool = False) -> PickingNow:
     """With `settle` it waits for the forecasts of the last tick, so that the result is repeatable."""
     if settle:
         engine.wait_for_branches()
-    return gather(engine).ranked()
-
-
-def gather(engine: Engine) -> Picked:
     users = list(engine.alerting.current())
     links = engine.questions.ask(partial(_early_links, users, engine.from_ns)) if users else []
-    return picked(engine, users, links)
+    return picked(engine, users, links).ranked()
 
 
 def picked(engine: Engine, users: Sequence[str], links: Sequence[pl.DataFrame]) -> Picked:

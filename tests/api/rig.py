@@ -16,6 +16,7 @@ from firstlight.http.server import serving
 from firstlight.http.settings import HttpSettings
 from firstlight.jobs.assembly import awards_of, build_engine
 from firstlight.operators.engine.ticks import Tick
+from firstlight.queries.watched_feed import WatchedFeed
 from firstlight.state.ids.texts import Texts
 from firstlight.state.links.events import EARLIEST_NS, SECOND_NS, Events, Subjects
 from firstlight.stream.runtime.dataflow import run_dataflow
@@ -102,17 +103,18 @@ class Rig:
 
 
 @contextmanager
-def served(sent=(), whole=True, **values):
+def served(sent=(), **values):
     settings = Settings([*sections.REPLAY, HttpSettings], {"http": "127.0.0.1:0"} | values)
     engine = build_engine(settings, alerts=sent)
     with awards_of(settings) as awards:
         rig = Rig(awards)
+        feed = WatchedFeed(rig, engine, lambda: rig.phase, sent)
         with (
-            serving(settings, engine, rig, rig, sent, whole) as feed,
-            httpx.Client(base_url=feed.url, trust_env=False, timeout=60) as rig.client,
+            serving(settings[HttpSettings], feed, rig) as rig.url,
+            httpx.Client(base_url=rig.url, trust_env=False, timeout=60) as rig.client,
             ThreadPoolExecutor() as pool,
         ):
-            rig.url, rig.erase, rig.engine = feed.url, feed.erase, engine
+            rig.erase, rig.engine = feed.views.erase, engine
             rig.start(pool.submit(run_dataflow, engine, feed))
             try:
                 yield rig

@@ -127,15 +127,6 @@ def test_a_bad_request_is_told_why(busy, path, body, status, cause):
     assert cause in response.json()["detail"]
 
 
-def test_a_cluster_serves_status_and_alerts_and_says_why_not_more(busy):
-    with served(sent=busy.alerts, whole=False) as rig:
-        assert rig.get("/api/status")["serves_state"] is False
-        assert rig.get("/api/alerts")["alerts"]
-        assert "several processes" in rig.client.get("/").text
-        refused = rig.client.get("/api/user?id=m1")
-        assert (refused.status_code, "several processes" in refused.text) == (409, True)
-
-
 def test_answers_never_show_half_a_tick(log):
     """Each tick links every watched user once, on shards of their own, so they must always have equal counts."""
     watched, done = [f"watched-{number}" for number in range(20)], threading.Event()

@@ -2,7 +2,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from firstlight.http.engine_lock import EngineLock
+from firstlight.queries.engine_lock import EngineLock
 
 
 def test_readers_and_ticks_never_overlap_and_neither_starves_the_other():

@@ -63,7 +63,7 @@ def test_beside_a_running_engine_it_says_what_the_api_does(kafka, log, tmp_path)
         run.wait_for(LIVE)
         url = re.search(r"Serving on (\S+)", run.log)[1]
         served = httpx.get(f"{url}/api/user", params={"id": MARKUP}, trust_env=False).json()
-        result = explain(MARKUP, tmp_path, "--json")  # before the first checkpoint, which it has to wait for
+        result = explain(MARKUP, tmp_path, "--json")
         assert httpx.get(url, trust_env=False).status_code == 200
         assert run.stop() == 0
     account = orjson.loads(result.stdout)

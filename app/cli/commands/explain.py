@@ -12,7 +12,7 @@ import click
 def command(user: str, state: Path, awards: str | None, catalog: str | None, as_json: bool) -> None:
     """Say why a user is, or is not, alerting.
 
-    Reads the last checkpoint of a state folder, with that run's settings. An engine may be running on it.
+    Asks the run that is going on a state folder, or else reads its last checkpoint with that run's settings.
     Put -- before a USER that starts with a dash.
     """
     import orjson

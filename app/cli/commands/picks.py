@@ -23,7 +23,7 @@ def command(
 ) -> None:
     """List what the alerting users are picking now.
 
-    Reads the last checkpoint of a state folder, with that run's settings. An engine may be running on it.
+    Asks the run that is going on a state folder, or else reads its last checkpoint with that run's settings.
     """
     from ...jobs.picks import as_flat, picks_in
     from ...output.console import note, show_warnings, showing_progress

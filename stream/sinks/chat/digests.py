@@ -4,14 +4,16 @@ Only a receipt is stored. The digest is made afresh for each attempt, so one tha
 no id that has been erased meanwhile.
 """
 
+import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
-from queue import SimpleQueue
 
 import msgspec
 
-from ....operators.picking.ranking import Picked
+from ....operators.engine.questions import StoppedError
+from ....operators.picking.ranking import PickingNow
 from ....operators.units import rfc3339
 from ....state.errors import FirstlightError
 from ....state.links.events import DAY_NS, EARLIEST_NS, SECOND_NS
@@ -27,15 +29,24 @@ _FIRST_MONDAY_NS = 4 * DAY_NS
 
 
 class Listing:
-    """Carries the sinks' requests for the picking-now list to the feed, which alone may read the engine."""
+    """Where the sinks get the picking-now list, from `open` until `close`."""
 
     def __init__(self) -> None:
         self.ready_since_ns: int | None = None
         """The wall clock when the run had caught up."""
-        self.requests: SimpleQueue[Future[Picked]] = SimpleQueue()
+        self._begin: Callable[[], Future[PickingNow]] | None = None
+        self._lock = threading.Lock()
 
-    def open(self) -> None:
-        self.ready_since_ns = self.ready_since_ns or time.time_ns()
+    def open(self, begin: Callable[[], Future[PickingNow]]) -> None:
+        self._begin, self.ready_since_ns = begin, time.time_ns()
+
+    def ask(self) -> Future[PickingNow] | None:
+        with self._lock:
+            return self._begin() if self._begin else None
+
+    def close(self) -> None:
+        with self._lock:
+            self._begin = None
 
 
 class _Receipt(msgspec.Struct):
@@ -52,7 +63,7 @@ class Digests:
         self._path, self._outbox = folder.path / f"digest.{sink}", folder.outbox
         self._period_ns, self._listing = period_ns, listing
         self._receipt = self._unconfirmed = _read_receipt(self._path)
-        self._asked: Future[Picked] | None = None
+        self._asked: Future[PickingNow] | None = None
 
     @property
     def overdue_s(self) -> float | None:
@@ -65,13 +76,11 @@ class Digests:
         return (now_ns - max(next_ns, ready_ns)) / SECOND_NS
 
     def compose(self) -> Digest | None:
-        """None until the feed has answered, so call again."""
-        if self._asked is None:
-            self._asked = Future()
-            self._listing.requests.put(self._asked)
-        if not self._asked.done():
+        """None until the engine has answered, so call again."""
+        asked = self._asked = self._asked or self._listing.ask()
+        if not (asked and asked.done()) or isinstance(asked.exception(), StoppedError):
             return None
-        table, self._asked = self._asked.result().ranked().table, None
+        table, self._asked = asked.result().table, None
         later = self._outbox.after(self._receipt.through)
         self._outbox.sync()
         self._unconfirmed = _Receipt(FORMAT, time.time_ns(), later[-1].number if later else self._receipt.through)

@@ -2,11 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-
-from ..operators.engine.ticks import Outcome, Tick
-from ..stream.runtime.feed import Feed
 
 _LEAST_PATIENCE_S = 0.001
 _PATIENCE_SHARE = 0.1  # of the last tick's time
@@ -24,6 +21,11 @@ class EngineLock:
         self._ticking = self._reading = False
         self._readers = 0
         self._began_at = self._last_tick_s = 0.0
+        self._patient_until: float | None = None
+
+    @property
+    def has_readers(self) -> bool:
+        return self._readers > 0
 
     @contextmanager
     def at_rest(self) -> Iterator[None]:
@@ -39,35 +41,24 @@ class EngineLock:
                 self._reading = False
                 self._changed.notify_all()
 
-    def begin_tick(self) -> None:
+    def begin_tick(self, wait: bool = True) -> bool:
+        """Whether the tick may begin. If not, which is only without `wait`, call again."""
         with self._changed:
-            patience_s = max(_LEAST_PATIENCE_S, _PATIENCE_SHARE * self._last_tick_s)
-            self._changed.wait_for(lambda: not self._readers, patience_s)
+            if self._patient_until is None:
+                self._patient_until = time.monotonic() + max(_LEAST_PATIENCE_S, _PATIENCE_SHARE * self._last_tick_s)
+            patience_s = self._patient_until - time.monotonic()
+            if wait:
+                self._changed.wait_for(lambda: not self._readers, patience_s)
+            elif self._readers and patience_s > 0:
+                return False
             self._ticking = True
-            self._changed.wait_for(lambda: not self._reading)
-        self._began_at = time.monotonic()
+            if not self._changed.wait_for(lambda: not self._reading, None if wait else 0):
+                return False
+        self._began_at, self._patient_until = time.monotonic(), None
+        return True
 
     def end_tick(self) -> None:
         self._last_tick_s = time.monotonic() - self._began_at
         with self._changed:
             self._ticking = False
             self._changed.notify_all()
-
-
-class WatchedFeed:
-    """A `Feed` that keeps readers out during its ticks. `on_outcome` is called before they are let back in."""
-
-    def __init__(self, feed: Feed, lock: EngineLock, on_outcome: Callable[[Outcome], None]) -> None:
-        self._feed, self._lock, self._on_outcome = feed, lock, on_outcome
-
-    def next_tick(self) -> Tick | None:
-        tick = self._feed.next_tick()
-        if tick is not None:
-            self._lock.begin_tick()
-        return tick
-
-    def finished(self, outcome: Outcome) -> None:
-        # The feed goes first, so that nobody sees an alert before it is safely in the outbox.
-        self._feed.finished(outcome)
-        self._on_outcome(outcome)
-        self._lock.end_tick()
