@@ -33,5 +33,5 @@ def follow_catalog(shard: ItemShard, catalog: Catalog, news: CatalogNews | None,
     released_ns = filled(found["released_ns"], pl.Series(np.full(len(items), UNDATED)))
     changed = shard.facts.set(items, Texts.from_series(categories), released_ns.to_numpy(), degree)
     if shard.early_links:
-        shard.early_links.review(items[changed & counted])
+        shard.early_links.births.review(items[changed & counted])
     return int(degree[changed].sum())

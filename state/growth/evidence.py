@@ -1,12 +1,14 @@
 """Each user's growth evidence: what bets on their sittings, one after another, would have made of a stake of 1."""
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..native.arrays import Array, grown
 from ..native.kernel import inline, leaf, prefetch
+from ..native.parallel import in_parallel, slices, threads_for
 from .payoffs import BETS, EXCESS
 from .peers import NEW_SITTING, Weighed
 from .scales import BUCKETS, PAYOFF_ONE, WEIGHT_ONE
@@ -15,6 +17,7 @@ PRIOR_SITTINGS = 20
 """Of usual growth, which every estimate of outgrowth starts from."""
 
 _AHEAD = 12
+_BLOCK = 2048  # links
 _ONE = float(WEIGHT_ONE * PAYOFF_ONE)
 _TALLY = np.dtype(
     [
@@ -41,7 +44,7 @@ class Growth(NamedTuple):
     sittings: Array
     """Those with a graded link."""
 
-    def take(self, users: Array) -> "Growth":
+    def take(self, users: Array | slice) -> "Growth":
         return Growth(*(column[users] for column in self))
 
 
@@ -63,10 +66,14 @@ class GrowthEvidence:
         self._is_in_pass = True
 
     def add(self, links: Weighed, payoffs: Array) -> None:
-        _add(self._tallies, links, payoffs.reshape(-1, BETS + 1))
+        rows, by_slot = len(links.user), payoffs.reshape(-1, BETS + 1)
+        threads = threads_for(rows)
+        adding = partial(_add, self._tallies, links, by_slot)
+        in_parallel(rows, *(partial(adding, n, threads, np.zeros(_BLOCK + _AHEAD, np.uint64)) for n in range(threads)))
 
     def finish(self, users: int) -> None:
-        _finish(self._tallies[:users], self.latest)
+        shares = slices(users, threads_for(users))
+        in_parallel(users, *(partial(_finish, self._tallies[share], self.latest.take(share)) for share in shares))
         self._is_in_pass = False
 
     def forget(self, users: Array) -> None:
@@ -100,22 +107,33 @@ def _clear(tally: Any) -> None:
     tally.scale = tally.excess = tally.weight = tally.links = tally.closed_links = tally.sittings = 0
 
 
+@inline
+def _add_link(tally: Any, opens: int, weight: np.int64, slot: int, payoffs: Array) -> None:
+    if opens == NEW_SITTING:
+        _close_sitting(tally)
+    tally.parts += opens > 0
+    if slot >= BUCKETS:
+        for bet in range(BETS):
+            tally.gains[bet] += weight * payoffs[slot, bet]
+        tally.excess += weight * payoffs[slot, EXCESS]
+        tally.weight += weight
+        tally.links += 1
+
+
 @leaf
-def _add(tallies: Array, links: Weighed, payoffs: Array) -> None:
-    for row, user in enumerate(links.user):
-        if row + _AHEAD < len(links.user):
-            prefetch(tallies, links.user[row + _AHEAD])
-            prefetch(tallies, np.int64(links.user[row + _AHEAD]) + 1)  # a tally spans two cache lines
-        tally, slot, weight = tallies[user], links.slot[row], np.int64(links.weight[row])
-        if links.opens[row] == NEW_SITTING:
-            _close_sitting(tally)
-        tally.parts += links.opens[row] > 0
-        if slot >= BUCKETS:
-            for bet in range(BETS):
-                tally.gains[bet] += weight * payoffs[slot, bet]
-            tally.excess += weight * payoffs[slot, EXCESS]
-            tally.weight += weight
-            tally.links += 1
+def _add(tallies: Array, links: Weighed, payoffs: Array, thread: int, threads: int, rows: Array) -> None:
+    """Adds the links of one thread's users. Users are dealt in runs, so that threads do not share cache lines."""
+    users = links.user
+    for first in range(0, len(users), _BLOCK):
+        count = np.uint64(0)
+        for offset, user in enumerate(users[first : first + _BLOCK]):
+            rows[count] = first + offset
+            count += np.uint64((np.int64(user >> 8) * 157 & 255) * threads >> 8 == thread)
+        for turn, row in enumerate(rows[:count]):
+            coming = np.int64(users[rows[np.uint64(turn + _AHEAD)]])
+            prefetch(tallies, coming)
+            prefetch(tallies, coming + 1)  # a tally spans two cache lines
+            _add_link(tallies[users[row]], links.opens[row], np.int64(links.weight[row]), links.slot[row], payoffs)
 
 
 @leaf

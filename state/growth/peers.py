@@ -1,12 +1,15 @@
 """Who is compared with whom: links of one band of places that are close in time, each weighed by its sitting."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ..links.events import SECOND_NS
-from ..native.arrays import Array, frozen, grown
+from ..native.arrays import Array, Scratch, frozen, grown
 from ..native.kernel import inline, leaf, prefetch
+from ..native.parallel import in_parallel
 from .grid import Portion
 from .outcomes import Outcomes
 from .scales import BANDS, BUCKETS, WEIGHT_ONE
@@ -65,23 +68,28 @@ class Sittings:
 
     def __init__(self) -> None:
         self._last = np.zeros(0, _LAST_LINK)  # by user, in this pass
+        self._scratch = Scratch(np.uint32, np.uint32, np.uint8)
 
     def weigh(self, portion: Portion, links: Outcomes, groups: PeerGroups, users: int) -> tuple[Weighed, Array]:
-        """Also returns the weight in each group and bucket."""
+        """The result holds until the next call. Also returns the weight in each group and bucket."""
         if portion.begins:
             self._last.view(np.uint8)[:] = 0
-        self._last, count, bounds = grown(self._last, users), len(links.user), portion.bounds
-        slot, weight, opens = np.empty(count, np.uint32), np.empty(count, np.uint32), np.empty(count, np.uint8)
+        self._last, bounds = grown(self._last, users), portion.bounds
+        slot, weight, opens = self._scratch.columns(len(links.user))
         histograms, first_cell = np.zeros((groups.total, BUCKETS), np.int64), bounds[0] * portion.grid.bin_cells
         ends = np.searchsorted(links.time_ns, portion.grid.bin_starts_ns[bounds]).tolist()
-        weighed, sizes = Weighed(links.user, slot, weight, opens), np.empty(np.diff(ends).max(initial=0), np.uint32)
+        sizes = np.empty((2, np.diff(ends).max(initial=0)), np.uint32)
+        behind: list[Callable[[], None]] = []  # each period is weighed while the parts of the next are found
         for period, rows in enumerate(map(slice, ends, ends[1:]), portion.first + 1):
-            own = links.take(rows)
-            _find_parts(self._last, own.user, own.time_ns, period, weight[rows], sizes, opens[rows])
-            _weigh(
-                own.cell, own.bucket, groups.of_cell, first_cell, sizes, slot[rows], weight[rows], histograms.ravel()
+            own, own_sizes = links.take(rows), sizes[period % 2]
+            finding = partial(
+                _find_parts, self._last, own.user, own.time_ns, period, weight[rows], own_sizes, opens[rows]
             )
-        return weighed, histograms
+            in_parallel(len(own.user), finding, *behind)
+            found = own_sizes, slot[rows], weight[rows], histograms.ravel()
+            behind = [partial(_weigh, own.cell, own.bucket, groups.of_cell, first_cell, *found)]
+        in_parallel(0, *behind)
+        return Weighed(links.user, slot, weight, opens), histograms
 
 
 @leaf

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 
 _LARGEST_STEP = 1 << 20  # rows
-_LARGEST_COPY = 1 << 23  # bytes
+_LARGEST_COPY = 1 << 21  # bytes
 _HUGE_PAGE = 1 << 21  # bytes
 _RESERVED = 1 << 36  # bytes of address space, which take no memory
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0  # MAP_NORESERVE, which Python names only from 3.13
@@ -61,6 +61,18 @@ def give_back(array: Array, start: int, end: int) -> None:
         first, last = -(-(offset + start * row_bytes) // _HUGE_PAGE), (offset + end * row_bytes) // _HUGE_PAGE
         if first < last:
             whole.base.madvise(mmap.MADV_DONTNEED, first * _HUGE_PAGE, (last - first) * _HUGE_PAGE)
+
+
+class Scratch:
+    """Columns that are written anew at each use. Fresh pages from the system can cost more than filling them."""
+
+    def __init__(self, *dtypes: type) -> None:
+        self._columns = [np.zeros(0, dtype) for dtype in dtypes]
+
+    def columns(self, rows: int) -> list[Array]:
+        """Lets go of the memory when much less is asked for than before."""
+        self._columns = [grown(np.zeros(0, x.dtype) if 4 * rows < len(x) else x, rows) for x in self._columns]
+        return [column[:rows] for column in self._columns]
 
 
 def frozen(array: Array, dtype: type) -> Array:
