@@ -9,10 +9,12 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import polars as pl
 
+from ...state.ids.routing import shard_of, split_rows
 from ...state.ids.texts import Texts
 from ...state.links.events import Events, Expired
 from .event_categories import EventCategories
 from .listing import NO_ENTRIES, Listing, as_entries, filled
+from .replica import Replica
 
 SHOWN = ("name", "category", "url")
 SCORED = ("category", "released_ns")
@@ -33,6 +35,13 @@ class CatalogNews(NamedTuple):
     entries: pl.DataFrame | None
     """Theirs, for the other processes of a cluster, which read no catalogue."""
 
+    def by_shard(self, shards: int) -> list[CatalogNews]:
+        """Each with the entries of its own items alone, if they have to travel."""
+        if self.entries is None:
+            return [self] * shards
+        parts = (self.entries[rows] for rows in split_rows(shard_of(Texts.from_series(self.items), shards), shards))
+        return [CatalogNews(self.number, part["item"], part) for part in parts]
+
 
 class Catalog:
     """Any thread may read it, and one at a time may `update` or `replace` its entries."""
@@ -41,6 +50,7 @@ class Catalog:
         """With `is_shared`, other processes follow it."""
         self._is_shared, self._lock = is_shared, threading.RLock()
         self._listing, self._from_events = Listing(), EventCategories()
+        self._replica: Replica | None = None
         self._listed_categories: tuple[Listing | None, list[str]] = None, []
         self._changed: list[pl.Series] = []
         self._news_number = 0
@@ -48,7 +58,7 @@ class Catalog:
 
     def __bool__(self) -> bool:
         """Whether anything is known of any item."""
-        return bool(self._listing or self._from_events)
+        return bool(self._listing or self._from_events or self._replica)
 
     def copy(self) -> Catalog:
         """For another engine in this process, with the categories of the events so far. Neither may be changed."""
@@ -72,6 +82,9 @@ class Catalog:
 
     def look_up(self, items: Texts, columns: Sequence[str]) -> pl.DataFrame:
         """A row for each item. The columns include the category, which is its entry's, its events', null or empty."""
+        if self._replica:
+            with self._lock:
+                return self._replica.find(items)[list(columns)]
         found = self._listing.find(items, columns)
         if not self._from_events:
             return found
@@ -139,14 +152,19 @@ class Catalog:
         return CatalogNews(self._news_number, items, entries)
 
     def follow(self, news: CatalogNews) -> None:
-        """Every shard calls this. It does nothing in the process that made the news, or has had it."""
+        """Every shard calls this with its own. It does nothing in the process that made the news."""
         with self._lock:
             if news.entries is not None and news.number > self._news_number:
-                self._listing, self._news_number = self._listing.updated(as_entries(news.entries)), news.number
+                self._replica = self._replica or Replica()
+                self._replica.update(news.entries)
 
     def _fit_for_a_page(self, items: Texts) -> list[list[str | None]]:
         """The `SHOWN` columns. Not by a Polars query, which would double the time of a look-up."""
-        names, categories, urls = (column.to_list() for column in self.look_up(items, SHOWN).iter_columns())
+        names, categories, urls = self._listing.values(items, SHOWN)
+        if self._from_events:
+            with self._lock:
+                said = self._from_events.find(items).to_list()
+            categories = [own if listed is None else listed for listed, own in zip(categories, said, strict=True)]
         names, categories = [name and name[:LONGEST_NAME] for name in names], [each or None for each in categories]
         return [names, categories, list(map(_as_link, urls))]
 

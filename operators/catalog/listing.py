@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -87,14 +87,20 @@ class Listing:
         # Column by column: a table is indexed on Polars' threads, and a busy machine waits milliseconds for those.
         found = _NO_ENTRY[list(columns)].get_columns()
         places, count = np.zeros(len(items), np.uint32), 1
-        for part in self._parts:
-            numbers = part.items.find(items)
-            rows = np.flatnonzero(numbers != MISSING)
-            entries = pl.Series(part.rows[numbers[rows]])
+        for part, rows, entries in self._matches(items):
             found = [column.clone().append(part.entries[column.name][entries]) for column in found]
             places[rows], count = np.arange(count, count + len(rows)), count + len(rows)
         order = pl.Series(places)
         return pl.DataFrame([column[order] for column in found])
+
+    def values(self, items: Texts, columns: Sequence[str]) -> list[list[Any]]:
+        """As `find`, with a list for each column."""
+        found: list[list[Any]] = [[None] * len(items) for _ in columns]
+        for part, rows, entries in self._matches(items):
+            for values, name in zip(found, columns, strict=True):
+                for row, value in zip(rows.tolist(), part.entries.get_column(name)[entries].to_list(), strict=True):
+                    values[row] = value
+        return found
 
     def items(self) -> list[pl.Series]:
         """Some may repeat."""
@@ -110,3 +116,10 @@ class Listing:
                 is_last[part.rows[numbers[numbers != MISSING]]] = False
             for start in range(0, len(is_last), _BLOCK):
                 yield part.entries.slice(start, _BLOCK).filter(is_last[start : start + _BLOCK])
+
+    def _matches(self, items: Texts) -> Iterator[tuple[_Part, Array, pl.Series]]:
+        """Oldest first, each part that has any of these items: which they are, and their rows in it."""
+        for part in self._parts:
+            numbers = part.items.find(items)
+            if len(rows := np.flatnonzero(numbers != MISSING)):
+                yield part, rows, pl.Series(part.rows[numbers[rows]])

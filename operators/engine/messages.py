@@ -40,6 +40,11 @@ class StoreOrders(NamedTuple):
     expired_hashes: Array | None
     catalog_news: CatalogNews | None
 
+    def by_shard(self, shards: int) -> list["StoreOrders"]:
+        if self.catalog_news is None:
+            return [self] * shards
+        return [self._replace(catalog_news=news) for news in self.catalog_news.by_shard(shards)]
+
 
 class Admitted(NamedTuple):
     """The output of the feed."""

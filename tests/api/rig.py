@@ -1,5 +1,6 @@
 """A served engine whose events the test chooses, and a log whose ids are awkward."""
 
+import multiprocessing
 import queue
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ import numpy as np
 import polars as pl
 from prometheus_client import CollectorRegistry, Gauge
 
+from benchmarks.clusters import on_loopback
 from benchmarks.logs import Shape, generate
 from firstlight.config import sections
 from firstlight.config.settings import Settings
@@ -20,6 +22,8 @@ from firstlight.queries.watched_feed import WatchedFeed
 from firstlight.state.ids.texts import Texts
 from firstlight.state.links.events import EARLIEST_NS, SECOND_NS, Events, Subjects
 from firstlight.stream.runtime.dataflow import run_dataflow
+from firstlight.stream.runtime.settings import WorkerSettings
+from tests.api.follower import follow
 from tests.core.logs import table_of
 
 MARKUP = '<img src=x onerror="alert(1)">/<b>&amp;\'{{7}}'
@@ -103,9 +107,12 @@ class Rig:
 
 
 @contextmanager
-def served(sent=(), **values):
+def served(sent=(), live=False, processes=1, **values):
+    """With several `processes`, this one is process 0."""
+    if processes > 1:
+        values["addresses"] = on_loopback(processes).flags[1]
     settings = Settings([*sections.REPLAY, HttpSettings], {"http": "127.0.0.1:0"} | values)
-    engine = build_engine(settings, alerts=sent)
+    engine = build_engine(settings, alerts=sent, live=live)
     with awards_of(settings) as awards:
         rig = Rig(awards)
         feed = WatchedFeed(rig, engine, lambda: rig.phase, sent)
@@ -113,10 +120,24 @@ def served(sent=(), **values):
             serving(settings[HttpSettings], feed, rig) as rig.url,
             httpx.Client(base_url=rig.url, trust_env=False, timeout=60) as rig.client,
             ThreadPoolExecutor() as pool,
+            _followers([values | {"process_id": number} for number in range(1, processes)]),
         ):
             rig.erase, rig.engine = feed.views.erase, engine
-            rig.start(pool.submit(run_dataflow, engine, feed))
+            rig.start(pool.submit(run_dataflow, engine, feed, settings[WorkerSettings]))
             try:
                 yield rig
             finally:
                 rig.end()
+
+
+@contextmanager
+def _followers(settings):
+    processes = [multiprocessing.get_context("spawn").Process(target=follow, args=(values,)) for values in settings]
+    for process in processes:
+        process.start()
+    try:
+        yield
+    finally:
+        for process in processes:
+            process.join(60)
+            process.kill()
