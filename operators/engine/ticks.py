@@ -36,7 +36,7 @@ class SourceOrder(NamedTuple):
     """Asks a worker's source for its part of a tick. It may travel to another process."""
 
     open: Callable[[], Source] | None
-    """Given in the first order."""
+    """Given in the first order, unless the worker was started with a source."""
     news: Any
 
 

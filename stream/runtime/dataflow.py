@@ -5,7 +5,7 @@ last has come out, which is the back-pressure that Bytewax lacks between workers
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -19,7 +19,7 @@ from bytewax.run import cli_main
 
 from ...operators.engine.envelopes import Envelope
 from ...operators.engine.graph import Engine
-from ...operators.engine.ticks import Outcome
+from ...operators.engine.ticks import Outcome, Source
 from ...state.errors import FirstlightError
 from .feed import Feed
 from .placement import Addressed, CallSink, worker_keys
@@ -30,10 +30,16 @@ from .sources import through_sources
 _EPOCH = timedelta(days=36_500)  # in effect one, since worker 0 spins while an epoch waits for a tick to come out
 
 
-def run_dataflow(engine: Engine, feed: Feed | None, cluster: WorkerSettings | None = None) -> None:
+def run_dataflow(
+    engine: Engine,
+    feed: Feed | None,
+    cluster: WorkerSettings | None = None,
+    sources: Mapping[int, Source] | None = None,
+) -> None:
     """Run until the feed ends, with a worker for each of the engine's shards, and then close the engine.
 
-    In a cluster the workers are spread evenly over its processes, and only process 0 has a feed.
+    In a cluster the workers are spread evenly over its processes, and only process 0 has a feed. `sources` are
+    those that this process's workers start with.
     """
     # Bytewax would otherwise serve an unauthenticated API on every interface.
     os.environ.pop("BYTEWAX_DATAFLOW_API_ENABLED", None)
@@ -42,7 +48,7 @@ def run_dataflow(engine: Engine, feed: Feed | None, cluster: WorkerSettings | No
     if cluster and cluster.peers:
         placing = {"workers_per_process": cluster.workers, "process_id": cluster.process_id, "addresses": cluster.peers}
     try:
-        flow = _flow(engine, gate)
+        flow = _flow(engine, gate, sources or {})
         with carrying_questions(flow, engine.questions, cluster if engine.is_live else None, lambda: gate.is_over):
             cli_main(flow, epoch_interval=_EPOCH, **placing)
     except BaseException as error:  # a broken connection is a Rust panic, which is no Exception
@@ -55,11 +61,11 @@ def run_dataflow(engine: Engine, feed: Feed | None, cluster: WorkerSettings | No
         raise gate.failure
 
 
-def _flow(engine: Engine, gate: "_Gate") -> Dataflow:
+def _flow(engine: Engine, gate: "_Gate", sources: Mapping[int, Source]) -> Dataflow:
     """A chain of exchanges, as long as a tick can have rounds. One that skips rounds ends sooner along it."""
     flow, keys = Dataflow("firstlight"), worker_keys(engine.shards)
     fed = op.map("addressed", op.input("feed", flow, _Feeding(gate)), lambda each: (keys[each.shard], each))
-    envelopes = through_sources(flow, fed, keys, gate.fail)
+    envelopes = through_sources(flow, fed, keys, gate.fail, sources)
     for number in range(1, engine.rounds.last + 1):
         sent = op.stateful_batch(f"round_{number}", envelopes, partial(_Round, gate))
         envelopes = op.flat_map_batch(f"sent_{number}", sent, partial(_addressed, keys))

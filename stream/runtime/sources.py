@@ -1,6 +1,6 @@
 """A Bytewax source on every worker, which gives one batch for each tick that orders one."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -14,14 +14,18 @@ from .placement import Addressed, Once
 
 
 def through_sources(
-    flow: Dataflow, fed: Stream[Addressed], keys: list[str], on_failure: Callable[[BaseException], None]
+    flow: Dataflow,
+    fed: Stream[Addressed],
+    keys: list[str],
+    on_failure: Callable[[BaseException], None],
+    standing: Mapping[int, Source],
 ) -> Stream[Addressed]:
     """The feed's envelopes, with what a worker's source has fetched in place of each order.
 
-    So a source gets no further ahead of the flow than its own buffer allows. It ends at the first tick with no order
-    for it, or with the feed.
+    So a source gets no further ahead of the flow than its own buffer allows. One that an order opens ends at the
+    first tick with no order for it. Those that are `standing`, by worker, last as long as the feed and are not closed.
     """
-    partitions = {key: _Partition(key, on_failure) for key in keys}
+    partitions = {key: _Partition(key, on_failure, standing.get(worker)) for worker, key in enumerate(keys)}
     # Bytewax tells a key that the feed has ended only if that key has had an item.
     woken = op.input("workers", flow, Once([(key, None) for key in keys]))
     keyed = op.map("keyed_orders", op.merge("orders_inbox", fed, woken), lambda item: (item[0], item))
@@ -30,9 +34,9 @@ def through_sources(
 
 
 class _Partition(StatelessSourcePartition[Addressed]):
-    def __init__(self, key: str, on_failure: Callable[[BaseException], None]) -> None:
+    def __init__(self, key: str, on_failure: Callable[[BaseException], None], standing: Source | None) -> None:
         self._key, self._on_failure = key, on_failure
-        self._source: Source | None = None
+        self._source, self.is_standing = standing, standing is not None
         self.waiting: tuple[Envelope, SourceOrder] | None = None
         self.is_over = False
 
@@ -57,7 +61,7 @@ class _Partition(StatelessSourcePartition[Addressed]):
         return [(self._key, envelope)]
 
     def close(self) -> None:
-        if source := self._source:
+        if (source := self._source) and not self.is_standing:
             self._source = None
             source.close()
 
@@ -84,7 +88,7 @@ class _Ordering(op.StatefulBatchLogic[tuple[str, Envelope | None], Envelope, Non
             if isinstance(share := envelope.messages.get(SHARE), SourceOrder):
                 self._partition.waiting = envelope, share
             else:
-                self._partition.is_over = True
+                self._partition.is_over = not self._partition.is_standing
                 passed.append(envelope)
         return passed, self.RETAIN
 
