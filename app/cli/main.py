@@ -3,7 +3,6 @@
 import gc
 import importlib
 import io
-import os
 import pkgutil
 import sys
 
@@ -11,6 +10,7 @@ import click
 
 from ..state.errors import FirstlightError
 from . import commands
+from .tuning import tune_process
 
 
 class _Commands(click.Group):
@@ -47,12 +47,7 @@ def cli() -> None:
 
 
 def main() -> None:
-    # Nothing here multiplies large matrices, and OpenBLAS's idle threads spin on the cores we need.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # The libraries make many lasting objects as they load; collecting among them is wasted time.
-    gc.set_threshold(100_000, 20, 100)
-    # Readers and kernels let go of the GIL often, and by default each would wait 5 ms to get it back.
-    sys.setswitchinterval(0.0005)
+    tune_process()
     if isinstance(sys.stdout, io.TextIOWrapper):  # an id need not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -1,12 +1,14 @@
 """Numbers the ids of events, and leaves out the events that the settings exclude."""
 
 from collections.abc import Callable
+from functools import partial
 
 from ...state.ids.interner import Interner
 from ...state.ids.texts import Texts
 from ...state.links.events import ALL_TIME, Events, Numbered, in_range
 from ...state.links.old_items import OldItems
 from ...state.native.arrays import Array
+from ...state.native.parallel import in_parallel
 from ..settings import ScoringSettings
 
 
@@ -26,7 +28,8 @@ class Admission:
         self.old_items.meet(self.new_items[0])
 
     def admit(self, events: Events) -> Numbered:
-        user, item = self._users.intern(events.user), self._items.intern(events.item)
+        numbering = partial(self._items.intern, events.item), partial(self._users.intern, events.user)
+        item, user = in_parallel(len(events), *numbering)
         self.new_users.append(self._users.take_new())
         self.new_items.append(self._items.take_new())
         self.old_items.meet(self.new_items[-1])

@@ -7,10 +7,11 @@ import numpy as np
 from ..ids.interner import Interner
 from ..ids.texts import Texts
 from ..native.arrays import Array
+from ..native.kernel import leaf
 from .grid import Grid
 from .payoffs import BOLDEST, EXCESS, LOG_GROWTH
 from .peers import SITTING_GAP_NS, UNGRADED, PeerGroups
-from .scales import BAND_OF_PLACE, BUCKET_FLOORS, PAYOFF_ONE
+from .scales import BAND_OF_PLACE, BUCKET_FLOORS, BUCKETS, PAYOFF_ONE
 
 
 class Graded(NamedTuple):
@@ -28,18 +29,16 @@ class Grades:
         self._group_of_cell = np.zeros(len(grid.bin_starts_ns) * grid.bin_cells, np.uint32)
         self._cells = int(grid.period_bounds[0]) * grid.bin_cells
         self._groups = 0
-        self._gains, self._usual = [np.zeros((1, len(BUCKET_FLOORS)), np.int32)], [np.zeros(1)]
+        self._gains, self._usual = [np.zeros((1, BUCKETS), np.int32)], [np.zeros(1)]
 
     def add(self, groups: PeerGroups, histograms: Array, payoffs: Array) -> None:
         """Takes each portion in turn."""
         numbers = np.where(groups.of_cell == UNGRADED, UNGRADED, groups.of_cell + self._groups)
         self._group_of_cell[self._cells : self._cells + len(numbers)] = numbers
         self._cells, self._groups = self._cells + len(numbers), self._groups + groups.total - 1
-        # An item may have grown since, into a bucket that was empty. It then counts as the next one down.
-        filled = np.maximum.accumulate(np.where(histograms[1:] > 0, np.arange(histograms.shape[1]), 0), axis=1)
-        self._gains.append(np.take_along_axis(payoffs[1:, :, BOLDEST], filled, axis=1))
-        top = filled[:, -1]
-        self._usual.append(LOG_GROWTH[top] - payoffs[np.arange(1, groups.total), top, EXCESS] / PAYOFF_ONE)
+        self._gains.append(np.empty((groups.total - 1, BUCKETS), np.int32))
+        self._usual.append(np.empty(groups.total - 1))
+        _summarise(histograms[1:], payoffs[1:], self._gains[-1], self._usual[-1])
 
     def finish(self) -> None:
         self._gains, self._usual = [np.concatenate(self._gains)], [np.concatenate(self._usual)]
@@ -66,3 +65,13 @@ class Grades:
             cell += self.grid.stratum_offsets(names)[numbers]
         groups: Array = self._group_of_cell[cell]
         return groups
+
+
+@leaf
+def _summarise(histograms: Array, payoffs: Array, gains: Array, usual: Array) -> None:
+    for group in range(len(histograms)):
+        filled = 0  # an item may have grown since, into a bucket that was empty: it counts as the next one down
+        for bucket in range(BUCKETS):
+            filled = bucket if histograms[group, bucket] else filled
+            gains[group, bucket] = payoffs[group, filled, BOLDEST]
+        usual[group] = LOG_GROWTH[filled] - payoffs[group, filled, EXCESS] / PAYOFF_ONE

@@ -42,9 +42,9 @@ class ByTime:
     def add(self, entries: Array, members: Members) -> None:
         if not len(entries):
             return
-        times_ns, parts = members.time_ns[entries], [(len(self._chunks) - 1, entries.copy())]
-        if times_ns.min() < self._starts_ns[-1]:
-            places = np.searchsorted(self._starts_ns, times_ns, "right") - 1
+        parts = [(len(self._chunks) - 1, entries.copy())]
+        if _earliest(parts[0][1], members.time_ns) < self._starts_ns[-1]:
+            places = np.searchsorted(self._starts_ns, members.time_ns[entries], "right") - 1
             order = np.argsort(places, kind="stable")
             touched, firsts = np.unique(places[order], return_index=True)
             parts = list(zip(touched.tolist(), map(np.copy, np.split(entries[order], firsts[1:])), strict=True))
@@ -79,7 +79,7 @@ class ByTime:
         kept = _keep_members(entries, members.time_ns, members.flags, members.inverted, *span_ns)
         if not chunk.added and kept == len(entries) > 0:
             return
-        entries, times_ns = entries[:kept], members.time_ns[entries[:kept]]
+        entries, times_ns = entries[:kept], members.time_ns.take(entries[:kept])
         if not is_rising(times_ns):
             order = np.argsort(times_ns)
             entries, times_ns = entries[order], times_ns[order]
@@ -101,6 +101,14 @@ def _keep_members(entries: Array, time_ns: Array, flags: Array, inverted: bool, 
         entries[kept] = entry
         kept += np.uint64(((flags[entry] != 0) != inverted) & (from_ns <= time_ns[entry]) & (time_ns[entry] < until_ns))
     return int(kept)
+
+
+@leaf
+def _earliest(entries: Array, time_ns: Array) -> int:
+    earliest_ns = LATEST_NS
+    for entry in entries:
+        earliest_ns = min(earliest_ns, time_ns[entry])
+    return earliest_ns
 
 
 @leaf

@@ -89,7 +89,7 @@ def is_rising(values: Array) -> bool:
 
 def distinct(values: Array) -> Array:
     """The distinct values, rising."""
-    values = np.sort(values)
+    values = values if is_rising(values) else np.sort(values)
     kept: Array = values[np.append(True, values[1:] != values[:-1])[: len(values)]]
     return kept
 

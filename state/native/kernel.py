@@ -10,7 +10,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .arrays import Array
-from .kernel_cache import KernelCache, LeafCache, can_cache
+from .kernel_cache import KernelCache, LeafCache, OnFirstUse
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -30,8 +30,8 @@ def leaf(function: _Function) -> _Function:
 
 def _compiled(function: _Function, cache: type[KernelCache], **options: bool) -> _Function:
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    if not numba.config.DISABLE_JIT and can_cache(function):
-        compiled._cache = cache(function)
+    if not numba.config.DISABLE_JIT:
+        compiled._cache = OnFirstUse(cache, function)
     return cast(_Function, compiled)
 
 

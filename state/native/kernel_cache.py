@@ -10,11 +10,12 @@ import os
 import stat
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 
 
 class KernelCache(FunctionCache):  # type: ignore[misc]
@@ -40,32 +41,32 @@ class LeafCache(KernelCache):
             return self._load_overload(signature, context)
 
 
+class OnFirstUse:
+    """Stands in for a kernel's cache. Finding its folder takes longer than importing the kernel, and most never run."""
+
+    def __init__(self, cache: type[KernelCache], function: Callable[..., Any]) -> None:
+        self._kind, self._function = cache, function
+        _source_digest()  # of the source that was imported, should an upgrade replace it while we run
+
+    @functools.cached_property
+    def _cache(self) -> Any:
+        """With nowhere to keep them, kernels are compiled at each start."""
+        with suppress(RuntimeError):
+            return self._kind(self._function)
+        if folder := private_cache_folder():
+            numba.config.CACHE_DIR = str(folder)
+            with suppress(RuntimeError):
+                return self._kind(self._function)
+        return NullCache()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._cache, name)
+
+
 @functools.cache
 def _source_digest() -> str:
     sources = sorted(Path(__file__).parent.parent.rglob("*.py"))
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:12]
-
-
-_CACHEABLE: dict[str, bool] = {}  # by source file
-
-
-def can_cache(function: Callable[..., Any]) -> bool:
-    """With nowhere to keep them, kernels are compiled at each start."""
-    file = function.__code__.co_filename
-    if file not in _CACHEABLE:
-        _CACHEABLE[file] = _has_cache_folder(function)
-        if not _CACHEABLE[file] and (folder := private_cache_folder()):
-            numba.config.CACHE_DIR = str(folder)
-            _CACHEABLE[file] = _has_cache_folder(function)
-    return _CACHEABLE[file]
-
-
-def _has_cache_folder(function: Callable[..., Any]) -> bool:
-    try:
-        numba.njit(cache=True)(function)
-    except RuntimeError:
-        return False
-    return True
 
 
 def private_cache_folder() -> Path | None:

@@ -28,9 +28,12 @@ class Degrees(NamedTuple):
     @classmethod
     def of(cls, links: Array) -> Degrees:
         """From each user's number of links. Users without any are left out."""
-        common = np.zeros(1 << 16, np.int64)
+        most = int(links.max(initial=0))
+        common = np.zeros(min(most + 1, 1 << 16), np.int64)
         _count_below(links.astype(np.int32, copy=False), common)
         degree = np.flatnonzero(common[1:] > 0) + 1
+        if most < len(common):
+            return cls(degree, common[degree])
         rare_degree, rare_users = np.unique(links[links >= len(common)], return_counts=True)
         return cls(np.append(degree, rare_degree), np.append(common[degree], rare_users))
 
@@ -111,7 +114,7 @@ class _Outcomes(NamedTuple):
 def _count_below(values: Array, counts: Array) -> None:
     for value in values:
         if value < len(counts):
-            counts[value] += 1
+            counts[np.uint32(value)] += 1
 
 
 @leaf

@@ -64,15 +64,15 @@ def _most_links(discoveries: int, threshold: float, p: float) -> int:
 @leaf
 def _sift(links: Array, discoveries: Array, most_links: Array, threshold: float, p: float, kept: Array) -> int:
     """Fills in `most_links` as it goes. Users with more discoveries than it covers are scored outright."""
-    count = 0
+    count = np.uint64(0)
     for user in range(len(links)):
-        found = np.int64(discoveries[user])
+        found = np.uint32(discoveries[user])
         if found >= len(most_links):
-            keep = surprisal(np.int64(links[user]), found, p) > threshold  # type: ignore[arg-type]
+            keep = surprisal(np.int64(links[user]), np.int64(found), p) > threshold  # type: ignore[arg-type]
         else:
             if most_links[found] == 0:
-                most_links[found] = _most_links(found, threshold, p) if found else -1  # type: ignore[arg-type]
+                most_links[found] = _most_links(np.int64(found), threshold, p) if found else -1  # type: ignore[arg-type]
             keep = links[user] <= most_links[found]
         kept[count] = user
-        count += keep
-    return count
+        count += np.uint64(keep)
+    return int(count)

@@ -6,6 +6,7 @@ from ...config import sections
 from ...config.settings import Settings
 from ...output.settings import OutputSettings
 from ..options import Command, with_settings
+from ..tuning import tune_for_batch
 
 
 @click.command("replay", cls=Command)
@@ -19,6 +20,7 @@ def command(logs: tuple[str, ...], out: Path, state: Path | None, settings: Sett
     A LOG is a CSV, JSON Lines, Parquet or Arrow file, a folder or glob of them, or - for standard input.
     With no LOG, it replays a topic.
     """
+    tune_for_batch()
     from ...jobs.assembly import serve_as_worker
     from ...jobs.replay import run_replay
     from ...output.console import show_warnings, showing_progress
