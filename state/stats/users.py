@@ -5,7 +5,7 @@ import numpy as np
 from ..links.holdings import count_up
 from ..native.arrays import Array, frozen, grown
 from ..native.kernel import leaf
-from .surprisal import surprisal
+from .surprisal import surprisal, surprisals
 
 _SIEVE_DISCOVERIES = 256
 
@@ -36,7 +36,9 @@ class Sieve:
 
     def __init__(self, threshold: float, p: float) -> None:
         # Surprisal falls as links grow, so each number of discoveries has a most links that keeps it above.
-        self._most_links = np.zeros(_SIEVE_DISCOVERIES + 1, np.int32)
+        # The table is filled as far as it is needed. Users beyond its end are scored outright.
+        self._most_links, self._filled = np.full(_SIEVE_DISCOVERIES + 2, 2**31 - 1, np.int32), 0
+        self._most_links[0] = -1
         self._threshold, self._p = threshold, p
 
     def sift(self, counts: UserCounts, users: Array | None = None) -> Array:
@@ -44,8 +46,16 @@ class Sieve:
         links, found = counts.links, counts.discoveries
         if users is not None:
             links, found = links[users], found[users]
+        most_found = int(found.max(initial=0))
+        if (needed := min(most_found, _SIEVE_DISCOVERIES)) > self._filled:
+            _fill(self._most_links, self._filled + 1, needed + 1, self._threshold, self._p)
+            self._filled = needed
         kept = np.empty(len(links), np.int64)
-        kept = kept[: _sift(links, found, self._most_links, self._threshold, self._p, kept)]
+        kept = kept[: _sift(links, found, self._most_links, kept)]
+        if most_found > _SIEVE_DISCOVERIES:
+            beyond = np.flatnonzero(found[kept] > _SIEVE_DISCOVERIES)
+            scores = surprisals(links[kept[beyond]], found[kept[beyond]], self._p)
+            kept = np.delete(kept, beyond[scores <= self._threshold])
         return kept if users is None else users[kept]
 
 
@@ -62,17 +72,16 @@ def _most_links(discoveries: int, threshold: float, p: float) -> int:
 
 
 @leaf
-def _sift(links: Array, discoveries: Array, most_links: Array, threshold: float, p: float, kept: Array) -> int:
-    """Fills in `most_links` as it goes. Users with more discoveries than it covers are scored outright."""
-    count = np.uint64(0)
-    for user in range(len(links)):
-        found = np.uint32(discoveries[user])
-        if found >= len(most_links):
-            keep = surprisal(np.int64(links[user]), np.int64(found), p) > threshold  # type: ignore[arg-type]
-        else:
-            if most_links[found] == 0:
-                most_links[found] = _most_links(np.int64(found), threshold, p) if found else -1  # type: ignore[arg-type]
-            keep = links[user] <= most_links[found]
-        kept[count] = user
-        count += np.uint64(keep)
-    return int(count)
+def _fill(most_links: Array, first: int, end: int, threshold: float, p: float) -> None:
+    for discoveries in range(first, end):
+        most_links[discoveries] = _most_links(discoveries, threshold, p)
+
+
+@leaf
+def _sift(links: Array, discoveries: Array, most_links: Array, kept: Array) -> int:
+    count = 0
+    for user, found in enumerate(discoveries):
+        if links[user] <= most_links[np.uint32(min(found, _SIEVE_DISCOVERIES + 1))]:
+            kept[count] = user
+            count += 1
+    return count
