@@ -19,15 +19,18 @@ CASES = [module.name for module in pkgutil.iter_modules(cases.__path__)]
 @click.argument("names", nargs=-1, type=click.Choice(CASES))
 @click.option("--scale", default=1.0, help="Multiplies every size. Targets hold at 1.")
 @click.option("--repeats", default=3, help="Runs of each timed command; the median counts.")
-def main(names: tuple[str, ...], scale: float, repeats: int) -> None:
+@click.option("--log", "logs", type=Path, multiple=True, help="A log of your own, with user, item and timestamp.")
+def main(names: tuple[str, ...], scale: float, repeats: int, logs: tuple[Path, ...]) -> None:
     """Run the named cases, or all of them. Exits with 1 if a target is missed."""
     if len(names) != 1:
         command = [sys.executable, "-m", "benchmarks", f"--scale={scale}", f"--repeats={repeats}"]
+        command += [f"--log={log}" for log in logs]
         sys.exit(max([subprocess.call([*command, name]) != 0 for name in names or CASES]))
     print(f"\n## {names[0]}\n\n| Figure | Measured | Target | From |\n|---|--:|--:|---|", flush=True)
     missed = False
     with tempfile.TemporaryDirectory(prefix="firstlight-bench-") as scratch:
-        for figure in importlib.import_module(f".{names[0]}", cases.__name__).run(Bench(Path(scratch), scale, repeats)):
+        bench = Bench(Path(scratch), scale, repeats, logs)
+        for figure in importlib.import_module(f".{names[0]}", cases.__name__).run(bench):
             print(_row(figure), flush=True)
             missed |= figure.missed
     sys.exit(missed)

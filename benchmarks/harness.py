@@ -51,6 +51,8 @@ class Bench:
     scale: float = 1.0
     """Cases multiply their sizes by this. `log` does so itself."""
     repeats: int = 3
+    own_logs: Sequence[Path] = ()
+    """Real logs, for the cases that can use any."""
     _baselines: dict[tuple, Timing] = field(default_factory=dict)
 
     def log(self, shape: str, suffix: str = "csv", *, scale: float = 1.0, shuffled: bool = False, **options) -> Path:
@@ -66,17 +68,25 @@ class Bench:
         """The median run of a command, start-up included."""
         return median(measure(command) for _ in range(repeats or self.repeats))
 
-    def replay(self, log: Path, *flags: object, repeats: int | None = None) -> Timing:
+    def by_turns(self, *commands: Sequence[object]) -> list[Timing]:
+        """The median run of each. They take turns, so that a slow spell of the machine slows them all."""
+        rounds = [[measure(command) for command in commands] for _ in range(self.repeats)]
+        return [median(runs) for runs in zip(*rounds, strict=True)]
+
+    def replay_command(self, log: Path, *flags: object) -> list[object]:
         """Writes to `scratch / "out"`."""
-        return self.time([FIRSTLIGHT, "replay", log, "--out", self.scratch / "out", *flags], repeats)
+        return [FIRSTLIGHT, "replay", log, "--out", self.scratch / "out", *flags]
+
+    def duckdb_command(self, log: Path, *flags: str) -> list[object]:
+        return [sys.executable, Path(__file__).with_name("baseline.py"), log, self.scratch / "duckdb.jsonl", *flags]
+
+    def replay(self, log: Path, *flags: object, repeats: int | None = None) -> Timing:
+        return self.time(self.replay_command(log, *flags), repeats)
 
     def duckdb(self, log: Path, *flags: str) -> Timing:
         """The baseline, measured once in a run."""
         if (log, flags) not in self._baselines:
-            script = Path(__file__).with_name("baseline.py")
-            self._baselines[log, flags] = self.time(
-                [sys.executable, script, log, self.scratch / "duckdb.jsonl", *flags]
-            )
+            self._baselines[log, flags] = self.time(self.duckdb_command(log, *flags))
         return self._baselines[log, flags]
 
 

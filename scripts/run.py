@@ -17,6 +17,7 @@ VENV = ROOT / ".venv"
 BIN = VENV / "bin"
 UV_HOME = ROOT / ".tools" / "uv"
 CONSTRAINTS = ROOT / "constraints.txt"
+SOURCES = "app", "stream", "operators", "state"
 
 
 def uv(*words):
@@ -37,6 +38,8 @@ def set_up(for_development):
         uv("venv", "--python", ">=3.11,<3.13", VENV)
     project = ".[dev]" if for_development else "."
     uv("pip", "install", "--python", BIN / "python", "--compile-bytecode", "--constraint", CONSTRAINTS, "-e", project)
+    # As an ordinary install does. Where Python may not save bytecode, each start would compile the source again.
+    subprocess.run([BIN / "python", "-m", "compileall", "-q", *SOURCES], check=True, cwd=ROOT)
     installed.touch()
 
 

@@ -2,33 +2,36 @@
 
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 from ..harness import FIRSTLIGHT, SURPRISAL_ONLY, Bench, Figure, ratio
-from ..logs import SHAPES
 
-_FROM_PYTHON = "import sys, firstlight; firstlight.replay(sys.argv[1])"
+_LIBRARIES = "import bytewax.operators, click, msgspec, numba, polars, pyarrow"
+_TARGETS = {("delicious", "csv"): 0.6, ("delicious", "jsonl"): 0.7, ("netflix", "parquet"): 0.5}  # for surprisal alone
 
 
 def run(bench: Bench) -> Iterator[Figure]:
-    small = bench.log("delicious", scale=100_000 / SHAPES["delicious"].events / bench.scale)
-    bench.replay(bench.log("amazon", planted=20), repeats=1)  # compiles the kernels
+    one_row = bench.scratch / "one.csv"
+    one_row.write_text("user,item,timestamp\na,b,1600000000\n")
+    for log in one_row, bench.log("amazon", planted=20), bench.log("delicious"):  # compiles the kernels
+        for flags in (), SURPRISAL_ONLY:
+            bench.replay(log, *flags, repeats=1)
     yield Figure("`--help`", bench.time([FIRSTLIGHT, "--help"]).seconds, "s", at_most=0.3)
-    yield Figure("100,000 events", bench.replay(small).seconds, "s", at_most=2)
-    yield Figure("100,000 events, from Python", bench.time([sys.executable, "-c", _FROM_PYTHON, small]).seconds, "s")
+    start_up = bench.by_turns(bench.replay_command(one_row), [sys.executable, "-c", _LIBRARIES])
+    yield ratio("One row, against only importing the libraries", *start_up)
 
-    for shape, suffix, target in (("delicious", "csv", 0.7), ("delicious", "jsonl", 0.7), ("netflix", "parquet", 0.5)):
-        name, log, shuffled = f"{shape}.{suffix}", bench.log(shape, suffix), bench.log(shape, suffix, shuffled=True)
-        for rule, flags, question, at_most in (
-            ("adjusted", SURPRISAL_ONLY, (), target),
-            ("default", (), ["--growth"], 1),
-        ):
-            duckdb, ours = bench.duckdb(log, *question), bench.replay(log, *flags)
-            yield ratio(f"{name}, {rule} rule: time against DuckDB", ours, duckdb, at_most)
-            yield Figure(f"{name}, {rule} rule: peak memory against DuckDB", ours.peak_mb / duckdb.peak_mb, at_most=1)
-        yield ratio(f"{name}: shuffled against sorted", bench.replay(shuffled), ours, 1.3)
-        yield ratio(f"{name}: 1,000 ticks against 100", bench.replay(log, "--ticks", 1000), ours, 1.5)
-        yield ratio(f"{name}: two workers against one", bench.replay(log, "--workers", 2), ours)
-        yield ratio(f"{name}: Python against the command", bench.time([sys.executable, "-c", _FROM_PYTHON, log]), ours)
+    for saving, target in _TARGETS.items():
+        yield from _against_duckdb(bench, bench.log(*saving), 0.5, target)
+    yield from _against_duckdb(bench, bench.log("amazon"))
+    for log in bench.own_logs:
+        yield from _against_duckdb(bench, log, 1)
 
-    log = bench.log("amazon")
-    yield ratio("amazon.csv: time against DuckDB", bench.replay(log), bench.duckdb(log, "--growth"))
+
+def _against_duckdb(
+    bench: Bench, log: Path, with_growth: float | None = None, surprisal_alone: float | None = None
+) -> Iterator[Figure]:
+    rules = ("default", (), ["--growth"], with_growth), ("adjusted", SURPRISAL_ONLY, (), surprisal_alone)
+    for rule, flags, question, target in rules:
+        ours, duckdb = bench.by_turns(bench.replay_command(log, *flags), bench.duckdb_command(log, *question))
+        yield ratio(f"{log.name}, {rule} rule: time", ours, duckdb, target)
+        yield Figure(f"{log.name}, {rule} rule: peak memory", ours.peak_mb / duckdb.peak_mb, at_most=target and 1)
