@@ -13,6 +13,7 @@ from ...state.growth.threshold import LEAST_SITTINGS
 from ...state.ids.interner import Interner
 from ...state.ids.texts import Texts
 from ...state.native.arrays import Array
+from ..links.shard import EarlyRecord
 
 Strengths: TypeAlias = dict[str, list[dict[str, Any]]]
 """By user, best first: `category`, `graded_links`, `outgrowth`, and whether that is `good`."""
@@ -32,26 +33,46 @@ class Records(NamedTuple):
         """Leaves out the users who have no graded link in any category."""
         if not (self.links and self.grades) or not ((links := pl.concat(self.links))["category"] != "").any():
             return {}
-        # In NumPy, as this is part of a look-up, and a Polars query takes milliseconds however few its rows.
-        users, categories, own = Interner(), Interner(), Texts.from_series(links["category"])
-        user, category = users.intern(Texts.from_series(links["user"])), categories.intern(own)
+        users = Interner()
+        user, category = users.intern(Texts.from_series(links["user"])), Texts.from_series(links["category"])
         time_ns, place, degree = (links[name].to_numpy() for name in ("time_ns", "place", "degree"))
-        excess = self.grades.excess(time_ns, place, degree - place, own)
-        order = np.lexsort((excess, time_ns, user))
-        user, category, time_ns, excess = user[order], category[order], time_ns[order], excess[order]
-        sitting = np.cumsum(np.append(False, (user[1:] != user[:-1]) | (np.diff(time_ns) > SITTING_GAP_NS)))
-        counts = ~np.isnan(excess) & (links["category"] != "").to_numpy()[order]
-        pairs, pair = np.unique((user.astype(np.int64) * len(categories) + category)[counts], return_inverse=True)
-        user, category = np.divmod(pairs, len(categories))
-        columns = _of_pairs(pair, sitting[counts], 1 / np.bincount(sitting)[sitting[counts]], excess[counts])
-        rows = zip(users.texts(user).to_list(), categories.texts(category).to_list(), *columns, strict=True)
-        strengths: Strengths = {}
-        for name, *row in sorted(rows, key=lambda row: (not row[4], -row[3], row[1])):
-            strengths.setdefault(name, []).append(dict(zip(_FIELDS, row, strict=True)))
-        return strengths
+        by_number = _strengths(user, category, time_ns, place, degree - place, self.grades)
+        return {users.text(number): own for number, own in by_number.items()}
 
     def good_at(self) -> dict[str, list[str]]:
         return {user: [row["category"] for row in rows if row["good"]] for user, rows in self.strengths().items()}
+
+
+def strengths_of_one(parts: Sequence[EarlyRecord], grades: Grades | None) -> list[dict[str, Any]]:
+    """One user's `Strengths`, from their graded links on each shard."""
+    if not (parts and grades):
+        return []
+    time_ns, place, growth = map(np.concatenate, zip(*((x.time_ns, x.place, x.growth) for x in parts), strict=True))
+    category = Texts.join([part.category for part in parts])
+    return _strengths(np.zeros(len(place), np.uint32), category, time_ns, place, growth, grades).get(0, [])
+
+
+def _strengths(
+    user: Array, own: Texts, time_ns: Array, place: Array, growth: Array, grades: Grades
+) -> dict[int, list[dict[str, Any]]]:
+    """In NumPy, as this is part of a look-up, and a Polars query takes milliseconds however few its rows."""
+    if not len(user):
+        return {}
+    categories = Interner()
+    category, excess = categories.intern(own), grades.excess(time_ns, place, growth, own)
+    names = categories.texts(np.arange(len(categories))).to_list()
+    order = np.lexsort((excess, time_ns, user))
+    user, category, time_ns, excess = user[order], category[order], time_ns[order], excess[order]
+    sitting = np.cumsum(np.append(False, (user[1:] != user[:-1]) | (np.diff(time_ns) > SITTING_GAP_NS)))
+    counts = ~np.isnan(excess) & np.array(list(map(bool, names)))[category]
+    pairs, pair = np.unique((user.astype(np.int64) * len(names) + category)[counts], return_inverse=True)
+    user, category = np.divmod(pairs, len(names))
+    columns = _of_pairs(pair, sitting[counts], 1 / np.bincount(sitting)[sitting[counts]], excess[counts])
+    rows = zip(user.tolist(), (names[number] for number in category.tolist()), *columns, strict=True)
+    strengths: dict[int, list[dict[str, Any]]] = {}
+    for number, *row in sorted(rows, key=lambda row: (not row[4], -row[3], row[1])):
+        strengths.setdefault(number, []).append(dict(zip(_FIELDS, row, strict=True)))
+    return strengths
 
 
 def _of_pairs(pair: Array, sitting: Array, weight: Array, excess: Array) -> list[list[Any]]:
