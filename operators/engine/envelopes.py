@@ -6,36 +6,35 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from .messages import TickHeader
-from .rounds import Unmet
+from . import wire
 
-SHARE = 0
-"""The number of the edge by which a worker gets its share of a tick's input."""
+HEADER, UNMET, SHARE = -2, -1, 0
+"""Messages go by the number of their edge. The first two are on no edge, and the third is a worker's input."""
 
 
-@dataclass(frozen=True)
+class Messages(dict[int, Any]):
+    """Pickled once, though Bytewax pickles an item twice and several envelopes may hold the same messages."""
+
+    @cached_property
+    def pickled(self) -> bytes:
+        return wire.dumps(dict(self))
+
+
+@dataclass(slots=True)
 class Envelope:
     """All that one worker has for another as a round begins."""
 
-    header: TickHeader
     sender_shard: int
     shard: int
+    round: int
     messages: dict[int, Any]
-    """By the number of the edge."""
-    round: int = 1
-    unmet: Unmet = frozenset()
     error: BaseException | None = None
     """One that reached Bytewax on a worker thread or in another process would come out as a panic, with no message."""
 
-    def __reduce__(self) -> tuple[Callable[[bytes], "Envelope"], tuple[bytes]]:
-        return _opened, (self._pickled,)
-
-    @cached_property
-    def _pickled(self) -> bytes:
-        """Bytewax pickles an item twice, and by a protocol that copies arrays more and makes them writable."""
-        fields = self.header, self.sender_shard, self.shard, self.messages, self.round, self.unmet, self.error
-        return pickle.dumps(fields, protocol=5)
+    def __reduce__(self) -> tuple[Callable[..., "Envelope"], tuple[Any, ...]]:
+        messages = self.messages if isinstance(self.messages, Messages) else Messages(self.messages)
+        return _opened, (self.sender_shard, self.shard, self.round, messages.pickled, self.error)
 
 
-def _opened(pickled: bytes) -> Envelope:
-    return Envelope(*pickle.loads(pickled))
+def _opened(sender_shard: int, shard: int, number: int, pickled: bytes, error: BaseException | None) -> Envelope:
+    return Envelope(sender_shard, shard, number, pickle.loads(pickled), error)

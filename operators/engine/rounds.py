@@ -5,6 +5,7 @@ Shard n of every step is on worker n. A step is in the first round by which all 
 
 import functools
 from collections import defaultdict
+from itertools import product
 from typing import Any, NamedTuple, TypeAlias
 
 from .wiring import Edge, Graph, Step
@@ -20,13 +21,8 @@ class Route(NamedTuple):
     """Among all edges."""
     edge: Edge
     receiver: Step[Any]
-
-    def shards(self, sender: int) -> range:
-        return range(sender, sender + 1) if self.edge.is_local else range(self.receiver.width)
-
-    @property
-    def crosses(self) -> bool:
-        return not self.edge.is_local and max(self.edge.sender.width, self.receiver.width) > 1
+    crosses: bool
+    """Whether it may lead to another worker."""
 
 
 class Task(NamedTuple):
@@ -52,8 +48,9 @@ class Rounds:
             for edge in step.edges:
                 task.inputs.append(edges if edge else None)
                 if edge:
-                    tasks[edge.sender].routes.append(route := Route(edges, edge, step))
-                    earliest.append(self._round_of[edge.sender] + route.crosses)
+                    crosses = not edge.is_local and max(edge.sender.width, step.width) > 1
+                    tasks[edge.sender].routes.append(Route(edges, edge, step, crosses))
+                    earliest.append(self._round_of[edge.sender] + crosses)
                     edges += 1
             self._round_of[step] = max(earliest)
         for number, condition in enumerate(graph.conditions):
@@ -88,7 +85,7 @@ class Rounds:
         pairs = set[tuple[int, int]]()
         for step, _, routes, decides in self._tasks[number]:
             if not step.conditions & unmet:
-                taken = [route for route in routes if not route.receiver.conditions & unmet]
-                pairs |= {(sender, to) for each in taken for sender in range(step.width) for to in each.shards(sender)}
+                widths = [x.receiver.width for x in routes if x.crosses and not x.receiver.conditions & unmet]
+                pairs |= set(product(range(step.width), range(max(widths, default=0))))
                 pairs |= {(0, worker) for worker in range(self._workers if decides else 0)}
         return {(sender, to) for sender, to in pairs if sender != to}

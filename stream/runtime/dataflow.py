@@ -22,10 +22,11 @@ from ...operators.engine.graph import Engine
 from ...operators.engine.ticks import Outcome, Source
 from ...state.errors import FirstlightError
 from .feed import Feed
-from .placement import Addressed, CallSink, worker_keys
+from .placement import Addressed, worker_keys
 from .questions import carrying_questions
 from .settings import WorkerSettings
 from .sources import through_sources
+from .thread_state import HoldingThreadState
 
 _EPOCH = timedelta(days=36_500)  # in effect one, since worker 0 spins while an epoch waits for a tick to come out
 
@@ -69,7 +70,7 @@ def _flow(engine: Engine, gate: "_Gate", sources: Mapping[int, Source]) -> Dataf
     for number in range(1, engine.rounds.last + 1):
         sent = op.stateful_batch(f"round_{number}", envelopes, partial(_Round, gate))
         envelopes = op.flat_map_batch(f"sent_{number}", sent, partial(_addressed, keys))
-    op.output("end", envelopes, CallSink(lambda _worker, _late_error: None))
+    op.output("end", envelopes, HoldingThreadState())  # nothing gets here but a late error
     return flow
 
 
