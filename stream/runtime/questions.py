@@ -19,6 +19,7 @@ from bytewax.dataflow import Dataflow
 from bytewax.inputs import DynamicSource, StatelessSourcePartition
 
 from ...operators.engine.questions import Answer, Question, Questions, StoppedError
+from ...operators.engine.wire import dumps
 from ...state.errors import FirstlightError
 from .placement import CallSink, Once, worker_keys
 from .settings import WorkerSettings
@@ -66,7 +67,7 @@ class _Courier(DynamicSource[tuple[str, _Parcel]], StatelessSourcePartition[tupl
         return shard >= self._own_workers
 
     def send(self, shard: int, question: Question[Answer | Future[Answer]]) -> Future[Answer]:
-        parcel, answer = _Parcel(next(self._numbers), shard, pickle.dumps(question, protocol=5)), Future[Answer]()
+        parcel, answer = _Parcel(next(self._numbers), shard, dumps(question)), Future[Answer]()
         with self._lock:
             if self._is_closed:
                 raise StoppedError
@@ -146,9 +147,9 @@ class _Answering(op.StatefulBatchLogic[_Parcel, _Parcel, None]):
 
 def _pickled(answer: Future[Any], shard: int) -> bytes:
     try:
-        return pickle.dumps(answer.result(), protocol=5)
+        return dumps(answer.result())
     except FirstlightError as error:
-        return pickle.dumps(error)
+        return dumps(error)
     except Exception as error:
         _log.exception("Shard %d could not answer", shard)
-        return pickle.dumps(RuntimeError(f"shard {shard} could not answer: {error!r}"))
+        return dumps(RuntimeError(f"shard {shard} could not answer: {error!r}"))

@@ -2,10 +2,13 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from firstlight.queries.engine_lock import EngineLock
 
 
-def test_readers_and_ticks_never_overlap_and_neither_starves_the_other():
+@pytest.mark.parametrize("wait", [True, False])
+def test_readers_and_ticks_never_overlap_and_neither_starves_the_other(wait):
     lock, inside, order, done = EngineLock(), [], [], threading.Event()
 
     def work(who):
@@ -23,7 +26,8 @@ def test_readers_and_ticks_never_overlap_and_neither_starves_the_other():
         readers = [pool.submit(read) for _ in range(3)]
         try:
             for _ in range(100):
-                lock.begin_tick()
+                while not lock.begin_tick(wait):
+                    time.sleep(0.0005)
                 work("t")
                 lock.end_tick()
         finally:

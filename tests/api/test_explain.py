@@ -7,9 +7,12 @@ import pytest
 from click.testing import CliRunner
 
 import firstlight
-from benchmarks.live_rig import LIVE, Run
+from benchmarks.clusters import on_loopback
+from benchmarks.live_rig import Run
 from firstlight.cli.main import cli
 from tests.api.rig import AWKWARD, MARKUP
+from tests.live.chats import channel
+from tests.live.support import until
 
 
 def explain(user, state, *flags):
@@ -55,18 +58,24 @@ def test_an_unknown_user_or_folder_is_one_line(kept, tmp_path):
     assert "not a state folder" in nowhere.stderr
 
 
-def test_beside_a_running_engine_it_says_what_the_api_does(kafka, log, tmp_path):
-    topic = kafka.topic()
+def test_a_cluster_answers_the_commands_and_sends_its_digest(kafka, log, tmp_path):
+    """No checkpoint is taken meanwhile, so only the run can know."""
+    topic, state = kafka.topic(), tmp_path / "state"
     kafka.send(topic, log.to_dicts())
-    flags = ["--http", 0, "--checkpoint-every", "2s", "--no-stdout"]
-    with Run(kafka.address, topic, tmp_path, *flags) as run:
-        run.wait_for(LIVE)
-        url = re.search(r"Serving on (\S+)", run.log)[1]
-        served = httpx.get(f"{url}/api/user", params={"id": MARKUP}, trust_env=False).json()
-        result = explain(MARKUP, tmp_path, "--json")
-        assert httpx.get(url, trust_env=False).status_code == 200
+    flags = [*on_loopback(2).flags, "--checkpoint-every", "1h", "--lately", "3000d", "--no-stdout"]
+    with (
+        channel("slack") as chat,
+        Run(kafka.address, topic, tmp_path / "other", *flags, "--process-id", 1),
+        Run(kafka.address, topic, state, *flags, "--http", 0, "--slack", chat.url, "--digest", "7d") as run,
+    ):
+        until(lambda: chat.shown)
+        with httpx.Client(base_url=re.search(r"Serving on (\S+)", run.log)[1], trust_env=False) as client:
+            served, listed = client.get("/api/user", params={"id": MARKUP}).json(), client.get("/api/picks").json()
+        result, unknown = explain(MARKUP, state, "--json"), explain("00", state)
+        picks = CliRunner().invoke(cli, ["picks", "--state", str(state), "--json", "--top", "20"])
         assert run.stop() == 0
-    account = orjson.loads(result.stdout)
     assert served["alerting"]
-    for name in ("links", "discoveries", "surprisal", "alerting", "evidence", "alerts"):
-        assert account[name] == served[name]
+    assert orjson.loads(result.stdout) == served
+    assert re.fullmatch(r"Error: the user '00' has no links in the run .* did you mean .*\n", unknown.stderr)
+    assert list(map(orjson.loads, picks.stdout.splitlines())) == listed["items"] != []
+    assert f"1. {listed['items'][0]['item']}" in chat.shown[0].text
