@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NoReturn
 
@@ -14,11 +14,11 @@ from ..operators.settings import ScoringSettings
 from ..output.console import Progress, no_progress
 from ..state.errors import FirstlightError
 from ..state.links.events import Events
-from ..stream.formats.account import Account, Turn
+from ..stream.formats.account import Account
 from ..stream.formats.chunks import Chunk
+from ..stream.formats.dispatch import THREADS
 from ..stream.formats.event_types import TypeCounts
 from ..stream.formats.log import Log
-from ..stream.formats.parsing import THREADS
 from ..stream.formats.rejects import RejectLog
 from ..stream.formats.settings import ReadSettings, RecordSettings
 from ..stream.formats.shares import Share, shares_of
@@ -54,7 +54,7 @@ class Reading:
         self.filtered, self.mapping = 0, ""
         self.unmatched: dict[str, list[str]] = {}
         """By setting, the ignored ids that no event has. Like the other findings, known once the log is read."""
-        open_first: Callable[..., Any] = self._open_topic
+        open_first: Callable[[], Any] = self._open_topic
         if source is not None and not (isinstance(source, list | tuple) and not source):
             # A state folder and the categories of events are kept in process 0, which must then see every event.
             is_shared = shared and not (keep or settings[ReadSettings].category)
@@ -63,7 +63,7 @@ class Reading:
                 open_first = self._divide(source, cluster, keep_ratings=keep is not None)
             except FirstlightError as error:  # raised in the dataflow, it ends the other processes too
                 open_first = partial(_fail, error)
-        self._first = _ShareReading(open_first, self._findings(), Turn(Account()), len(self._later) + 1, keep)
+        self._first = _ShareReading(open_first, self._findings(), len(self._later) + 1, keep)
 
     def __iter__(self) -> Iterator[Events]:
         first = self._first
@@ -97,22 +97,26 @@ class Reading:
         return partial(log, first)
 
     def _findings(self, is_share: bool = False) -> _Findings:
-        return _Findings(SettingsFit(self._settings), RejectLog(is_share), TypeCounts(self._settings[ReadSettings]))
+        types = TypeCounts(self._settings[ReadSettings])
+        return _Findings(SettingsFit(self._settings), RejectLog(is_share), types, Account("the log"))
 
     def _report(self, read_bytes: int) -> None:
         if read_bytes:
             self._progress("Reading", read_bytes, self._first.total_bytes)
 
     def _conclude(self, shares: list[_Findings]) -> None:
-        fit = SettingsFit(self._settings)
+        fit, account = SettingsFit(self._settings), Account(shares[0].account.name)
         for findings in shares:
             fit.include(findings.fit)
-            self.rejects.include(findings.rejects, findings.lines_before)
+            self.rejects.include(findings.rejects, account.lines)
             self.types.update(findings.types.listed)
-            self.filtered, self.mapping = self.filtered + findings.filtered, findings.mapping
+            self.filtered += findings.filtered
+            account.include(findings.account)
+        account.refuse_emptiness(self._settings[ReadSettings])
+        self.mapping = account.mapping
         self.unmatched = fit.report_unmatched(whole_log=True)
 
-    def _open_topic(self, turn: Turn) -> Any:
+    def _open_topic(self) -> Any:
         settings = self._settings
         if not settings[KafkaSettings].topic:
             raise FirstlightError("name a log, or a topic with --brokers and --topic")
@@ -135,22 +139,19 @@ class _Findings:
     fit: SettingsFit
     rejects: RejectLog
     types: TypeCounts
+    account: Account
     filtered: int = 0
-    mapping: str = ""
-    """Of the log up to the share's end."""
-    lines_before: dict[str, int] = field(default_factory=dict)
 
 
 class _ShareReading:
     def __init__(
         self,
-        open_log: Callable[..., Any],
+        open_log: Callable[[], Any],
         findings: _Findings,
-        turn: Turn,
         shares: int,
         keep: Callable[[Events], None] | None = None,
     ) -> None:
-        self.findings, self.turn, self.read_bytes = findings, turn, 0
+        self.findings, self.read_bytes = findings, 0
         self.total_bytes: int | None = None
         # An only share gets far ahead during start-up. Several go in step, and need only enough for the next ticks.
         most_bytes = MOST_BYTES if shares == 1 else 3 * _TICK_BYTES
@@ -164,11 +165,10 @@ class _ShareReading:
         return [chunk.events for chunk in chunks]
 
     def close(self) -> None:
-        self.turn.close()
         self._chunks.close()
 
-    def _read(self, open_log: Callable[..., Any], keep: Callable[[Events], None] | None) -> Iterator[Chunk]:
-        log, findings = open_log(turn=self.turn), self.findings
+    def _read(self, open_log: Callable[[], Any], keep: Callable[[Events], None] | None) -> Iterator[Chunk]:
+        log, findings = open_log(), self.findings
         self.total_bytes = log.total_bytes
         for chunk in log:
             findings.fit.see(chunk.events)
@@ -178,13 +178,13 @@ class _ShareReading:
             if keep:
                 keep(chunk.events)
             yield chunk
-        findings.mapping, findings.lines_before = log.mapping, log.lines_before if isinstance(log, Log) else {}
+        findings.account = log.account if isinstance(log, Log) else Account("the topic", {log.mapping: None})
 
 
 def _open_share(log: Callable[..., Log], share: Share, process: int, findings: _Findings, shares: int) -> _ShareReading:
     share.refuse_other_files(process)
-    return _ShareReading(partial(log, share), findings, Turn(), shares)
+    return _ShareReading(partial(log, share), findings, shares)
 
 
-def _fail(error: FirstlightError, turn: Turn) -> NoReturn:
+def _fail(error: FirstlightError) -> NoReturn:
     raise error

@@ -51,6 +51,9 @@ class Faults:
     def __bool__(self) -> bool:
         return len(self._reasons) > 1
 
+    def count(self, reason: str) -> int:
+        return int(np.count_nonzero(self._codes == self._reasons[reason])) if reason in self._reasons else 0
+
     def mask(self) -> Array:
         faulty: Array = self._codes != 0
         return faulty
@@ -91,13 +94,8 @@ class Batch:
         return Batch(columns, faults, 0, lambda some: self.records(rows[some]), blank, lines, filtered)
 
 
-@dataclass(frozen=True, slots=True)
-class Unparsed:
-    """A block of text. It needs nothing from the other blocks."""
-
-    parse: Callable[[], Batch]
-    has_own_threads: bool = False
-    """Whether the library that parses it uses every core by itself."""
+Unparsed: TypeAlias = Callable[[], Batch]
+"""A block of text, to be parsed on any thread."""
 
 
 class Source(NamedTuple):

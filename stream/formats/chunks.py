@@ -1,9 +1,7 @@
 """A batch of a log's records as events and rejects."""
 
-import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import polars as pl
 
@@ -14,7 +12,7 @@ from .conversion import convert
 from .event_types import TypeCounts
 from .rejects import rejects_of
 from .settings import ReadSettings
-from .times import Convention, OutOfTurnError, TimeReader
+from .times import TimeReader
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +22,7 @@ class Chunk:
     """`source`, `line` (or row, from 1), `reason` and `record`, of the first rejects for each reason."""
     filtered: int
     """Records left out for their event type, or by a query."""
-    read_bytes: int
+    read_bytes: int = 0
     """Stored bytes read for this chunk, out of the log's `total_bytes`."""
     left_out: Mapping[str, int] = field(default_factory=dict)
     """By reason, how many rejects there are beyond those in `rejects`."""
@@ -42,28 +40,13 @@ class Chunk:
         return self.events.nbytes + rejects
 
 
-class ChunkMaker(NamedTuple):
-    settings: ReadSettings
-    ratings: bool
-    now_ns: int
-
-    def chunk(self, source: str, batch: Batch, times: TimeReader, read_bytes: int = 0) -> Chunk:
-        types = TypeCounts(self.settings)
-        events, _, rejected, filtered = convert(
-            batch.columns, batch.faults, self.settings, times, self.ratings, self.now_ns, types
-        )
-        rejects, left_out = rejects_of(source, batch, rejected)
-        if 2 * len(events) < batch.faults.size:
-            events = replace(events, user=_compact(events.user), item=_compact(events.item))
-        return Chunk(events, rejects, filtered + batch.filtered, read_bytes, left_out=left_out, types=types.listed)
-
-    def out_of_turn(self, source: str, batch: Batch, known: Convention, read_bytes: int = 0) -> Chunk | None:
-        """None, with the batch as it was, if reading its times must wait for the records before it."""
-        times = TimeReader(self.settings, known, in_turn=False)
-        try:
-            return self.chunk(source, replace(batch, faults=copy.deepcopy(batch.faults)), times, read_bytes)
-        except OutOfTurnError:
-            return None
+def chunk_of(source: str, batch: Batch, settings: ReadSettings, times: TimeReader, ratings: bool, now_ns: int) -> Chunk:
+    types = TypeCounts(settings)
+    events, _, rejected, filtered = convert(batch.columns, batch.faults, settings, times, ratings, now_ns, types)
+    rejects, left_out = rejects_of(source, batch, rejected)
+    if 2 * len(events) < batch.faults.size:
+        events = replace(events, user=_compact(events.user), item=_compact(events.item))
+    return Chunk(events, rejects, filtered + batch.filtered, left_out=left_out, types=types.listed)
 
 
 def _compact(ids: Texts) -> Texts:

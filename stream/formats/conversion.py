@@ -112,6 +112,8 @@ def _read_types(
 
 
 def _read_ratings(column: pl.Series, faults: Faults | None) -> Array:
+    if column.null_count() == len(column):
+        return np.full(len(column), np.nan, np.float32)
     if not column.dtype.is_numeric():
         column = as_text(column, "rating", Faults(len(column)) if faults is None else faults)
     numbers = column.cast(pl.Float32, strict=False)

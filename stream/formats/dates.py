@@ -16,35 +16,32 @@ UNREAD = EARLIEST_NS
 
 ORDERS = {"day-first": {"{first}": "%d", "{second}": "%m"}, "month-first": {"{first}": "%m", "{second}": "%d"}}
 
-_MOST_PATTERNS = 16
+MOST_PATTERNS = 16
 # These see a shape: a date with every digit made 0, and `#` for the offset +00:00.
 # In a pattern, `{first}` and `{second}` are the day and the month, in an order still to be found.
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _PARTS = [
-    (re.compile(shape, re.IGNORECASE), pattern)
-    for shape, pattern in [
-        (r"^00000000T000000", "%Y%m%dT%H%M%S"),
-        (r"00?:00:00( ?)[ap]m", r"%I:%M:%S\1%p"),
-        (r"00?:00( ?)[ap]m", r"%I:%M\1%p"),
-        # Polars is seven times faster on patterns of fixed width, so `%.f` and `%#z` are the last resort.
-        (r"(?<!0)00?:00:00", "%H:%M:%S"),
-        (r"(?<=%S)([.,])000(?!0)", r"\1%3f"),
-        (r"(?<=%S)([.,])0{6}(?!0)", r"\1%6f"),
-        (r"(?<=%S)\.0+", "%.f"),
-        (r"(?<![+\-0])00?:00", "%H:%M"),
-        (r"(?<=[MSfp])( ?)[+-]00(?::?00)?", r"\1%#z"),
-        (r"^0000([-/.])00?\1(?:00?)", r"%Y\1%m\1%d"),
-        (r"^0000年00?月00?日", "%Y年%m月%d日"),
-        (r"^00?\.00?\.", "%d.%m."),
-        (r"^00?([-/])00?\1", r"{first}\1{second}\1"),
-        (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*", "%A"),
-        (rf"(?<![0-9a-z])00?([-/ ]){_MONTH}[a-z]*", r"%d\1%B"),
-        (rf"\b{_MONTH}[a-z]*( +)00?\b", r"%B\1%d"),
-        (r"(?<!0)0000(?!0)", "%Y"),
-        (r"(?<=[-/. ])00(?!0)", "%y"),
-    ]
+    (r"^00000000T000000", "%Y%m%dT%H%M%S"),
+    (r"00?:00:00( ?)[ap]m", r"%I:%M:%S\1%p"),
+    (r"00?:00( ?)[ap]m", r"%I:%M\1%p"),
+    # Polars is seven times faster on patterns of fixed width, so `%.f` and `%#z` are the last resort.
+    (r"(?<!0)00?:00:00", "%H:%M:%S"),
+    (r"(?<=%S)([.,])000(?!0)", r"\1%3f"),
+    (r"(?<=%S)([.,])0{6}(?!0)", r"\1%6f"),
+    (r"(?<=%S)\.0+", "%.f"),
+    (r"(?<![+\-0])00?:00", "%H:%M"),
+    (r"(?<=[MSfp])( ?)[+-]00(?::?00)?", r"\1%#z"),
+    (r"^0000([-/.])00?\1(?:00?)", r"%Y\1%m\1%d"),
+    (r"^0000年00?月00?日", "%Y年%m月%d日"),
+    (r"^00?\.00?\.", "%d.%m."),
+    (r"^00?([-/])00?\1", r"{first}\1{second}\1"),
+    (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*", "%A"),
+    (rf"(?<![0-9a-z])00?([-/ ]){_MONTH}[a-z]*", r"%d\1%B"),
+    (rf"\b{_MONTH}[a-z]*( +)00?\b", r"%B\1%d"),
+    (r"(?<!0)0000(?!0)", "%Y"),
+    (r"(?<=[-/. ])00(?!0)", "%y"),
 ]
-_LEFT_OVER = re.compile(r"%[.#36]?\w|\{\w+\}|UTC|GMT|#$|[-/.,:TZ 年月日]")
+_LEFT_OVER = r"%[.#36]?\w|\{\w+\}|UTC|GMT|#$|[-/.,:TZ 年月日]"
 _FIELDS = ("%Y|%y", "%m|%B|{first}", "%d|{second}")
 
 
@@ -55,7 +52,7 @@ def find_patterns(text: pl.Series) -> list[str]:
     if len(sample) < len(text):
         missed = text.filter(parse_dates(text, patterns, "day-first") == UNREAD)
         patterns += _patterns(missed.filter(parse_dates(missed, patterns, "month-first") == UNREAD))
-    return list(dict.fromkeys(patterns))[:_MOST_PATTERNS]
+    return list(dict.fromkeys(patterns))[:MOST_PATTERNS]
 
 
 def needs_order(pattern: str) -> bool:
@@ -90,7 +87,7 @@ def parse_dates(text: pl.Series, patterns: list[str], order: str | None = None) 
         if len(unread) == len(text):
             time_ns[:] = _parsed(text, pattern)
         elif len(unread):
-            time_ns[unread] = _parsed(text.gather(unread), pattern)
+            time_ns[unread] = _parsed(text[unread], pattern)
     return time_ns
 
 
@@ -99,7 +96,7 @@ def _parsed(text: pl.Series, pattern: str) -> Array:
         text, pattern = text + ":00", f"{pattern}:%M"
 
     def in_unit(unit: Literal["us", "ns"]) -> Array:
-        return filled(text.str.to_datetime(pattern, time_unit=unit, strict=False, cache=False).to_physical(), UNREAD)
+        return filled(text.str.to_datetime(pattern, time_unit=unit, strict=False, cache=False).cast(int), UNREAD)
 
     try:
         # In nanoseconds, a placeholder such as 9999-12-31 would wrap around to some other year.
@@ -115,7 +112,7 @@ def _patterns(text: pl.Series) -> list[str]:
     text = text.filter(text.str.len_bytes().is_between(6, 64))
     shapes = text.str.replace(r"\+00:00$", "#").str.replace_all("[0-9]", "0").alias("shape")
     commonest = shapes.value_counts().sort("count", "shape", descending=True)["shape"].head(500)
-    return list(dict.fromkeys(filter(None, map(_pattern_for, commonest))))[:_MOST_PATTERNS]
+    return list(dict.fromkeys(filter(None, map(_pattern_for, commonest))))[:MOST_PATTERNS]
 
 
 def _pattern_for(shape: str) -> str | None:
@@ -123,6 +120,6 @@ def _pattern_for(shape: str) -> str | None:
     if re.search("[%{}]", shape):
         return None
     for part, pattern in _PARTS:
-        shape = part.sub(pattern, shape, count=1)
+        shape = re.sub(part, pattern, shape, count=1, flags=re.IGNORECASE)
     complete = all(len(re.findall(field, shape)) == 1 for field in _FIELDS)
-    return re.sub("#$", "+00:00", shape) if complete and not _LEFT_OVER.sub("", shape) else None
+    return re.sub("#$", "+00:00", shape) if complete and not re.sub(_LEFT_OVER, "", shape) else None

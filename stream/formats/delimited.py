@@ -1,6 +1,6 @@
 """CSV and its relatives."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
 
@@ -8,8 +8,8 @@ import polars as pl
 
 from . import limits
 from .batch import LOOSE_TYPES, Batch, Column, Faults, Mapping, Role, Source, Unparsed
-from .header import Layout, find_layout
-from .lines import Block
+from .header import find_layout
+from .lines import BLOCK_BYTES, Block
 from .mapping import Wanted
 from .numbers import SPREADSHEET_ROUNDED
 from .quoting import Quoting, Records
@@ -19,40 +19,40 @@ _UNIT_SEPARATOR = "\x1f"  # stands in for `::`, as Polars splits on one byte
 
 
 def open_delimited(
-    first: Block, blocks: Iterator[Block], span: Span, before: bytes, wanted: Wanted, given_names: list[str]
+    first: Block,
+    blocks: Iterator[Block],
+    span: Span,
+    blocks_between: Callable[[int, int], Iterator[Block]],
+    wanted: Wanted,
+    given_names: list[str],
 ) -> Source:
-    """`first` is the file's first block. `blocks` are the span's, and `before` is as `read_span` gives it."""
-    layout = find_layout(first.data, wanted, given_names)
-    if not span.start:
-        body = Block(next(blocks).data.split(b"\n", layout.header_lines)[-1], first.cut)
-        blocks, span.lines = chain([body], blocks), layout.header_lines
-    return Source([layout.names], partial(_batches, blocks, span, before, layout))
+    """`first` is the file's first block, and `blocks` are the span's."""
+    separator, names, header_lines = find_layout(first.data, wanted, given_names)
+    span.lines = 0 if span.start else header_lines
+
+    def below_header(blocks: Iterator[Block]) -> Iterator[Block]:
+        yield Block(next(blocks).data.split(b"\n", header_lines)[-1], first.cut)
+        yield from blocks
+
+    def batches(mapping: Mapping) -> Iterator[Unparsed]:
+        places = {role: names.index(name) for role, name in mapping.items() if name in names}
+        quoting, unfinished = Quoting(separator, len(names), places.get("time")), b""
+        # A value may reach into a later span. Only the file from its start can show which quotes then open one.
+        before = blocks_between(span.start - limits.SPANNING_BYTES - BLOCK_BYTES, span.start)
+        if span.start and quoting.may_go_on(b"".join(block.data for block in before)):
+            for block in below_header(blocks_between(0, span.start)):
+                unfinished = quoting.records(unfinished, block)[1]
+        for each in chain(blocks if span.start else below_header(blocks), [None] * (span.end == TO_THE_END)):
+            records, unfinished = quoting.records(unfinished, each)
+            if records.block.data and not records.block.data.isspace():
+                yield partial(_batch, records, quoting, places, span.lines + 1)
+            span.lines += records.block.line_count
+
+    return Source([names], batches)
 
 
-def _batches(
-    blocks: Iterator[Block], span: Span, before: bytes, layout: Layout, mapping: Mapping
-) -> Iterator[Unparsed]:
-    places = {role: layout.names.index(name) for role, name in mapping.items() if name in layout.names}
-    quoting = Quoting(layout.separator, len(layout.names), places.get("time"))
-    if layout.separator != "::" and b'"' in before:
-        # Only a line that is no strict CSV by itself can open a value that goes on in the next.
-        lines = Block(before if before.endswith(b"\n") else before + b"\n")
-        if len(quoting.records(lines, last=True)[0].irregular):
-            span.unfinished = span.earlier_unfinished()
-    for block in chain(blocks, [None] if span.end == TO_THE_END else []):
-        last = block is None or block.cut
-        block = Block(b"") if block is None else block
-        block = Block(span.unfinished + block.data, block.cut) if span.unfinished else block
-        # Unless a value starts with a quote, all quotes are text.
-        quoted = layout.separator != "::" and b'"' in block.data and block.holds(f'(?m)(^|[{layout.separator}]) *"')
-        records, span.unfinished = quoting.records(block, last) if quoted else (Records(block), b"")
-        if records.block.data and not records.block.data.isspace():
-            yield Unparsed(partial(_batch, records, quoting, quoted, places, span.lines + 1), has_own_threads=True)
-        span.lines += records.block.line_count
-
-
-def _batch(records: Records, quoting: Quoting, quoted: bool, places: dict[Role, int], first_line: int) -> Batch:
-    block, lines, irregular = records
+def _batch(records: Records, quoting: Quoting, places: dict[Role, int], first_line: int) -> Batch:
+    block, quoted, lines, irregular = records
     undecodable, used = not _is_utf8(block.data), sorted(set(places.values()))
     table = _parse(block.replacing(irregular, b"\n"), quoting, quoted, used, undecodable)
     faults, cells = Faults(table.height), table.to_dict()

@@ -73,22 +73,20 @@ def as_text(column: pl.Series, role: Role, faults: Faults) -> pl.Series:
 
 
 def column_of(values: list[object], role: Role, faults: Faults) -> pl.Series:
-    """Python values as one column: integers if they all are, and otherwise text."""
+    """Python values as one column: numbers if they all are whole or ratings, and otherwise text."""
     kinds = set(map(type, values)) - {type(None)}
-    if kinds <= {str}:
-        with suppress(UnicodeEncodeError):
-            return pl.Series(values, dtype=pl.String)
-    if kinds == {int}:
-        column = pl.Series(values, dtype=pl.Int64, strict=False)
-        if not column.null_count() or column.null_count() == values.count(None):
-            return column
-    texts: list[str | None] = []
-    own = Faults(len(values)) if role in (*LOOSE_TYPES, "rating", "category") else faults
+    with suppress(UnicodeEncodeError, OverflowError, TypeError):
+        if kinds <= {str} or kinds == {int}:
+            return pl.Series(values, dtype=pl.Int64 if int in kinds else pl.String)
+        if role == "rating" and kinds <= {int, float, Decimal}:
+            return pl.Series(np.array(values, np.float64))
+    texts, own = list(values), Faults(len(values)) if role in (*LOOSE_TYPES, "rating", "category") else faults
     for row, value in enumerate(values):
         try:
-            texts.append(None if value is None else spelled(value, role))
+            if not (value is None or (type(value) is str and value.isascii())):
+                texts[row] = str(value) if type(value) is int else spelled(value, role)
         except ValueError as error:
-            texts.append(ascii(value) if role == "rating" else None)  # for the reader of ratings to judge
+            texts[row] = ascii(value) if role == "rating" else None  # for the reader of ratings to judge
             own.add([row], f"the {role} is not valid Unicode" if isinstance(error, UnicodeError) else str(error))
     return pl.Series(texts, dtype=pl.String)
 

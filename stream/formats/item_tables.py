@@ -13,7 +13,7 @@ from ...state.links.events import LATEST_NS
 from ...state.native.arrays import Array
 from . import limits
 from .batch import Batch, Column, Faults, Role, series
-from .dispatch import Part, read_file
+from .dispatch import read_file
 from .files import find_files, naming, shown_name
 from .ids import as_text, column_of, read_ids
 from .mapping import Wanted
@@ -39,7 +39,7 @@ def item_table_blocks(source: Any, wanted: Wanted, settings: ReadSettings) -> It
     if isinstance(source, str | os.PathLike):
         for file in find_files([source]):
             with naming(shown_name(file)):
-                yield from frames(file, map(Part.parse, read_file(Span(file), wanted, settings)))
+                yield from frames(file, (batch for _, batch in read_file(Span(file), wanted, settings)))
     else:
         with naming("the table"):
             yield from frames("table", read_table(source, wanted)[1])

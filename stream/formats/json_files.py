@@ -1,5 +1,6 @@
 """JSON Lines, and documents: an array of objects, or objects that follow one another in any layout."""
 
+import codecs
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import IO, Any
@@ -12,19 +13,26 @@ from . import limits
 from .batch import Mapping, Source, Unparsed
 from .json_columns import JsonReader
 from .lines import BLOCK_BYTES, Block
-from .objects import field_names
+from .objects import field_names, sample_objects
 from .settings import ReadSettings
 from .shares import Span
 
 
-def open_json(blocks: Iterable[Block], span: Span, sample: list[dict[str, Any]], types: ReadSettings | None) -> Source:
-    """`types` is that of `Wanted`."""
+def open_json(
+    first: Block, blocks: Iterable[Block], span: Span, settings: ReadSettings, types: ReadSettings | None, is_sure: bool
+) -> Source | None:
+    """None if the file's first block has no object, unless it `is_sure` to be JSON. `types` is that of `Wanted`."""
+    if not (sample := sample_objects(first, settings)):
+        if not is_sure:
+            return None
+        ((_, reason),) = JsonReader(None).read(Block.of([first[0]]), {}).faults.listed(np.zeros(1, np.int64))
+        raise FirstlightError(f"no line is a whole JSON object; line 1: {reason or 'it is empty'}")
 
     def batches(mapping: Mapping) -> Iterator[Unparsed]:
         reader = JsonReader(types)
         for block in blocks:
             if not block.data.isspace():
-                yield Unparsed(partial(reader.read, block, mapping, span.lines + 1))
+                yield partial(reader.read, block, mapping, span.lines + 1)
             span.lines += block.line_count
 
     return Source(field_names(sample), batches)
@@ -32,7 +40,7 @@ def open_json(blocks: Iterable[Block], span: Span, sample: list[dict[str, Any]],
 
 def document_blocks(stream: IO[bytes], is_array: bool) -> Iterator[Block]:
     """As JSON Lines, so a record's line is its position. The whole document is held in memory."""
-    data = stream.read(limits.DOCUMENT_BYTES + 1)
+    data = stream.read(limits.DOCUMENT_BYTES + 1).removeprefix(codecs.BOM_UTF8)
     if len(data) > limits.DOCUMENT_BYTES:
         raise FirstlightError(f"JSON over {limits.DOCUMENT_BYTES >> 20} MiB must have one record a line (see jq -c)")
     if max(data.count(b"{"), data.count(b",") - data.count(b":")) > limits.DOCUMENT_VALUES:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,8 +14,7 @@ import polars as pl
 from ...state.ids.texts import Texts
 from ...state.native.arrays import Array
 from . import limits
-from .opening import Tap
-from .shares import Span
+from .opening import HEAD_BYTES
 
 BLOCK_BYTES = limits.RECORD_BYTES  # no more, so that only a block's last line can be too long
 BLOCK_LINES = 2**20  # since a line costs memory even if it is empty
@@ -40,10 +39,10 @@ class Block:
 
     @classmethod
     def of(cls, values: list[bytes]) -> "Block":
-        block = cls(b"\n".join([*values, b""]))
-        if block.line_count != len(values):
-            block.starts = np.append(0, np.cumsum(np.fromiter(map(len, values), np.int64) + 1))
-        return block
+        parts = [b"\n"] * (2 * len(values))
+        parts[::2] = values
+        (joined := io.BytesIO()).writelines(parts)  # several times as fast as `join` on short values
+        return cls(joined.getvalue(), starts=np.append(0, np.cumsum(np.fromiter(map(len, values), np.int64) + 1)))
 
     @cached_property
     def starts(self) -> Array:
@@ -60,20 +59,25 @@ class Block:
     def __getitem__(self, row: int) -> bytes:
         return self.data[self.starts[row] : self.starts[row + 1]]
 
-    def lines(self, rows: Array) -> list[bytes]:
+    def lines(self, rows: Array | None = None) -> list[bytes]:
+        if rows is None:
+            return self.data.split(b"\n")[:-1] if self.line_count == len(self) else self.lines(np.arange(len(self)))
         bounds = zip(self.starts[rows].tolist(), self.starts[rows + 1].tolist(), strict=True)
         return [self.data[start:end] for start, end in bounds]
+
+    def take(self, rows: Array) -> "Block":
+        lines = self.lines(rows)
+        return Block(b"".join(lines), starts=np.cumsum([0, *map(len, lines)]))
 
     def matching(self, pattern: str, rows: Array | None = None) -> Array:
         """Which records, with their line feeds, hold a pattern. Any byte outside ASCII is seen as `?`."""
         if rows is not None and 0 < 10 * len(rows) < len(self):  # the others are then not looked at
-            lines = self.lines(rows)
-            return Block(b"".join(lines), starts=np.cumsum([0, *map(len, lines)])).matching(pattern)
+            return self.take(rows).matching(pattern)
         return Texts(self.starts, self._ascii(), rows).to_series().str.contains(pattern).to_numpy()
 
-    def holds(self, pattern: str) -> bool:
-        """Whether any record is `matching`."""
-        if len(self.data) < 2**11:  # where a call to Polars costs more than it saves
+    def holds(self, pattern: str, small_bytes: int = 2**11) -> bool:
+        """Whether any record is `matching`. Below `small_bytes`, a call to Polars costs more than it saves."""
+        if len(self.data) < small_bytes:
             return bool(re.search(pattern.encode(), self._ascii().data))
         middle = self.data.find(b"\n", len(self.data) // 2) + 1  # Polars would copy a column of one value
         return Texts(np.array([0, middle, len(self.data)]), self._ascii()).to_series().str.contains(pattern).any()
@@ -105,39 +109,38 @@ class Block:
         return np.frombuffer(self.data if self.data.isascii() else self.data.translate(_TO_ASCII), np.uint8)
 
 
-def read_blocks(stream: IO[bytes], position: int, end: int) -> Iterator[Block]:
-    """A block has the lines that start between two multiples of `BLOCK_BYTES`, so any can be found without the rest.
+def read_blocks(stream: io.BufferedReader, start: int, end: int) -> Iterator[Block]:
+    """The blocks that start within these bytes. A stream that is not seekable must be at its start.
 
-    The stream is at the start of a line, at `position`. The last block is the one with the byte before `end`.
+    A block has the lines that start between two multiples of `BLOCK_BYTES`, so any can be found without the rest.
     """
-    while position - position % BLOCK_BYTES < end and (data := stream.read(BLOCK_BYTES - position % BLOCK_BYTES)):
-        last_start = data.rfind(b"\n") + 1
-        if last_start < len(data):  # `join`, unlike `+`, lets go of the GIL
-            data = b"".join((data, stream.readline(limits.RECORD_BYTES + 1 - (len(data) - last_start))))
-        position += len(data)
-        cut = not data.endswith(b"\n") and len(data) - last_start > limits.RECORD_BYTES
+    position = max(start + -start % BLOCK_BYTES, 0)
+    if stream.seekable():
+        position = stream.seek(max(position - 1, 0)) + (_skip_line(stream) if position else 0)
+    while position - position % BLOCK_BYTES < end:
+        size = BLOCK_BYTES - position % BLOCK_BYTES
+        if stream.seekable():  # a look at where the last line ends spares a copy of the block
+            stream.seek(position + size - 1)
+            size += len(stream.readline(HEAD_BYTES)[1:])
+            stream.seek(position)
+        if not (data := stream.read(size)):
+            return
+        if not data.endswith(b"\n"):  # `join`, unlike `+`, lets go of the GIL
+            data = b"".join((data, stream.readline(limits.RECORD_BYTES + 1)))
+        data, position = data if position else data.removeprefix(codecs.BOM_UTF8), position + len(data)
+        last_start, is_ended = data.rfind(b"\n", 0, -1) + 1, data.endswith(b"\n")
+        cut = len(data) - last_start - is_ended > limits.RECORD_BYTES
         data = data[: last_start + limits.SHOWN_CHARACTERS] if cut else data
         block = Block(data if data.endswith(b"\n") else data + b"\n", cut)
         if block.line_count <= BLOCK_LINES:
             yield block
         else:
-            for start, stop in pairwise([*block.starts[:-1:BLOCK_LINES], len(block.data)]):
-                yield Block(block.data[start:stop], cut and stop == len(block.data))
-        position += _skip_line(stream) if cut else 0
+            for first, stop in pairwise([*block.starts[:-1:BLOCK_LINES], len(block.data)]):
+                yield Block(block.data[first:stop], cut and stop == len(block.data))
+        position += 0 if is_ended else _skip_line(stream)
 
 
-def read_span(file: IO[bytes], span: Span) -> tuple[bytes, Iterator[Block]]:
-    """For a span other than the first: the lines before it whose record might reach into it, and its blocks."""
-    mark = len(codecs.BOM_UTF8) * (file.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8)
-    file.seek(min(mark + span.start + -span.start % BLOCK_BYTES, span.size) - 1)
-    _skip_line(file)
-    start = file.tell()
-    file.seek(earlier := max(start - limits.SPANNING_BYTES - 1, 0))
-    before = file.read(start - earlier)
-    return before.partition(b"\n")[2] if earlier else before, read_blocks(file, start - mark, span.end)
-
-
-def _skip_line(stream: IO[bytes]) -> int:
+def _skip_line(stream: io.BufferedReader) -> int:
     skipped = 0
     while rest := stream.readline(2**20):
         skipped += len(rest)
@@ -146,20 +149,13 @@ def _skip_line(stream: IO[bytes]) -> int:
     return skipped
 
 
-def as_utf8(file: Tap, encoding: str | None) -> Tap:
-    """The file's text with line feeds and no byte-order mark."""
-    stream: Any = io.BufferedReader(file)
-    if file.head.startswith(codecs.BOM_UTF8):
-        stream.read(len(codecs.BOM_UTF8))
-    if encoding := recoding_of(file.head, encoding):
-        stream = io.BufferedReader(_Recoded(io.TextIOWrapper(stream, encoding, errors="replace")))
-    return Tap(stream)
-
-
-def recoding_of(head: bytes, encoding: str | None) -> str | None:
-    """The encoding to read a file in, or None if its bytes will do as they are. A mark outranks `encoding`."""
+def as_utf8(file: io.BufferedReader, encoding: str | None) -> io.BufferedReader:
+    """The file's text with line feeds, which is the file itself if its bytes will do. A mark outranks `encoding`."""
+    head = file.peek()
     encoding = next((name for mark, name in _MARKS.items() if head.startswith(mark)), encoding)
-    return encoding or ("utf-8" if head.count(b"\r") > 10 * head.count(b"\n") else None)
+    if not encoding and head.count(b"\r") <= 10 * head.count(b"\n"):
+        return file
+    return io.BufferedReader(_Recoded(io.TextIOWrapper(file, encoding or "utf-8", errors="replace")), HEAD_BYTES)
 
 
 class _Recoded(io.RawIOBase):

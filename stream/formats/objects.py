@@ -1,6 +1,7 @@
 """JSON objects one at a time, and the paths of their fields."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -19,15 +20,18 @@ from .settings import ReadSettings
 _UNREADABLE = (msgspec.MsgspecError, RecursionError, ValueError, ArithmeticError)
 _MOST_MISSES = 10_000
 _decode = msgspec.json.Decoder(dict[str, Any], float_hook=Decimal).decode
+# Python's own decoder takes the NaN that it writes, and text that is not Unicode.
+_decode_as_python = json.JSONDecoder(parse_float=Decimal, parse_constant=float).decode
+_FROM_PYTHON = re.compile(rb"(?s)\s*\{.*?(?:NaN|Infinity|\\u[dD]|[\x80-\xff])")
 
 
 def decode_object(value: bytes) -> dict[str, Any] | None:
-    with suppress(*_UNREADABLE):
-        return _decode(value)
-    with suppress(*_UNREADABLE):  # Python's own decoder takes the NaN that it writes, and text that is not UTF-8
-        record = json.loads(value.decode(errors="surrogateescape"), parse_float=Decimal, parse_constant=float)
-        return record if isinstance(record, dict) else None
-    return None
+    try:
+        return _decode(value) if value else None
+    except _UNREADABLE:
+        with suppress(*_UNREADABLE):
+            return _decode_as_python(value.decode(errors="surrogateescape")) if _FROM_PYTHON.match(value) else None
+        return None
 
 
 def sample_objects(values: Sequence[bytes] | Block, settings: ReadSettings | None = None) -> list[dict[str, Any]]:

@@ -19,6 +19,8 @@ _DOUBLED, _ESCAPED = '"(?:[^"]|"")*"', r'"(?:[^"\\]|\\.)*"'  # a quote within is
 
 class Records(NamedTuple):
     block: Block
+    quoted: bool = False
+    """Unless a value starts with a quote, all quotes are text."""
     lines: Array | None = None
     """The line of each record within the block, unless each line is one."""
     irregular: Array = np.empty(0, np.int64)
@@ -30,13 +32,22 @@ class Quoting(NamedTuple):
     width: int
     time_place: int | None
 
-    def records(self, block: Block, last: bool) -> tuple[Records, bytes]:
+    def may_go_on(self, text: bytes) -> bool:
+        """Whether a value might be open at its end. Only a line that is no strict CSV by itself can open one."""
+        block = Block((b"\n" + text)[-limits.SPANNING_BYTES - 1 :].partition(b"\n")[2])
+        return b'"' in block.data and len(self._irregular(block)) > 0
+
+    def records(self, unfinished: bytes, block: Block | None) -> tuple[Records, bytes]:
         """Joins the lines of values that span them. Also gives the lines at the end that may go on in the next block.
 
-        A quote that would take in two lines which are each a whole row is a stray one.
+        There is no block at the file's end. A quote that would take in two lines which are each a whole row is stray.
         """
-        if not len(irregular := self._irregular(block)):
+        block, last = (Block(b""), True) if block is None else (block, block.cut)
+        block = Block(unfinished + block.data, block.cut) if unfinished else block
+        if self.separator == "::" or not (b'"' in block.data and block.holds(f'(?m)(^|[{self.separator}]) *"')):
             return Records(block), b""
+        if not len(irregular := self._irregular(block)):
+            return Records(block, True), b""
         whole_row, record = self._whole_row(), self._spanning_record()
         rows_before = cache(lambda: np.append(0, np.cumsum(block.matching(whole_row))))
         is_start, done, end = np.ones(len(block) + 1, np.bool_), 0, len(block)
@@ -55,7 +66,7 @@ class Quoting(NamedTuple):
                 break
         lines, size = np.flatnonzero(is_start[: end + 1]), block.starts[end]
         joined = Block(block.data[:size], block.cut, block.starts[lines])
-        return Records(joined, lines[:-1], np.flatnonzero(np.isin(lines[:-1], irregular))), block.data[size:]
+        return Records(joined, True, lines[:-1], np.flatnonzero(np.isin(lines[:-1], irregular))), block.data[size:]
 
     def cells(self, records: pl.Series, places: list[int]) -> tuple[pl.DataFrame, Array]:
         """Of irregular records, with nulls where one has too many; and which have a cell that only opens a quote.

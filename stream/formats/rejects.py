@@ -36,7 +36,7 @@ class RejectLog:
     def include(self, later: "RejectLog", lines_before: Mapping[str, int]) -> None:
         """Adds those of the next share, which counts the lines of a source that it continues from 1."""
         reasons = self.reasons + later.reasons
-        before = pl.col("source").replace_strict(lines_before, default=0, return_dtype=pl.Int64) if lines_before else 0
+        before = pl.col("source").replace_strict(dict(lines_before), default=0, return_dtype=pl.Int64)
         for rejects in later.kept:
             self.add(rejects.with_columns(pl.col("line") + before) if lines_before else rejects, {})
         self.reasons = reasons

@@ -2,8 +2,8 @@
 
 import os
 import zlib
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,12 +24,9 @@ class Span:
     start: int = 0
     end: int = TO_THE_END
     checksum: int | None = None
-    earlier_unfinished: Callable[[], bytes] = bytes
-    """Waits for the span before this one to be read, and gives its `unfinished`."""
-    unfinished: bytes = b""
-    """Set by the reader: the last lines, if their record may go on in the next span."""
     lines: int = 0
-    """Set by the reader: how many lines or rows come before those. Each span counts from 1."""
+    position: int = 0
+    """These two are set by the reader: how many of the span's lines or rows it has read, and up to which byte."""
 
     def holds(self, place: int, places: int) -> bool:
         """For a file that is divided by rows: whether the span has the part that starts at this one."""
@@ -45,10 +42,12 @@ class Share(NamedTuple):
     spans: list[Span]
     log_name: str
     log_bytes: int | None
-    is_last: bool
+    earlier: Sequence[Span] = ()
+    """The log before it."""
+    is_whole: bool = True
 
     def with_checksums(self) -> "Share":
-        return self._replace(spans=[Span(x.file, x.size, x.start, x.end, _checksum(x.file)) for x in self.spans])
+        return self._replace(spans=[replace(span, checksum=_checksum(span.file)) for span in self.spans])
 
     def refuse_other_files(self, process: int) -> None:
         for span in self.spans:
@@ -69,16 +68,18 @@ def shares_of(source: Any, readers: int = 1) -> list[Share]:
     name = shown_name(files[0]) if len(files) == 1 else "the log"
     sizes = [size for size in map(size_of, files) if size is not None]
     if len(sizes) < len(files):
-        return [Share([Span(file, size_of(file) or 0) for file in files], name, None, is_last=True)]
-    total, shares = sum(sizes), []
-    for start, end in pairwise([*(-(-total * reader // readers) for reader in range(readers)), TO_THE_END]):
-        spans = [
+        return [Share([Span(file, size_of(file) or 0) for file in files], name, None)]
+
+    def spans(start: int, end: int) -> list[Span]:
+        return [
             Span(file, size, max(start - offset, 0), end - offset if end < offset + size else TO_THE_END)
             for file, size, offset in zip(files, sizes, accumulate(sizes, initial=0), strict=False)
             if start < end and offset < end and (start <= offset or start < offset + size)
         ]
-        shares.append(Share(spans, name, total, is_last=end == TO_THE_END))
-    return shares
+
+    total = sum(sizes)
+    bounds = pairwise([*(-(-total * reader // readers) for reader in range(readers)), TO_THE_END])
+    return [Share(spans(start, end), name, total, spans(0, start), readers == 1) for start, end in bounds]
 
 
 def _checksum(file: str) -> int:

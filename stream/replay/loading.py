@@ -8,14 +8,12 @@ import pyarrow as pa
 
 from ...operators.engine.ticks import Fetched, Mode, Source, SourceOrder, Tick
 from ...state.links.events import Events
-from ..formats.account import Account, Conventions, Turn, copied
 from .cuts import Cuts
 
 
 class ShareReading(Protocol):
     """A share of a log that is being read on another thread."""
 
-    turn: Turn
     read_bytes: int
     findings: Any
     """Complete at the end."""
@@ -26,23 +24,15 @@ class ShareReading(Protocol):
     def close(self) -> None: ...
 
 
-class _News(NamedTuple):
-    conventions: Conventions
-    account: Account | None
-    """Given once, when the share's turn comes."""
-
-
 class _End(NamedTuple):
-    account: Account
     cuts: Cuts
     findings: Any
 
 
 class _Report(NamedTuple):
     read_bytes: int
-    conventions: Conventions
     end: _End | None = None
-    """These two come from the share whose turn it is."""
+    """Comes only from the share whose turn it is."""
 
 
 class Loading:
@@ -80,16 +70,13 @@ class ShareLoading(Loading):
 
     def _ticks(self, opening: Sequence[Callable[[], Source] | None]) -> Iterator[Tick]:
         shares, read_bytes, findings = len(opening), [0] * len(opening), list[Any]()
-        conventions, account = Conventions(), None
         while (turn := len(findings)) < shares:
-            news = (_News(conventions, account if each == turn else None) for each in range(turn, shares))
-            yield Tick(orders=[*[None] * turn, *map(SourceOrder, opening[turn:], news)], mode=Mode.LOAD)
-            opening, account = [None] * shares, None
+            orders = (SourceOrder(opening[each], each == turn) for each in range(turn, shares))
+            yield Tick(orders=[*[None] * turn, *orders], mode=Mode.LOAD)
+            opening = [None] * shares
             read_bytes[turn:] = (report.read_bytes for report in self.reports)
             self._on_progress(sum(read_bytes))
-            _, conventions, end = self.reports[0]
-            if end:
-                account = end.account
+            if end := self.reports[0].end:
                 self.cuts.include(end.cuts)
                 findings.append(end.findings)
         self._on_end(findings)
@@ -101,21 +88,18 @@ class _Source:
     def __init__(self, open_share: Callable[[], ShareReading], cuts: Cuts) -> None:
         self._reading, self._cuts = open_share(), cuts
 
-    def fetch(self, news: _News) -> Fetched | None:
-        reading = self._reading
-        reading.turn.tell(*news)
-        account = reading.turn.account
+    def fetch(self, has_turn: bool) -> Fetched | None:
+        """A share ends or fails only in its turn, so the first error in the log is the one that is raised."""
         batches, end = list[Events](), None
         try:
-            batches = reading.take(wait=account is not None)
+            batches = self._reading.take(wait=has_turn)
         except StopIteration:
-            assert account, "a share ends only in its turn"
-            end = _End(account, self._cuts, reading.findings)
-        if account and not (batches or end):
+            end = _End(self._cuts, self._reading.findings)
+        if has_turn and not (batches or end):
             return None
         for batch in batches:
             self._cuts.see(batch.time_ns)
-        return Fetched(batches, _Report(reading.read_bytes, copied(account.conventions) if account else {}, end))
+        return Fetched(batches, _Report(self._reading.read_bytes, end))
 
     def close(self) -> None:
         self._reading.close()

@@ -139,9 +139,10 @@ def test_small_row_groups_show_the_order_of_day_and_month_together(tmp_path):
 
 
 @pytest.mark.parametrize("later", [("15/04/2024", "01/04/2024"), (1712 * 10**9, 1712 * 10**6)])
-def test_a_form_of_times_first_met_in_a_later_share_holds_for_the_rest(saved, tmp_path, later):
-    for number, written in enumerate(("2024-03-01", "2024-03-02", later[0], "2024-03-03", *[later[1]] * 4)):
-        saved(f"user,item,time\nann,{number},{written}\nbob,{number},{written}\ncy,{number},2024-03-02\n", f"{number}")
+@pytest.mark.parametrize("first", [("2024-03-01", "2024-03-02"), ("", "")])
+def test_the_first_times_hold_for_later_shares_wherever_they_stand(saved, tmp_path, first, later):
+    for number, written in enumerate((*first, later[0], "2024-03-03", *[later[1]] * 4, "2024-03-04")):
+        saved(f"user,item,time\nann,{number},{written}\nbob,{number},{written}\ncy,{number},{first[1]}\n", f"{number}")
     assert_read_alike(tmp_path)
 
 
@@ -158,14 +159,14 @@ SPREAD = csv_of(["u", "i", str(T + day * 86_400), "like", "x"] for day in range(
     [
         ([HEADER + "u,i,,like,x\n" * 90], {}, "has no usable events; line 2"),
         ([VIEWS + f",i,{T},like,x\n"], {"event_type": "like"}, "has no usable events of type like; line 202"),
-        ([CSV, CSV + "u,i,,like,x\n" * 30_000], {}, "records so far are usable"),
+        ([CSV, CSV + "u,i,,like,x\n" * 70_000], {}, "few are usable"),
         ([CSV, "a,b\n1,2\n", CSV, b"PK\x03\x04"], {}, "/1: "),
         ([CSV], {"ignore_item": ["I149"]}, "but there is 'i149'"),
         ([SPREAD], {"rising": True, "horizon": "12m"}, "12m"),
     ],
 )
 def test_a_log_is_refused_in_the_same_words(saved, tmp_path, monkeypatch, contents, settings, message):
-    monkeypatch.setattr(limits, "UNUSABLE_RECORDS", 20_000)
+    monkeypatch.setattr(limits, "UNUSABLE_RECORDS", 2000)
     monkeypatch.setattr(lines, "BLOCK_BYTES", 700 if len(str(contents)) < 10**5 else 30_000)
     for number, content in enumerate(contents):
         saved(content, str(number))
