@@ -9,6 +9,7 @@ import numpy as np
 from ..operators.engine.graph import Engine
 from ..operators.engine.ticks import Tick
 from ..operators.settings import ScoringSettings
+from ..queries.views import Views
 from ..state.ids.texts import Texts
 from ..state.links.events import DAY_NS, Events, Subjects
 from ..stream.storage.tombstones import rows_of
@@ -26,7 +27,7 @@ def warm_up(engine: Engine) -> None:
 
 @functools.cache
 def _play(scoring: ScoringSettings, shards: int) -> None:
-    """An alert, a pick, a removal, an erasure, growth, and then a silence in which everything expires."""
+    """An alert, a pick, a removal, an erasure, growth, and a silence in which all expires; a look-up after each."""
     rows = [(f"user-{(item + n) % 97}", item, item) for item in range(_ITEMS) for n in range(1 + item % 3)]
     for hit in range(_HIT_EVERY // 2, _ITEMS, _HIT_EVERY):
         rows += [("scout", hit, hit - 1), *((f"user-{n}", hit, hit) for n in range(30))]
@@ -42,6 +43,7 @@ def _play(scoring: ScoringSettings, shards: int) -> None:
     with closing(Engine(scoring, shards, live=True)) as engine:
         for tick in ticks:
             engine.advance(tick)
+            Views(engine).user("scout", 1)
     rows_of(Texts.of(erased.users), now_ns, now_ns)
 
 

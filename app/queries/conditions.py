@@ -13,9 +13,12 @@ from .answers import Condition
 
 Row = Mapping[str, Any]
 
+LINES = "threshold", "alert_threshold", "growth_threshold", "early_links", "discoveries"
+"""The totals that conditions go by."""
+
 
 def conditions(row: Row, lines: Row, sittings: int, refusal: Refusal | None) -> list[Condition]:
-    """For a row of users.jsonl. `lines` has the rule and the totals. An alert opens when all of one basis are met."""
+    """For a row of users.jsonl. `lines` has the rule and `LINES`. An alert opens when all of one basis are met."""
     on_growth, on_surprisal = list(_on_growth(row, lines, sittings)), list(on_surprisal_alone(row, lines))
     if refusal and refusal.reason == "puppets":
         if not row["alerting"]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict
 from functools import partial
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -13,11 +13,11 @@ from ..operators.discoverers.cases import evidence_of, growth_case
 from ..operators.discoverers.ranking import Order
 from ..operators.engine import ticks
 from ..operators.engine.graph import Engine
-from ..operators.engine.inspection import Inspector, Standing, UserLink
-from ..operators.engine.ticks import Outcome
+from ..operators.engine.inspection import NOTHING_ADDED, Added, Inspector, Standing, UserLink
+from ..operators.engine.ticks import Outcome, Totals
 from ..operators.links.shard import Find
 from ..operators.picking.ranking import PickingNow
-from ..operators.picking.strengths import Records
+from ..operators.picking.strengths import strengths_of_one
 from ..operators.units import rfc3339
 from ..state.ids.texts import Texts
 from ..state.links.events import EARLIEST_NS, SECOND_NS, Subjects
@@ -39,12 +39,21 @@ from .answers import (
     Status,
     User,
 )
+from .conditions import LINES
 from .history import AlertHistory, decoded
 from .picking import PickingCache
 from .search import search
 from .user_links import UserLinks
 from .verdicts import judged
 from .walk import AtRest, walked
+
+
+class Ahead(NamedTuple):
+    """How things stand with events that the engine has yet to be given, for the view of one user."""
+
+    now_ns: int
+    totals: Totals
+    added: Added
 
 
 class Views:
@@ -118,7 +127,7 @@ class Views:
             scores = self._inspector.top_users(offset + limit, order, chosen)
             scores = scores.take(np.arange(offset, len(scores)))
             latest, rows, standings = self._latest, self._inspector.rows(scores), self._inspector.standings(scores)
-        judged = self._judged(rows, standings, latest)
+        judged = self._judged(rows, standings, latest.totals)
         return {**self._lines(latest), "users": self._with_branch_columns(self._with_good_at(judged))}
 
     def scores(self, users: Sequence[str]) -> ScoreList:
@@ -128,24 +137,26 @@ class Views:
         known = self._with_branch_columns(self._with_good_at([rows[user] for user in asked if user in rows]))
         return {**self._lines(latest), "users": known, "unknown": [user for user in asked if user not in rows]}
 
-    def user(self, user: str, links: int) -> User | None:
+    def user(self, user: str, links: int, ahead: Ahead | None = None) -> User | None:
         """With up to `links` of their latest links, and as many of the early ones to items that are not popular."""
-        reader = partial(UserLinks.reader, self._engine, user, links)
+        reader = partial(UserLinks.reader, self._engine, links)
         with walked(self._engine, self._at_rest, lambda: [user], reader) as parts:
-            if not (scores := self._inspector.scores([user])):
+            latest, grades = ahead or self._latest, self._engine.payoffs.grades
+            if not (found := self._inspector.row(user, latest.totals.p, ahead.added if ahead else NOTHING_ADDED)):
                 return None
-            (row,), standings = self._inspector.rows(scores), self._inspector.standings(scores)
-            latest, grades = self._latest, self._engine.payoffs.grades
+            row, standings = found[0], [self._inspector.standing(user, found[1])]
             latest_links = self._inspector.latest_links(user, links) if links else []
             alerts = self.history.about("user", user)
+            # Of anyone else, some category among many would look good by chance.
+            has_strengths = bool(self._engine.catalog) and (row["alerting"] or standings[0].is_rehearsed)
         own = UserLinks.join(parts, links)
-        strengths = Records(own.with_categories, grades).strengths().get(user, [])
+        strengths = strengths_of_one(own.graded, grades) if has_strengths else []
         if strengths and row["alerting"]:
             row["good_at"] = [each["category"] for each in strengths if each["good"]]
         growth = {"growth": growth_case(own.graded, grades)} if self._engine.scoring.grades_growth else {}
         perceptive = self._perceptive.describe_user(user) if self._perceptive else None
         shown = {
-            **self._with_branch_columns(self._judged([row], standings, latest))[0],
+            **self._with_branch_columns(self._judged([row], standings, latest.totals))[0],
             "window": self._engine.scoring.window,
             **self._lines(latest),
             "evidence": evidence_of(row, own.discoveries, latest.totals, None) | growth,
@@ -200,11 +211,12 @@ class Views:
     def _rows_of(self, users: Sequence[str]) -> dict[str, dict[str, Any]]:
         return {row["user"]: row for row in self._inspector.rows(self._inspector.scores(users))}
 
-    def _judged(self, rows: list[dict[str, Any]], standings: list[Standing], latest: Outcome) -> list[dict[str, Any]]:
-        lines, is_catching_up = asdict(latest.totals) | {"rule": self._engine.scoring.rule}, self.is_catching_up()
+    def _judged(self, rows: list[dict[str, Any]], standings: list[Standing], totals: Totals) -> list[dict[str, Any]]:
+        lines = {name: getattr(totals, name) for name in LINES} | {"rule": self._engine.scoring.rule}
+        is_catching_up = self.is_catching_up()
         return [row | judged(row, lines, own, is_catching_up) for row, own in zip(rows, standings, strict=True)]
 
-    def _lines(self, outcome: Outcome) -> Lines:
+    def _lines(self, outcome: Outcome | Ahead) -> Lines:
         return {
             "as_of": None if outcome.now_ns == EARLIEST_NS else rfc3339(outcome.now_ns),
             "rule": self._engine.scoring.rule,

@@ -12,7 +12,8 @@ from ..operators.engine.questions import Shard
 from ..operators.links.shard import ItemShard
 from ..state.ids.interner import MISSING
 from ..state.ids.texts import Texts
-from ..state.links.store import LinkStore
+from ..state.links.chains import LATEST
+from ..state.links.store import NO_ENTRIES, LinkStore
 from ..state.native.arrays import Array
 
 AtRest: TypeAlias = Callable[[], AbstractContextManager[object]]
@@ -83,18 +84,22 @@ class _ShardWalk(Generic[_Part]):
 def _next_slice(users: list[str], place: _Place | None, size: int, read: _Read[_Part], shard: Shard) -> _Slice[_Part]:
     """As many whole users as fit, or else a part of the first."""
     store, chains = shard.items.store, shard.items.store.by_user
-    seen, numbers = shard.items.known(Texts.of(users))
-    lengths = np.zeros(len(seen), np.int64)
-    lengths[seen] = chains.lengths(numbers)
-    if done := int(np.count_nonzero(lengths.cumsum() <= size)):
-        return _Slice(read(shard.items, store.links_of(numbers[: np.count_nonzero(seen[:done])])), done)
+    if len(users) > 1:
+        seen, numbers = shard.items.known(Texts.of(users))
+        lengths = np.zeros(len(seen), np.int64)
+        lengths[seen] = chains.lengths(numbers)
+        if done := int(np.count_nonzero(lengths.cumsum() <= size)):
+            return _Slice(read(shard.items, store.links_of(numbers[: np.count_nonzero(seen[:done])])), done)
 
+    number = shard.items.users.number(users[0])
+    if number is None or number >= len(chains.heads) or not chains.heads[number, LATEST]:
+        return _Slice(read(shard.items, NO_ENTRIES), 1)
     goes_on = bool(place and place == _place_of(store, place[0]) and chains.previous[place[0]])
-    entries = chains.older_than(place[0], size) if place and goes_on else chains.of(numbers[:1], size)
+    entries = chains.from_entry(chains.previous[place[0]] if place and goes_on else chains.heads[number, LATEST], size)
     # A deleted entry may leave its chain at any time, so a slice does not end on one.
     while store.pairs.user[entries[-1]] == MISSING and chains.previous[entries[-1]]:
-        entries = np.append(entries, chains.older_than(entries[-1], size))
-    part = read(shard.items, entries[store.pairs.unlinked[entries] == 0])
+        entries = np.append(entries, chains.from_entry(chains.previous[entries[-1]], size))
+    part = read(shard.items, entries[store.pairs.unlinked.take(entries) == 0])
     if chains.previous[entries[-1]]:
         return _Slice(part, 0, goes_on, _place_of(store, entries[-1]))
     return _Slice(part, 1, goes_on)

@@ -63,6 +63,11 @@ class AlertTracker:
     def alerting_users(self) -> set[str]:
         return set(self.open("discoverer"))
 
+    def basis_of(self, user: str) -> str | None:
+        """What their open discoverer alert was raised on, if they have one."""
+        alert = self._open["discoverer"].get(user)
+        return alert.get("basis", "surprisal") if alert else None
+
     def open(self, kind: str) -> Mapping[str, Alert]:
         """A copy of the alerts that are firing and may yet resolve, by user or item.
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...state.growth.grades import Grades
 from ...state.ids.texts import Texts
+from ...state.native.arrays import Array
 from ..engine.ticks import Totals
 from ..links.shard import EarlyRecord, Find
 from ..units import rfc3339
@@ -33,29 +34,39 @@ def evidence_of(row: Mapping[str, Any], finds: list[Find], totals: Totals, most:
 
 def growth_case(parts: Sequence[EarlyRecord], grades: Grades | None) -> dict[str, Any]:
     """The links that counted most for a user and against them, from their early links on each shard."""
-    if not (parts and grades):
+    if not (grades and any(len(part.time_ns) for part in parts)):
         return {"best": [], "worst": [], "misses": 0}
-    time_ns, place, growth = map(np.concatenate, zip(*(part[1:-1] for part in parts), strict=True))
-    order, category = np.argsort(time_ns), Texts.join([part.category for part in parts])
-    graded, usual, gain = grades.of(time_ns[order], place[order], growth[order], category.take(order))
-    rows, items = order[graded], Texts.join([part.item for part in parts])
-
-    def leading(sign: int, chosen: Any, most: int) -> list[dict[str, Any]]:
-        (own,) = chosen.nonzero()
-        if len(own) > most:
-            weight = sign * gain[own]
-            own = own[weight >= np.partition(weight, -most)[-most]]  # with all that tie
-        links = rows[own]
-        columns = (x.tolist() for x in (place[links], time_ns[links], growth[links], usual[own]))
-        ranked = sorted(zip((-sign * gain[own]).tolist(), items.take(links).to_list(), *columns, strict=True))
-        return [
-            {"item": item, "place": nth, "timestamp": rfc3339(at_ns), "growth": grew, "usual_growth": round(mean, 2)}
-            for _, item, nth, at_ns, grew, mean in ranked[:most]
-        ]
-
-    missed = growth[rows] < usual
+    items, time_ns, place, growth, category = parts[0] if len(parts) == 1 else _joined(parts)
+    rows, usual, gain = grades.of(time_ns, place, growth, category)
+    (missed,) = (growth[rows] < usual).nonzero()
+    best, worst = _least((gain > 0).nonzero()[0], -gain, _BEST_LINKS), _least(missed, gain, _WORST_LINKS)
+    own = np.concatenate([best, worst])
+    links = rows[own]
+    weights = [*(-gain[best]).tolist(), *gain[worst].tolist()]
+    columns = (x.tolist() for x in (place[links], time_ns[links], growth[links], usual[own]))
+    found = list(zip(weights, items.take(links).to_list(), *columns, strict=True))
     return {
-        "best": leading(+1, gain > 0, _BEST_LINKS),
-        "worst": leading(-1, missed, _WORST_LINKS),
-        "misses": int(missed.sum()),
+        "best": [_graded_link(*each[1:]) for each in sorted(found[: len(best)])[:_BEST_LINKS]],
+        "worst": [_graded_link(*each[1:]) for each in sorted(found[len(best) :])[:_WORST_LINKS]],
+        "misses": len(missed),
     }
+
+
+def _least(rows: Array, values: Array, most: int) -> Array:
+    """The `most` of these rows that have the least values, and all that tie with them."""
+    if len(rows) <= most:
+        return rows
+    own = values[rows]
+    least: Array = rows[own <= np.partition(own, most - 1)[most - 1]]
+    return least
+
+
+def _graded_link(item: str, place: int, time_ns: int, growth: int, usual: float) -> dict[str, Any]:
+    timestamp = rfc3339(time_ns)
+    return {"item": item, "place": place, "timestamp": timestamp, "growth": growth, "usual_growth": round(usual, 2)}
+
+
+def _joined(parts: Sequence[EarlyRecord]) -> EarlyRecord:
+    items, *numbers, categories = zip(*parts, strict=True)
+    time_ns, place, growth = map(np.concatenate, numbers)
+    return EarlyRecord(Texts.join(items), time_ns, place, growth, Texts.join(categories))

@@ -6,6 +6,7 @@ The dataflow may be waiting meanwhile, so what can be done later, such as writin
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
+from math import exp
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from ...state.ids.texts import Texts
 from ...state.native.arrays import Array
 from ...state.stats.eras import Eras
-from ...state.stats.surprisal import surprisals
+from ...state.stats.surprisal import surprisal, surprisals
 from ...state.stats.users import Sieve
 from ..discoverers.alerting import Refusal
 from ..discoverers.ranking import Order, ranked
@@ -35,6 +36,16 @@ class Standing(NamedTuple):
     refusal: Refusal | None
     is_rehearsed: bool
     """They would be alerting if alerts were not held."""
+
+
+class Added(NamedTuple):
+    """What events that the engine has yet to be given add to a user's counts."""
+
+    links: int
+    early_links: int
+
+
+NOTHING_ADDED = Added(0, 0)
 
 
 class UserLink(NamedTuple):
@@ -66,27 +77,29 @@ class Inspector:
         best = ranked(rows, order, limit, alerting, asdict(totals))
         return scores.take(np.array([row["number"] for row in best], np.int64))
 
+    def row(self, user: str, p: float, added: Added = NOTHING_ADDED) -> tuple[dict[str, Any], int] | None:
+        """As one of `rows`, in a tenth of the time, with their sittings. None for a user who has no links."""
+        (found,) = self._questions.ask_owners([user], lambda _: partial(_row, user, p, added))
+        if found:
+            is_discoverer = found[0]["surprisal"] > self._engine.totals.threshold
+            adjusted = self._adjusted(self.scores([user])) if is_discoverer and added is NOTHING_ADDED else [None]
+            self._complete(found[0], *adjusted)
+        return found
+
     def rows(self, scores: Scores) -> list[dict[str, Any]]:
         """As in users.jsonl."""
-        engine, eras, alerting = self._engine, self._engine.rates.eras, self._engine.alerting.announced()
-        is_discoverer = scores.surprisal > engine.totals.threshold
-        adjusted = scores.surprisal
-        if is_discoverer.any():
-            tallies = self._questions.ask(partial(_links_by_era, scores.user, is_discoverer, eras, engine.from_ns))
-            adjusted = adjusted_surprisals(scores, np.sum(tallies, 0), eras)
         rows = scores.rows()
-        for row, discoverer, own in zip(rows, is_discoverer.tolist(), adjusted.tolist(), strict=True):
-            row |= {"discoverer": discoverer, "alerting": row["user"] in alerting}
-            row["adjusted_surprisal"] = own if discoverer else None
-            if scores.growth:
-                row["basis"] = alerting.get(row["user"])
+        for row, adjusted in zip(rows, self._adjusted(scores), strict=True):
+            self._complete(row, adjusted)
         return rows
 
     def standings(self, scores: Scores) -> list[Standing]:
-        refused, rehearsed = self._engine.alerting.refused, self._engine.alerting.rehearsed or ()
         sittings = scores.growth.sittings.tolist() if scores.growth else [0] * len(scores)
-        users = zip(scores.user.to_list(), sittings, strict=True)
-        return [Standing(count, refused.get(user), user in rehearsed) for user, count in users]
+        return list(map(self.standing, scores.user.to_list(), sittings))
+
+    def standing(self, user: str, sittings: int) -> Standing:
+        alerting = self._engine.alerting
+        return Standing(sittings, alerting.refused.get(user), user in (alerting.rehearsed or ()))
 
     def latest_links(self, user: str, limit: int) -> list[UserLink]:
         """Of the `limit` links of this user that each shard got last, the `limit` newest, newest first."""
@@ -97,9 +110,42 @@ class Inspector:
         """First to last. Empty for an item that has no links."""
         return self._questions.ask_owners([item], lambda _: partial(_early_adopters, item))[0]
 
+    def _adjusted(self, scores: Scores) -> list[float | None]:
+        """The adjusted surprisal of those who are discoverers."""
+        eras, is_discoverer = self._engine.rates.eras, scores.surprisal > self._engine.totals.threshold
+        if not is_discoverer.any():
+            return [None] * len(scores)
+        tallies = self._questions.ask(partial(_links_by_era, scores.user, is_discoverer, eras, self._engine.from_ns))
+        adjusted = adjusted_surprisals(scores, np.sum(tallies, 0), eras).tolist()
+        return [own if has_one else None for own, has_one in zip(adjusted, is_discoverer.tolist(), strict=True)]
+
+    def _complete(self, row: dict[str, Any], adjusted: float | None) -> None:
+        basis = self._engine.tracker.basis_of(row["user"])
+        row["discoverer"] = row["surprisal"] > self._engine.totals.threshold
+        row["alerting"], row["adjusted_surprisal"] = basis is not None, adjusted
+        if "growth_evidence" in row:
+            row["basis"] = basis
+
 
 def _scores(users: list[str], p: float, shard: Shard) -> Scores:
     return shard.users.scores(shard.users.known(Texts.of(users)), p)
+
+
+def _row(user: str, p: float, added: Added, shard: Shard) -> tuple[dict[str, Any], int] | None:
+    counts, growth, number = shard.users.counts, shard.users.growth, shard.users.remapper.names.number(user)
+    links, early_links, discoveries, graded = *added, 0, [0.0, 0, 0.0, 0]
+    if number is not None and number < len(counts.links):
+        links, early_links = links + counts.links.item(number), early_links + counts.early_links.item(number)
+        discoveries = counts.discoveries.item(number)
+        graded = [column.item(number) for column in growth.latest] if growth else graded
+    if not links:
+        return None
+    row = {"user": user, "links": links, "early_links": early_links, "discoveries": discoveries}
+    row["surprisal"] = surprisal(links, discoveries, p)
+    evidence, graded_links, log_outgrowth, sittings = graded
+    if growth:
+        row |= {"growth_evidence": evidence, "graded_links": graded_links, "outgrowth": round(exp(log_outgrowth), 6)}
+    return row, int(sittings)
 
 
 def _links_by_era(users: Texts, wanted: Array, eras: Eras, from_ns: int, shard: Shard) -> Array:

@@ -1,17 +1,18 @@
 """The tables of a finished pass, which say how any one link was graded."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ..ids.interner import Interner
 from ..ids.texts import Texts
-from ..native.arrays import Array
+from ..native.arrays import Array, frozen
 from ..native.kernel import leaf
 from .grid import Grid
 from .payoffs import BOLDEST, EXCESS, LOG_GROWTH
 from .peers import SITTING_GAP_NS, UNGRADED, PeerGroups
-from .scales import BAND_OF_PLACE, BUCKET_FLOORS, BUCKETS, PAYOFF_ONE
+from .scales import BAND_OF_PLACE, BUCKET_FLOORS, BUCKETS, PAYOFF_ONE, bucket_of
 
 
 class Graded(NamedTuple):
@@ -44,12 +45,13 @@ class Grades:
         self._gains, self._usual = [np.concatenate(self._gains)], [np.concatenate(self._usual)]
 
     def of(self, time_ns: Array, place: Array, growth: Array, category: Texts) -> Graded:
-        """Takes all of a user's early links that count, in time order."""
-        sitting = np.cumsum(np.diff(time_ns, prepend=time_ns[:1]) > SITTING_GAP_NS)
+        """Takes all of a user's early links that count, in any order."""
         group = self._groups_of(time_ns, place, category)
-        rows = np.flatnonzero(group != UNGRADED)
-        gains = self._gains[0][group[rows], np.searchsorted(BUCKET_FLOORS, growth[rows], "right") - 1] / PAYOFF_ONE
-        return Graded(rows, np.expm1(self._usual[0][group[rows]]), gains / np.bincount(sitting)[sitting[rows]])
+        order = time_ns.argsort(kind="stable")  # which is quick on links that came nearly in order
+        room = Graded(np.empty(len(order), np.int64), np.empty(len(order)), np.empty(len(order)))
+        columns = frozen(time_ns, np.int64), frozen(growth, np.int64), group
+        count = _grade(order, *columns, self.grid.now_ns, self._gains[0], self._usual[0], *room)
+        return Graded(room.rows[:count], room.usual_growth[:count], room.gain[:count])
 
     def excess(self, time_ns: Array, place: Array, growth: Array, category: Texts) -> Array:
         """For any early links, the logarithm of 1 + growth less their peers' mean, or NaN if they have no grade."""
@@ -58,7 +60,7 @@ class Grades:
         return np.where(group == UNGRADED, np.nan, excess)
 
     def _groups_of(self, time_ns: Array, place: Array, category: Texts) -> Array:
-        time_bin = np.searchsorted(self.grid.bin_starts_ns, time_ns, "right") - 1  # the last is after all the bins
+        time_bin = self.grid.bin_starts_ns.searchsorted(time_ns, "right") - 1  # the last is after all the bins
         cell = time_bin * self.grid.bin_cells + BAND_OF_PLACE[place]
         if self.grid.categories:
             numbers = (names := Interner()).intern(category)
@@ -75,3 +77,31 @@ def _summarise(histograms: Array, payoffs: Array, gains: Array, usual: Array) ->
             filled = bucket if histograms[group, bucket] else filled
             gains[group, bucket] = payoffs[group, filled, BOLDEST]
         usual[group] = LOG_GROWTH[filled] - payoffs[group, filled, EXCESS] / PAYOFF_ONE
+
+
+@leaf
+def _grade(
+    order: Array,
+    time_ns: Array,
+    growth: Array,
+    group: Array,
+    now_ns: int,
+    gains: Array,
+    usual: Array,
+    rows: Array,
+    usual_growth: Array,
+    gain: Array,
+) -> int:
+    """A link that came after the pass, at `now_ns`, took no share of its sitting."""
+    count = first = size = 0
+    for turn, row in enumerate(order):
+        size += time_ns[row] < now_ns
+        if group[row] != UNGRADED:
+            rows[count], usual_growth[count] = row, math.expm1(usual[group[row]])
+            gain[count] = gains[group[row], bucket_of(growth[row])] / PAYOFF_ONE
+            count += 1
+        if turn + 1 == len(order) or time_ns[order[turn + 1]] > time_ns[row] + SITTING_GAP_NS:
+            for each in range(first, count):
+                gain[each] /= size
+            first, size = count, 0
+    return count

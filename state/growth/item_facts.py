@@ -58,7 +58,9 @@ class ItemFacts:
 
     def categories_of(self, items: Array) -> Texts:
         """Empty for none."""
-        return self.categories.texts(self.category[items] if self else np.zeros(len(items), np.uint32))
+        if not self:
+            return Texts(np.zeros(len(items) + 1, np.int64), np.empty(0, np.uint8))
+        return self.categories.texts(self.category[items])
 
     def _add(self, category: Array, links: Array, graded_links: Array) -> None:
         np.add.at(self.links, category, links)

@@ -1,6 +1,6 @@
 """Id interning: each distinct text gets a small whole number."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -71,15 +71,13 @@ class Interner:
         return new
 
     def number(self, text: str) -> int | None:
-        number = int(self.find(Texts.of([text]))[0])
+        number = _number(self._table.slots, self.store.words, np.frombuffer(text.encode(), np.uint8))
         return None if number == MISSING else number
 
     def texts(self, numbers: Array) -> Texts:
-        store, numbers = self.store, numbers.astype(np.int64)
-        offsets = np.zeros(len(numbers) + 1, np.int64)
-        np.cumsum(store.words[store.places[numbers]] >> _HALF, out=offsets[1:].view(np.uint64))
-        data = np.empty(offsets[-1], np.uint8)
-        _copy_texts(store.words.view(np.uint8), (store.places[numbers] + 1) * 8, offsets, data)
+        store, numbers, offsets = self.store, frozen(numbers, np.uint32), np.empty(len(numbers) + 1, np.int64)
+        data = np.empty(_add_up_lengths(*store, numbers, offsets), np.uint8)
+        _copy_texts(store.words.view(np.uint8), store.places, numbers, offsets, data)
         return Texts(offsets, data)
 
     def text(self, number: int) -> str:
@@ -137,6 +135,16 @@ def _same_text(words: Array, place: np.uint64, data: Array, start: int, length: 
 
 
 @inline
+def _slot_of(
+    slots: Array, words: Array, slot: np.uint64, hashed: np.uint64, data: Array, start: int, length: int
+) -> Any:
+    """From the first slot that may be the text's, the one that is, or else the empty one where it would go."""
+    while slots[slot] and not _same_text(words, slots[slot] & _PLACE_MASK, data, start, length):
+        slot = search(slots, slot + _ONE, hashed, _PLACE_MASK)
+    return slot
+
+
+@inline
 def _store_text(words: Array, place: int, data: Array, start: int, length: int) -> None:
     while length > 0:
         for word in words_at(data, start, length):
@@ -185,9 +193,8 @@ def _look_up(
             prefetch(words, place)
             prefetch(words, place + np.uint64(WINDOW_BYTES // 8))
         for i in range(len(block_numbers)):
-            start, length, slot = starts[i], lengths[i], nearest[i]
-            while slots[slot] and not _same_text(words, slots[slot] & _PLACE_MASK, data, start, length):
-                slot = search(slots, slot + _ONE, hashes[i], _PLACE_MASK)
+            start, length = starts[i], lengths[i]
+            slot = _slot_of(slots, words, nearest[i], hashes[i], data, start, length)
             if slots[slot]:
                 block_numbers[i] = words[slots[slot] & _PLACE_MASK]  # the low half
             elif add:
@@ -204,6 +211,15 @@ def _look_up(
             else:
                 block_numbers[i] = MISSING
     return added, used_words
+
+
+@leaf
+def _number(slots: Array, words: Array, text: Array) -> int:
+    start: Any = np.int64(0)  # a literal would have the helpers compiled again
+    hashed = text_hash(text, start, len(text))
+    nearest = search(slots, home(slots, hashed), hashed, _PLACE_MASK)
+    found = slots[_slot_of(slots, words, nearest, hashed, text, start, len(text))]
+    return int(np.uint32(words[found & _PLACE_MASK]) if found else np.uint32(MISSING))
 
 
 @leaf
@@ -231,10 +247,19 @@ def _release(words: Array, places: Array, numbers: Array, free_places: Array) ->
 
 
 @leaf
-def _copy_texts(source: Array, starts: Array, offsets: Array, data: Array) -> None:
-    for row in range(len(starts)):
-        for byte in range(offsets[row + 1] - offsets[row]):
-            data[offsets[row] + byte] = source[starts[row] + byte]
+def _add_up_lengths(words: Array, places: Array, numbers: Array, offsets: Array) -> int:
+    offsets[0] = 0
+    for row, number in enumerate(numbers):
+        offsets[row + 1] = offsets[row] + np.int64(words[places[number]] >> _HALF)
+    return int(offsets[-1])
+
+
+@leaf
+def _copy_texts(source: Array, places: Array, numbers: Array, offsets: Array, data: Array) -> None:
+    for row, number in enumerate(numbers):
+        text, copy = source[8 * (places[number] + 1) :], data[offsets[row] : offsets[row + 1]]
+        for byte in range(len(copy)):
+            copy[byte] = text[byte]
 
 
 @inline

@@ -9,7 +9,7 @@ from ..native.arrays import Array, frozen, grown
 from ..native.bisection import count_below
 from ..native.kernel import inline, leaf, prefetch
 from .chains import LATEST
-from .events import Numbered
+from .events import EARLIEST_NS, Numbered
 from .pairs import Pairs
 from .store import LinkStore, Update
 
@@ -120,6 +120,11 @@ class Adopters:
         early = removed.take(was_early), freed.of(_EARLY), found.of(_EARLY), found.of(_LATE)
         return Adoptions(lost, gained, *early, unsettled, listed)
 
+    def reach(self, item: int) -> tuple[int, int]:
+        """Its degree, and a time that none of its listed links is later than."""
+        degree = self.degree.item(item) if item < len(self.degree) else 0
+        return degree, self.lists.of.item(item)[0] if degree else EARLIEST_NS
+
     def first(self, items: Array, count: int) -> Array:
         """For each of these items a row of the entries of its first `count` links, and then zeros."""
         own, places = self.lists.of[items], np.arange(count)
@@ -129,6 +134,10 @@ class Adopters:
 
     def early_places(self, entries: Array) -> Array:
         """For each of these links its place from 1, or 0 if it is not early."""
+        if len(self.lists.place) and self.lists.early_count < 255:
+            listed = self.lists.place[entries].astype(np.int64)
+            listed[listed > self.lists.early_count] = 0
+            return listed
         matches = self.first(self._store.pairs.item[entries], self.lists.early_count) == entries[:, None]
         places: Array = (matches.argmax(axis=1) + 1) * matches.any(axis=1)
         return places

@@ -40,11 +40,10 @@ class Chains:
         _follow(self.heads[owners, LATEST], lengths, self.previous, found)
         return found
 
-    def older_than(self, entry: int, most: int) -> Array:
-        """Up to `most` of the entries that follow this one on its chain."""
+    def from_entry(self, entry: int, most: int) -> Array:
+        """This entry and those that follow it on its chain, up to `most` in all."""
         found = np.empty(most, np.uint32)
-        _follow(self.previous[[entry]], np.array([most]), self.previous, found)
-        return found[: np.count_nonzero(found)]
+        return found[: _follow_one(int(entry), self.previous, found)]
 
     def drop(self, owners: Array, owner_of: Array) -> Array:
         """Note an entry of each of these owners that `owner_of` no longer gives them. Returns those taken off."""
@@ -73,6 +72,15 @@ def _follow(latest: Array, lengths: Array, previous: Array, found: Array) -> Non
         for _ in range(lengths[row]):
             found[count], entry = entry, previous[entry]
             count += 1
+
+
+@leaf
+def _follow_one(entry: int, previous: Array, found: Array) -> int:
+    count = 0
+    while entry and count < len(found):
+        found[count], entry = entry, previous[entry]
+        count += 1
+    return count
 
 
 @leaf

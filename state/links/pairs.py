@@ -86,6 +86,18 @@ def find_or_add(
 
 
 @leaf
+def find(slots: Array, mask: np.uint64, pair_user: Array, pair_item: Array, user: int, item: int) -> int:
+    """One pair's entry, or 0."""
+    hashed = _pair_hash(user, item)
+    slot = search(slots, home(slots, hashed), hashed, mask)
+    entry = slots[slot] & mask
+    while entry and (pair_user[entry] != user or pair_item[entry] != item):
+        slot = search(slots, slot + np.uint64(1), hashed, mask)
+        entry = slots[slot] & mask
+    return int(entry)
+
+
+@leaf
 def index(slots: Array, mask: np.uint64, pairs: Pairs, entries: Array) -> None:
     user, item = pairs.user, pairs.item
     for row, entry in enumerate(entries):

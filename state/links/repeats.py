@@ -38,6 +38,10 @@ class PairHistories(NamedTuple):
         times_ns, ratings = np.zeros((1, 5 if rated else 3), np.int64), np.zeros((1, 2), np.float32)
         return cls(np.zeros(1, np.uint32), times_ns, ratings, np.zeros(int(rated), np.float32))
 
+    def has_removal(self, entry: int) -> bool:
+        row = self.row_of[entry]
+        return bool(row and self.times_ns[row, _REMOVED] != EARLIEST_NS)
+
 
 class Kinds(NamedTuple):
     """By event. An empty column stands for the usual: it is a like, no removal, and not rated."""

@@ -163,6 +163,16 @@ class LinkStore:
         nothing = NO_CHANGES.added
         return Update(Changes(links, nothing), linked, ratings=Changes(ratings, nothing), revised_users=own_users)
 
+    def entry_of(self, user: int, item: int) -> int:
+        """0 if the pair has none."""
+        slots = self._table.slots
+        return pairs.find(slots, pairs.entry_mask(slots), self.pairs.user, self.pairs.item, user, item)
+
+    def outlasts_like(self, entry: int, time_ns: int) -> bool:
+        """Whether the pair has a link that one more like at this time would leave as it is."""
+        is_linked = not self.pairs.unlinked[entry] and self.pairs.time_ns[entry] <= time_ns
+        return is_linked and not self._histories.has_removal(entry)
+
     def links_of(self, users: Array, most: int = 2**32 - 1) -> Array:
         """The entries of these users' links, of each user among the `most` that came last."""
         entries = self.by_user.of(users, most)
