@@ -24,7 +24,7 @@ from ..output.result import with_datetimes
 from ..point_in_time.columns import present_features
 from ..point_in_time.frames import Frame
 from ..queries.answers import Alert, Item, Judged, Score, Status, User
-from ..queries.views import Views
+from ..queries.views import Ahead, Views
 from ..state.errors import FirstlightError
 from ..state.links.events import Events, Subjects
 from ..stream.formats.awards import read_awards
@@ -39,13 +39,15 @@ from ..stream.storage.snapshot import Snapshot
 from ..stream.storage.tombstones import Tombstones
 from .cataloguing import KeptCatalog, first_entries
 from .erasures import Erasures, without_mentions
-from .intake import Reject, ValueReader, ValuesRead, as_json, column_from
+from .intake import Reject, ValueReader, ValuesRead, as_json, column_from, plain_id
 from .journal import Journal
-from .peeking import Peek, Peeker
+from .preview import Preview
 from .saving import EXTRAS, Extras, as_stored, check_replaceable, open_saved
 from .scorer import Scorer, embedded_settings
 
 Id: TypeAlias = str | int
+
+_MOST_PREVIEWED = 100  # users in one question; for more, a tick is quicker
 
 
 class Detector:
@@ -54,7 +56,7 @@ class Detector:
     Single events are gathered, and scored when `batch_size` are waiting or when one arrives `max_wait` seconds or
     more after the last scoring. With `max_wait=None` only the count matters, so the same calls give the same alerts.
 
-    Any question but `peek` first scores what is waiting. Each alert is returned once, by the next `add...` or `flush`.
+    An answer covers every event given. Each alert is returned once, by the next `add...` or `flush`.
     Threads may share a detector.
     """
 
@@ -101,7 +103,8 @@ class Detector:
         more_awards = [read_awards(path, settings[ReadSettings]) for path in self._award_files]
         self._catalog = KeptCatalog(first_entries(catalog, settings, saved))
         self._scorer = Scorer(settings, sent, models, self._journal.dropped, more_awards, self._catalog.catalog)
-        self._views, self._peeker = Views(self._scorer.engine, sent), Peeker(self._scorer.engine)
+        self._views = Views(self._scorer.engine, sent)
+        self._preview: Preview | None = None  # of the first of `_tuples`
         self._erasures = Erasures(saved.tombstones if saved else None, progress.now_ns)
         self._folders: dict[Path, Manifest] = {}  # each as this detector last read or wrote it
         self._tuples: list[tuple[Any, Any, Any, Any]] = []
@@ -234,23 +237,25 @@ class Detector:
         """By id as text, in the order given. Users who have no links are left out."""
         if isinstance(users, str):
             raise FirstlightError("scores takes a list of users; for one, call user")
-        with self._settled():
-            return {row["user"]: row for row in self._views.scores(_as_text(users))["users"]}
+        asked = _as_text(users)
+        with self._lock:
+            preview = self._previewed() if len(asked) <= _MOST_PREVIEWED else None
+            if preview and (rows := preview.rows(asked)) is not None:
+                return cast(dict[str, Score], rows)
+            self._settle()
+            return {row["user"]: row for row in self._views.scores(asked)["users"]}
 
     def user(self, user: Id, links: int = 0) -> User | None:
         """Scores, evidence and alerts, and up to `links` of the latest links. None for a user who has no links."""
-        with self._settled():
-            return self._views.user(_as_text([user])[0], links)
-
-    def peek(self, user: Id) -> Peek | None:
-        """The user's scores as of the last scoring, so it is quick enough to call after every event.
-
-        It misses the events that are waiting, for at most `max_wait`. None for a user who had no links by then.
-        """
+        (asked,) = _as_text([user])
         with self._lock:
-            if monotonic() >= self._due_at:
-                self._score_waiting()
-            return self._peeker.at(_as_text([user])[0])
+            preview = None if links else self._previewed()
+            if preview and preview.keeps_evidence_of(asked) and preview.rows([asked]) is not None:
+                ahead = Ahead(self._scorer.now_ns_after(preview.times_ns), preview.totals(), preview.added(asked))
+                with preview.degrees_raised():
+                    return self._views.user(asked, 0, ahead)
+            self._settle()
+            return self._views.user(asked, links)
 
     def item(self, item: Id) -> Item | None:
         """Degree, early adopters and forecast. None for an item that has no links."""
@@ -297,10 +302,26 @@ class Detector:
     @contextmanager
     def _settled(self) -> Iterator[None]:
         with self._lock:
-            self._score_waiting()
-            if self._is_grading:  # so that a caller who only asks does not get stale answers for good
-                self._advance()
+            self._settle()
             yield
+
+    def _settle(self) -> None:
+        self._score_waiting()
+        if self._is_grading:  # so that a caller who only asks does not get stale answers for good
+            self._advance()
+
+    def _previewed(self) -> Preview | None:
+        """Of all the waiting events, if they only add links. After None, score them."""
+        if self._records or self._removals:
+            return None
+        if not (preview := self._preview):
+            if not Preview.suits(engine := self._scorer.engine):
+                return None
+            preview = self._preview = Preview(engine, self._erasures.clear_from_ns)
+        for row in self._tuples[len(preview.times_ns) :]:
+            if not ((event := self._intake.plain(row)) and preview.take(event)):
+                return None
+        return None if self._is_grading and not preview.links else preview
 
     def _finish_grading(self) -> None:
         """Ends the pass over the early links, and the next one if the events that came meanwhile make it due."""
@@ -309,6 +330,7 @@ class Detector:
 
     def _score_waiting(self) -> None:
         if self._tuples:
+            self._preview = None
             tuples, removals, self._tuples, self._removals = self._tuples, self._removals, [], []
             self._score(partial(self._intake.of_tuples, removals=removals), tuples)
         if self._records:
@@ -325,10 +347,10 @@ class Detector:
         self._advance(self._erasures.admit(events, is_history=False))
 
     def _advance(self, events: Events | None = None, **orders: Any) -> Outcome:
+        self._preview = None
         outcome = self._scorer.advance(events, **orders)
         self._journal.add(events, outcome)
         self._views.record(outcome)
-        self._peeker = Peeker(self._scorer.engine)
         self._is_grading = outcome.grading
         self._alerts += cast(list[Alert], outcome.alerts)
         self._due_at = monotonic() + self._max_wait
@@ -345,6 +367,6 @@ def _subject_ids(ids: Id | Iterable[Id]) -> frozenset[str]:
 def _as_text(ids: Iterable[Id]) -> list[str]:
     """Spelled as they are in events, so that 42 and "42" are one. No user or item has the empty id."""
     values: list[object] = list(ids)
-    if all(type(each) is int or (type(each) is str and each.isprintable()) for each in values):
-        return list(map(str, values))  # the usual, without the cost of making a column
+    if all(texts := list(map(plain_id, values))):
+        return texts
     return column_from(values, "user", Faults(len(values))).cast(pl.String).fill_null("").to_list()

@@ -22,6 +22,12 @@ class Erasures:
         )
         self._newest_ns = newest_ns
 
+    @property
+    def clear_from_ns(self) -> int:
+        """No single event of this time or later is kept out."""
+        tables = self.tombstones.users, self.tombstones.items
+        return max((int(table.rows["through_ns"].max()) + 1 for table in tables if len(table)), default=EARLIEST_NS)
+
     def add(self, subjects: Subjects) -> None:
         earlier, times_ns = self.tombstones.contents, (self._newest_ns, time.time_ns())
         users = earlier.get("users", b"") + rows_of(Texts.of(subjects.users), *times_ns)

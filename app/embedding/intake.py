@@ -2,11 +2,13 @@
 
 import json
 import logging
+import math
 import re
 import time
 from collections.abc import Iterable, Mapping, Sequence, Sized
+from contextlib import suppress
 from dataclasses import replace
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -18,19 +20,25 @@ import polars as pl
 from ..config.settings import Settings
 from ..jobs.assembly import needs_ratings
 from ..jobs.settings_fit import SettingsFit
-from ..state.links.events import Events
+from ..operators.units import moment_ns
+from ..state.errors import FirstlightError
+from ..state.links.events import DAY_NS, Events
 from ..stream.formats.batch import Column, Faults, Role
 from ..stream.formats.conversion import convert
 from ..stream.formats.ids import column_of
+from ..stream.formats.limits import ID_BYTES
 from ..stream.formats.log import Log
 from ..stream.formats.records import RecordDecoder
 from ..stream.formats.settings import ReadSettings, RecordSettings
-from ..stream.formats.times import Convention, TimeReader
+from ..stream.formats.times import FLOOR_NS, UNIT_NS, Convention, TimeReader
 from ..stream.storage.encoding import from_batch, to_batch
 
 _log = logging.getLogger(__name__)
 
 _ROLES: tuple[Role, ...] = ("user", "item", "time", "rating")
+_PLAIN_NUMBER = re.compile(r"\d{1,18}(\.\d{1,9})?", re.ASCII)
+_PLAIN_DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,6})?(Z|[+-]\d\d:[0-5]\d)?", re.ASCII)
+_LARGEST_RATING = 2**24  # that a 32-bit float holds exactly
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -40,6 +48,14 @@ class Reject(NamedTuple):
     record: Any
     """The arguments of `add`, a record as JSON bytes, or a row of a table as text."""
     reason: str
+
+
+class PlainEvent(NamedTuple):
+    user: str
+    item: str
+    time_ns: int
+    rating: float
+    """NaN for none."""
 
 
 class ValuesRead(NamedTuple):
@@ -74,6 +90,31 @@ class ValueReader:
         reasons = faults.reasons(rejected) if len(rejected) else ()
         return self._taken(events, map(Reject, map(rows.__getitem__, rejected), reasons))
 
+    def plain(self, row: tuple[Any, Any, Any, Any]) -> PlainEvent | None:
+        """What `of_tuples` will make of a row, in microseconds. None unless it is sound and written in a usual way."""
+        user, item, time_ns, rating = plain_id(row[0]), plain_id(row[1]), self._plain_ns(row[2]), row[3]
+        if not (user and item) or time_ns is None or time_ns > time.time_ns() + DAY_NS:
+            return None
+        if time_ns < FLOOR_NS and not self.times.convention.steps:
+            return None
+        if not self._ratings:
+            return PlainEvent(user, item, time_ns, math.nan)
+        is_number = type(rating) in (int, float) and abs(rating) < _LARGEST_RATING
+        return PlainEvent(user, item, time_ns, rating) if is_number else None
+
+    def _plain_ns(self, value: Any) -> int | None:
+        unit_ns = None if self._reading.time_format else UNIT_NS.get(self.times.convention.unit or "")
+        if type(value) is int:
+            return value * unit_ns if unit_ns and value >= 0 else None
+        text = value.isoformat() if isinstance(value, datetime) else str(value) if type(value) is float else value
+        if type(text) is not str or self._reading.time_format:
+            return None
+        if _PLAIN_NUMBER.fullmatch(text):
+            return int(Decimal(text) * unit_ns) if unit_ns else None
+        with suppress(FirstlightError):
+            return moment_ns(text, "a time") if _PLAIN_DATE.fullmatch(text) else None
+        return None
+
     def of_records(self, records: list[bytes]) -> ValuesRead:
         events, _, rejects, _ = self.decoder.decode(records, time.time_ns())
         return self._taken(events, (Reject(records[row], reason) for row, reason in rejects))
@@ -97,6 +138,12 @@ class ValueReader:
             self._reasons_logged.add(reason)
             _log.warning("Rejected a record, and will not log this reason again: %s", reason)
         return taken
+
+
+def plain_id(value: object) -> str:
+    """As a column would spell it, or empty if it takes a column to tell."""
+    text = value if type(value) is str else str(value) if type(value) is int else ""
+    return text if text.isprintable() and 4 * len(text) <= ID_BYTES else ""
 
 
 def as_json(record: object) -> bytes:

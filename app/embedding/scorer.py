@@ -1,7 +1,10 @@
 """An engine that runs on its caller's thread."""
 
 from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
 from typing import Any
+
+import numpy as np
 
 from ..config.settings import Settings
 from ..jobs.assembly import awards_of, build_engine
@@ -49,6 +52,13 @@ class Scorer:
     @property
     def recent_ns(self) -> list[int]:
         return self._watermark.recent_ns
+
+    def now_ns_after(self, times_ns: list[int]) -> int:
+        """What a tick with events of these times would set the clock to."""
+        twin = deepcopy(self._watermark)
+        twin.observe(np.array(times_ns, np.int64))
+        twin.advance()
+        return twin.now_ns
 
     def models(self) -> dict[str, bytes]:
         return {branch.name: branch.save() for branch in self.engine.branches}

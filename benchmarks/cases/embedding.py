@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import bytewax.operators as op
 import polars as pl
@@ -13,13 +14,14 @@ import firstlight
 from ..harness import Bench, Figure
 
 TARGET = 100_000
+_QUESTIONS = {"scores": lambda detector, user: detector.scores([user]), "user": firstlight.Detector.user}
 
 
 def run(bench: Bench) -> Iterator[Figure]:
     log = pl.read_parquet(bench.log("delicious", "parquet", planted=100))
     count = min(len(log) // 4, 2_000_000)
     history, latest = log.head(-count), log.tail(count)
-    rows, records = latest.rows(), latest.to_dicts()
+    rows, records, asked = latest.rows(), latest.to_dicts(), min(count, 20_000)
     _flow(log.head(20_000).to_dicts())  # loads the kernels
 
     def rate(name: str, feed: Callable[[firstlight.Detector], object], events: int = count, **target: float) -> Figure:
@@ -40,21 +42,16 @@ def run(bench: Bench) -> Iterator[Figure]:
         for record in records:
             detector.add_record(record)
 
-    def asking_each_time(detector: firstlight.Detector) -> None:
-        for row in rows[:2000]:
+    def asking(question: Callable[[firstlight.Detector, str], object], detector: firstlight.Detector) -> None:
+        for row in rows[:asked]:
             detector.add(*row)
-            detector.user(row[0])
-
-    def peeking_each_time(detector: firstlight.Detector) -> None:
-        for row in rows[:100_000]:
-            detector.add(*row)
-            detector.peek(row[0])
+            question(detector, row[0])
 
     yield rate("Detector.add", one_at_a_time, at_least=TARGET)
     yield rate("Detector.add_record", as_records, at_least=TARGET)
     yield rate("Detector.add_table", lambda detector: detector.add_table(latest))
-    yield rate("Detector.add, asking for the user after each", asking_each_time, len(rows[:2000]), at_least=20_000)
-    yield rate("Detector.add, peeking at the user after each", peeking_each_time, len(rows[:100_000]), at_least=20_000)
+    for name, question in _QUESTIONS.items():
+        yield rate(f"Detector.add, with `{name}` after each", partial(asking, question), asked, at_least=20_000)
     yield Figure("Bytewax operator", count / _flow(records), "events/s", detail=f"{count:,} dictionaries")
 
 

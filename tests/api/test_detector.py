@@ -10,7 +10,6 @@ from polars.testing import assert_frame_equal
 
 import firstlight
 from firstlight import Detector, FirstlightError
-from firstlight.embedding.peeking import Peek
 from tests.api.rig import AWKWARD, MARKUP
 
 NOON = 1_700_049_600
@@ -69,20 +68,6 @@ def test_a_question_sees_every_event_and_loses_no_alert(log):
     assert detector.item("new")["degree"] == 1
     assert [(alert["kind"], alert["item"]) for alert in detector.flush()] == [("pick", "new")]
     assert detector.flush() == []
-
-
-def test_a_peek_is_as_of_the_last_scoring(log):
-    detector = Detector(max_wait=0.2)
-    assert detector.peek(MARKUP) is None
-    detector.add_table(log)
-    for user, row in detector.scores([*AWKWARD, *log["user"].head(50)]).items():
-        assert detector.peek(user) == pytest.approx({name: row[name] for name in Peek.__annotations__})
-    detector.add(7, "new", NOON)
-    time.sleep(0.2)
-    assert detector.peek("7")["links"] == 1
-    patient = Detector(max_wait=None)
-    patient.add(7, "new", NOON)
-    assert patient.peek(7) is None and patient.user(7) and patient.peek(7)
 
 
 def test_on_a_slow_stream_an_alert_comes_back_with_its_event(log):
