@@ -1,47 +1,42 @@
 """Puts the sections of backtest.json together."""
 
 from collections.abc import Callable
-from multiprocessing.pool import ThreadPool
+from functools import partial
 from pathlib import PurePath
 from typing import Any
 
 from ..operators.spans import span_in_words
 from ..operators.units import counted, rfc3339
 from ..output.console import Progress
-from . import forecasts, history, picking_now, picks, population, rivals, robustness, skill, verdicts, young_items
-from .settings import BacktestSettings
+from . import forecasts, history, picking_now, picks, population, rivals, skill, stability, verdicts, young_items
+from .false_alerts import FalseAlerts
+from .jobs import Jobs
 from .study import Section, Study, TooLittle
 
 _FILES = ("awards", "catalog")
-_THREADS = 2  # the false alerts take about as long as all the rest
 
 
-def findings_of(study: Study, settings: BacktestSettings, progress: Progress) -> dict[str, Any]:
+def findings_of(study: Study, false_alerts: FalseAlerts, jobs: Jobs, progress: Progress) -> dict[str, Any]:
     """A section that the log cannot support holds only `missing`, a sentence saying why."""
-    work: dict[str, Callable[[], Section]] = {
-        "false_alerts": lambda: robustness.false_alerts(study, settings.shuffles, progress),
-        "skill": lambda: skill.sitting_test(study),
-        "sent": lambda: picks.sent(study),
-        "picks": lambda: picks.sent_picks(study),
-        "picking_now": lambda: picking_now.grade_lists(study),
-        "leaders": lambda: history.leaders(study),
-        "population": lambda: population.discoverers(study),
-        "stability": lambda: robustness.stability(study),
-        "zipf": lambda: population.zipf(study),
-        "surprisal_by_degree": lambda: population.surprisal_by_degree(study),
-        "leading_user": lambda: history.leading_user(study),
-        "over_time": lambda: history.over_time(study),
-        "young_items": lambda: young_items.young_items(study),
-        "rankings": lambda: rivals.rankings(study),
-        "forecasts": lambda: forecasts.grade_forecasts(study),
+    work: dict[str, Callable[[Study], Section]] = {
+        "skill": skill.sitting_test,
+        "sent": picks.sent,
+        "picks": picks.sent_picks,
+        "picking_now": picking_now.grade_lists,
+        "leaders": history.leaders,
+        "population": population.discoverers,
+        "stability": stability.stability,
+        "zipf": population.zipf,
+        "surprisal_by_degree": population.surprisal_by_degree,
+        "leading_user": history.leading_user,
+        "over_time": history.over_time,
+        "young_items": young_items.young_items,
+        "rankings": rivals.rankings,
+        "forecasts": forecasts.grade_forecasts,
     }
-    # Ctrl-C would wait for the running sections with an executor, and in any wait without a timeout.
-    with ThreadPool(_THREADS) as pool:
-        jobs = {name: pool.apply_async(_attempt, [section]) for name, section in work.items()}
-        while waiting := [job for job in jobs.values() if not job.ready()]:
-            progress("Testing", len(jobs) - len(waiting), len(jobs))
-            waiting[0].wait(0.1)
-    found = {name: job.get() for name, job in jobs.items()}
+    results = {name: jobs.start(partial(_attempt, section, study)) for name, section in work.items()}
+    jobs.finish(progress)
+    found = {"false_alerts": _attempt(false_alerts.section, study)} | {name: x() for name, x in results.items()}
 
     horizon_s = study.horizon_ns / 1e9
     return {
@@ -68,8 +63,8 @@ def _fit_to_pass_on(summary: dict[str, Any]) -> dict[str, Any]:
     return {name: fact for name, fact in summary.items() if name != "unmatched"} | {"settings": settings}
 
 
-def _attempt(section: Callable[[], Section]) -> Section:
+def _attempt(section: Callable[[Study], Section], study: Study) -> Section:
     try:
-        return section()
+        return section(study)
     except TooLittle as lack:
         return {"missing": str(lack)}

@@ -41,7 +41,7 @@ def leading_user(study: Study) -> Section:
     return {
         "user": row,
         "cutoff": study.summary["cutoff"],
-        "links": study.context.catalog.named(
+        "links": study.reruns.catalog.named(
             [
                 {
                     "item": item,

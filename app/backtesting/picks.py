@@ -113,6 +113,6 @@ def _best(study: Study, users: Array, items: Array, times_ns: Array) -> list[Sec
         "links_then": index.degree_at(items[rows], times_ns[rows]).tolist(),
         "links": index.degree[items[rows]].tolist(),
     }
-    return study.context.catalog.named(
+    return study.reruns.catalog.named(
         [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     )

@@ -20,10 +20,10 @@ def discoverers(study: Study) -> Section:
     """The users past the paper's threshold, in the log and when users are dealt again among links close in time."""
     study.need_discoveries()
     index, rng = study.index, study.rng()
-    needed = _needed(np.bincount(index.user), study.summary["p"], study.summary["threshold"])
+    needed = _needed(index.activity, study.summary["p"], study.summary["threshold"])
     hits = Hits.of(index.user, study.discovery, blocks_of(index.time_ns))
-    dealt = (np.unique(hits.dealt(rng), return_counts=True) for _ in range(_DRAWS))
-    passing = np.array([np.count_nonzero(found >= needed[users]) for users, found in dealt])
+    dealt = (np.bincount(hits.dealt(rng), minlength=len(needed)) for _ in range(_DRAWS))
+    passing = np.array([np.count_nonzero(found >= needed) for found in dealt])
     low, high = np.quantile(passing, [0.025, 0.975], method="nearest").tolist()
     return {
         "discoverers": study.summary["discoverers"],

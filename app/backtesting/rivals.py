@@ -5,8 +5,8 @@ import numpy as np
 from ..state.links.index import LinkIndex
 from ..state.native.arrays import Array
 from ..state.stats.rankings import hits, spear
+from .looks import ScoresAt
 from .picks import first_of_each, followed
-from .reruns import ScoresAt, by_growth_evidence
 from .study import Section, Study, TooLittle
 
 TOP = 50
@@ -27,7 +27,7 @@ def rankings(study: Study) -> Section:
     """Each ranking's leaders halfway through the log, judged by their early links from then on."""
     half = study.look_at(0.5)
     top = min(TOP, -(-half.totals.users // 20))  # at most a twentieth of the users
-    by_growth = by_growth_evidence(study.index, study.scoring, half.time_ns, study.context)[:top]
+    by_growth = study.reruns.by_growth_evidence(half.time_ns)[:top]
     ranked = {"Growth evidence": by_growth} | leaders(study.index, half, top)
     rows = [
         {"ranking": name, "leaders": len(users)} | followed_after(study, users, half.time_ns)
@@ -40,7 +40,10 @@ def rankings(study: Study) -> Section:
 
 def followed_after(study: Study, users: Array, time_ns: int) -> Section:
     index, links = study.index, study.matured_links
-    links = links[study.early[links] & (index.time_ns[links] > time_ns)]
-    links = links[np.isin(index.user[links], users)]
+    links = links[np.searchsorted(links, index.links_until(time_ns)) :]
+    is_followed = np.zeros(len(index.users), np.bool_)
+    is_followed[users] = True
+    links = links[is_followed[index.user[links]]]
+    links = links[study.early[links]]
     links = links[first_of_each(index.item[links])]
     return followed(study, index.user[links], index.item[links], index.time_ns[links])

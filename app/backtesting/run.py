@@ -9,17 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import orjson
-import polars as pl
 
 from ..config import sections
 from ..config.settings import Settings
-from ..jobs.assembly import build_engine
 from ..jobs.catalogs import read_catalog_of
-from ..jobs.replay import play, result_of
 from ..jobs.sources import Reading, cuts_of
 from ..operators.catalog.catalog import Catalog
+from ..operators.engine.ticks import Mode, Tick
 from ..operators.perceptive.settings import PerceptiveSettings
-from ..operators.rising.branch import RisingBranch
 from ..operators.rising.settings import RisingSettings
 from ..operators.settings import ScoringSettings
 from ..output.console import Progress, no_progress, say_when_compiling
@@ -31,20 +28,25 @@ from ..output.settings import OutputSettings
 from ..pages.report import render_report
 from ..state.links.events import Events
 from ..state.links.index import LinkIndex
+from ..state.native.arrays import Array
 from ..stream.formats.settings import ReadSettings
 from ..stream.formats.times import FLOOR_NS, UNIT_NS
 from ..stream.kafka.settings import KafkaSettings
-from ..stream.runtime.settings import WorkerSettings
+from ..stream.replay.loading import Loading
+from .false_alerts import FalseAlerts
 from .findings import findings_of
+from .held_log import PART_ROWS, hold, index_of
 from .horizon import choose_horizon
-from .past_lists import ListKeeper
-from .reruns import Context, index_of, whole_log_scores
+from .jobs import Jobs
+from .replaying import replayed
+from .reruns import Reruns
 from .settings import BacktestSettings
-from .study import Study
 from .verdicts import Verdict
 
 VERSION = 2
 """Of backtest.json."""
+
+_LARGE_LOG = 50_000_000  # links, past which only one engine runs at a time, to save memory
 
 
 @dataclass(frozen=True)
@@ -93,59 +95,50 @@ def run_backtest(
 ) -> Backtest:
     """With the sections in `sections.REPLAY` and `BacktestSettings`. A `catalog` replaces the one that they name."""
     say_when_compiling()
-    given_horizon = settings[RisingSettings].horizon
+    scoring, cuts = settings[ScoringSettings], cuts_of(settings)
     with closing(Reading(source, settings, progress)) as reading:
-        batches = list(reading)
-    scoring, catalog = settings[ScoringSettings], read_catalog_of(settings) if catalog is None else catalog
-    index, is_new = index_of(batches, scoring, catalog.copy())
-    context = Context.of(batches, scoring, index, catalog)
-    cuts = cuts_of(settings)
-    cuts.see(index.time_ns)
+        catalog = read_catalog_of(settings) if catalog is None else catalog
+        log = hold(reading, cuts, catalog)
+    index = index_of(log, scoring)
+    reruns, cuts_ns = Reruns(log, index, scoring, catalog), _cuts_ns(index, settings)
+    perceptive = _perceptive(log, settings, progress) if settings[PerceptiveSettings].enabled else {}
+    loading = Loading(iter([Tick(log, mode=Mode.LOAD)]), cuts)
+    del log  # so that its memory is freed once the engine has loaded it
+
+    given_horizon = settings[RisingSettings].horizon
     forecasting = {"rising": True, "horizon": given_horizon or choose_horizon(index)}
     replaying = Settings(sections.REPLAY, settings.of(*sections.REPLAY) | forecasting)
-    engine = build_engine(replaying, catalog=catalog)
-    keeper = ListKeeper(engine, len(cuts.times_ns())) if settings[WorkerSettings].processes == 1 else None
-    feed = play(batches, engine, replaying, progress, on_outcome=keeper or (lambda outcome: None))
-    result = result_of(feed, reading, replaying)
-
-    (rising,) = (branch for branch in engine.branches if isinstance(branch, RisingBranch))
-    summary, users = result.summary, result.users
-    if scoring.window or scoring.retain:  # the tests are of the whole log, of which the replay has let a part go
-        totals, whole = whole_log_scores(index, scoring)
-        alerting = pl.col("user").is_in(users.filter("alerting")["user"].implode())
-        summary, users = summary | totals, whole.with_columns(alerting=alerting)
-    study = Study(
-        index=index,
-        is_new=is_new,
-        context=context,
-        scoring=scoring,
-        horizon_ns=replaying[RisingSettings].horizon_ns,
-        cuts_ns=cuts.times_ns(),
-        replay=result,
-        summary=summary,
-        users=users,
-        past_lists=keeper.lists if keeper else None,
-        forecasts=rising.outcomes(),
-    )
-    perceptive = _perceptive(batches, settings, progress) if settings[PerceptiveSettings].enabled else {}
-    del batches, engine, rising, keeper
-    gc.collect()  # the dataflow holds its engine in a cycle, and the reruns need the memory
+    false_alerts = FalseAlerts(reruns, cuts_ns, settings[BacktestSettings].shuffles)
+    with closing(Jobs(at_once=1 if len(index) > _LARGE_LOG else 2)) as jobs:
+        with jobs.turn:
+            false_alerts.start(jobs)
+            study = replayed(loading, reading, catalog, reruns, len(cuts_ns), replaying, progress)
+            gc.collect()  # the dataflow holds its engine in a cycle, and the reruns need the memory
+        tests = findings_of(study, false_alerts, jobs, progress)
     heading = {
         "version": VERSION,
         "log": _name_of(source) or ", ".join(settings[KafkaSettings].topic),
         "horizon_chosen": given_horizon is None,
         "step_s": _step_seconds(settings[ReadSettings], index),
     }
-    findings = heading | findings_of(study, settings[BacktestSettings], progress) | perceptive
+    findings = heading | tests | perceptive
     if perceptive:
         findings["verdicts"] |= perceptive["perceptive_details"].pop("verdicts", {})
-    return Backtest(result, findings)
+    return Backtest(study.replay, findings)
 
 
-def _perceptive(batches: list[Events], settings: Settings, progress: Progress) -> dict[str, Any]:
+def _cuts_ns(index: LinkIndex, settings: Settings) -> Array:
+    """Where the ticks end in a replay of the links alone."""
+    cuts = cuts_of(settings)
+    for first in range(0, len(index), PART_ROWS):
+        cuts.see(index.time_ns[first : first + PART_ROWS])
+    return cuts.times_ns()
+
+
+def _perceptive(log: Events, settings: Settings, progress: Progress) -> dict[str, Any]:
     from ..perceptive.call import evaluate_batches
 
-    details = evaluate_batches(batches, settings, progress)
+    details = evaluate_batches([log], settings, progress)
     return {"perceptive": details.pop("perceptive"), "perceptive_details": details}
 
 

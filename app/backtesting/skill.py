@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from ..state.native.arrays import Array
-from ..state.stats.shuffles import Hits, blocks_by_kind
+from ..state.links.holdings import count_up
+from ..state.links.index import LinkIndex
+from ..state.native.arrays import Array, frozen
+from ..state.stats.shuffles import Hits, Sittings, blocks_by_kind
 from .study import Section, Study, TooLittle
 
 DRAWS = 999
@@ -23,11 +25,11 @@ def sitting_test(study: Study) -> Section:
     index, on_new = study.index, study.is_new[study.index.item]
     matured, early = study.matured_links, np.flatnonzero(study.early & on_new)
     (hit, chance), found, place = study.peers.own, study.discovery[early], index.place[early]
-    graded = on_new[matured]
+    graded, every = on_new[matured], Sittings.of(index.user, index.time_ns)
     rate_by_place = np.bincount(place, found) / np.maximum(np.bincount(place), 1)
     sittings = {
-        "growth": _good_sittings(study, matured[graded], hit[graded], chance[graded], _MOST_SITTINGS),
-        "discoveries": _good_sittings(study, early, found, rate_by_place[place], len(index)),
+        "growth": _good_sittings(index, every, matured, hit & graded, chance * graded, _MOST_SITTINGS),
+        "discoveries": _good_sittings(index, every, early, found, rate_by_place[place], len(index)),
     }
     enough = {name: hits for name, hits in sittings.items() if hits.counts.sum() >= LEAST_HITS}
     if not enough:
@@ -45,18 +47,19 @@ def sitting_test(study: Study) -> Section:
     return {"p_value": min(1, len(p_values) * min(p_values.values())), "p_values": p_values, "shuffles": DRAWS}
 
 
-def _good_sittings(study: Study, links: Array, hit: Array, chance: Array, most: int) -> Hits:
+def _good_sittings(index: LinkIndex, every: Sittings, links: Array, hit: Array, chance: Array, most: int) -> Hits:
     """A sitting is good if its links have more hits than chance gives. Past `most`, the busiest users' are taken."""
-    index, of_link = study.index, study.sittings.of_link[links]
-    expected, found = np.bincount(of_link, chance), np.bincount(of_link, hit)
-    sittings = np.flatnonzero(expected)
-    first_link = study.sittings.first_link[sittings]
-    activity = np.bincount(index.user)[index.user[first_link]]
-    if len(sittings) > most:
-        busiest = activity >= np.partition(activity, -most)[-most]
-        sittings, first_link, activity = sittings[busiest], first_link[busiest], activity[busiest]
+    of_link = every.of_link[links]
+    expected, found = np.zeros(len(every.first_link)), np.zeros(len(every.first_link), np.int32)
+    np.add.at(expected, of_link, chance)
+    count_up(found, frozen(of_link[hit], np.uint32), 1)
+    is_taken, activity = expected > 0, index.activity[index.user[every.first_link]]
+    if np.count_nonzero(is_taken) > most:
+        is_taken &= activity >= np.partition(activity[is_taken], -most)[-most]
+    sittings = np.flatnonzero(is_taken)
+    first_link = every.first_link[sittings]
     size_class = np.round(np.log(expected[sittings]) / np.log(_SIZE_WIDTH))
-    kinds = 32 * size_class + np.floor(np.log(activity) / np.log(_ACTIVITY_WIDTH))
+    kinds = 32 * size_class + np.floor(np.log(activity[sittings]) / np.log(_ACTIVITY_WIDTH))
     order, bounds = blocks_by_kind(kinds, index.time_ns[first_link], _BLOCK)
     good = found[sittings] > _SIZE_WIDTH**size_class
     return Hits.of(index.user[first_link[order]], good[order], bounds)

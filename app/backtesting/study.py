@@ -14,10 +14,10 @@ from ..output.result import Result
 from ..state.growth.scales import PLACES
 from ..state.links.index import LinkIndex
 from ..state.native.arrays import Array
-from ..state.stats.shuffles import Sittings
+from .looks import ScoresAt, looks_at
 from .past_lists import PastList
 from .peers import Peers
-from .reruns import Context, ScoresAt, every_item, looks_at
+from .reruns import Reruns
 
 Section: TypeAlias = dict[str, Any]
 """A part of backtest.json, in plain JSON values."""
@@ -31,14 +31,10 @@ class TooLittle(Exception):
 
 @dataclass(frozen=True)
 class Study:
-    index: LinkIndex
+    reruns: Reruns
     is_new: Array
     """For each item, whether the default rule takes it to have been born within the log."""
-    context: Context
-    scoring: ScoringSettings
     horizon_ns: int
-    cuts_ns: Array
-    """Where the replay's ticks end."""
     replay: Result
     summary: dict[str, Any]
     users: pl.DataFrame
@@ -48,10 +44,18 @@ class Study:
     forecasts: pl.DataFrame
     """With what came of each."""
 
+    @property
+    def index(self) -> LinkIndex:
+        return self.reruns.index
+
+    @property
+    def scoring(self) -> ScoringSettings:
+        return self.reruns.scoring
+
     @cached_property
     def looks(self) -> list[ScoresAt]:
         """The scores as they stood at equal shares of the links. The last is the end of the log."""
-        return looks_at(self.index, self.scoring, np.unique(self.times_at(np.arange(1, LOOKS + 1) / LOOKS)))
+        return [*looks_at(self.index, self.scoring, np.unique(self.times_at(np.arange(1, LOOKS + 1) / LOOKS)))]
 
     @cached_property
     def early(self) -> Array:
@@ -61,8 +65,8 @@ class Study:
     @cached_property
     def discovery(self) -> Array:
         """For each link, whether it is a discovery at the end of the log."""
-        is_popular = self.index.degree > self.summary["cutoff"]
-        discovery: Array = self.early & is_popular[self.index.item]
+        discovery = np.zeros(len(self.index), np.bool_)
+        discovery[self.looks[-1].discoveries] = True
         return discovery
 
     @property
@@ -71,15 +75,11 @@ class Study:
         return int(self.index.time_ns[-1]) - self.horizon_ns
 
     @cached_property
-    def sittings(self) -> Sittings:
-        return Sittings.of(self.index.user, self.index.time_ns)
-
-    @cached_property
     def category(self) -> Array:
         """For each item, a number from 1, or 0 if it has none."""
-        if not self.context.catalog:
+        if not self.reruns.catalog:
             return np.zeros(len(self.index.items), np.int64)
-        known = self.context.catalog.look_up(every_item(self.index), ["category"])
+        known = self.reruns.catalog.look_up(self.index.every_item(), ["category"])
         return known["category"].cast(pl.String).rank("dense").fill_null(0).cast(pl.Int64).to_numpy()
 
     @cached_property

@@ -18,7 +18,7 @@ def young_items(study: Study) -> Section:
     study.need_discoveries()
     index = study.index
     ages_ns = np.arange(_AGES + 1) * (study.horizon_ns // _AGES)
-    degrees, surprisals = [np.empty((0, len(ages_ns)))], [np.empty(0)]
+    degrees, surprisals = [np.empty((len(ages_ns), 0), np.int32)], [np.empty(0)]
     for before, look in pairwise(study.looks):
         if look.time_ns <= study.matured_ns:
             young_since_ns = max(before.time_ns, look.time_ns - study.horizon_ns)
@@ -26,13 +26,14 @@ def young_items(study: Study) -> Section:
             firsts = recent[index.place[recent] == 1]
             lone = firsts[index.degree_at(index.item[firsts], look.time_ns) == 1]
             later = [index.degree_at(index.item[lone], look.time_ns + age_ns) for age_ns in ages_ns.tolist()]
-            degrees.append(np.column_stack(later))
+            degrees.append(np.stack(later))
             surprisals.append(look.by_user(index)[index.user[lone]])
-    degree, surprisal = np.concatenate(degrees), np.concatenate(surprisals)
+    degree, surprisal = np.hstack(degrees), np.concatenate(surprisals)
 
     high = surprisal >= HIGH_SURPRISAL
-    groups = {"zero": degree[surprisal == 0], "low": degree[(surprisal > 0) & ~high], "high": degree[high]}
-    if sum(len(rows) >= LEAST_ITEMS for rows in groups.values()) < 2:
+    groups = {"zero": surprisal == 0, "low": (surprisal > 0) & ~high, "high": high}
+    sizes = {name: int(np.count_nonzero(members)) for name, members in groups.items()}
+    if sum(size >= LEAST_ITEMS for size in sizes.values()) < 2:
         raise TooLittle(
             f"The experiment needs {LEAST_ITEMS} young items with one link, a whole horizon before the log ends, from "
             f"each of two groups of users. Users with a discovery took {np.count_nonzero(surprisal):,}."
@@ -40,7 +41,7 @@ def young_items(study: Study) -> Section:
     return {
         "age_s": (ages_ns / 1e9).tolist(),
         "groups": {
-            name: {"items": len(rows), "degree": [mean(at) for at in rows.T] if len(rows) >= LEAST_ITEMS else None}
-            for name, rows in groups.items()
+            name: {"items": size, "degree": [mean(x[groups[name]]) for x in degree] if size >= LEAST_ITEMS else None}
+            for name, size in sizes.items()
         },
     }

@@ -5,7 +5,8 @@ from statistics import fmean
 
 import numpy as np
 
-from firstlight.backtesting.reruns import index_of, looks_at
+from firstlight.backtesting.held_log import index_of
+from firstlight.backtesting.looks import look_at_end
 from firstlight.backtesting.rivals import TOP, leaders
 from firstlight.operators.settings import ScoringSettings
 from firstlight.simulation.run import grow, hidden_traits
@@ -44,12 +45,12 @@ def _row(model: GrowthSettings) -> dict[str, float]:
     events = Events(
         Texts.from_series(log["user"]), Texts.from_series(log["item"]), log["timestamp"].to_numpy() * SECOND_NS
     )
-    index, _ = index_of([events], ScoringSettings())
-    (look,) = looks_at(index, ScoringSettings(), index.time_ns[-1:])
+    index = index_of(events, ScoringSettings())
+    look = look_at_end(index, ScoringSettings())
     skilled = index.users.find(Texts.from_series(types.filter("fitness_driven")["user"]))
     discoverers = look.users[look.surprisal > look.totals.threshold]
     _, _, fitness = hidden_traits(model, np.random.default_rng(model.seed))
-    names = index.items.texts(np.arange(len(index.items))).to_series()
+    names = index.every_item().to_series()
     fitness = fitness[names.str.strip_prefix("item-").cast(int)]
     mean_fitness = np.bincount(index.user, fitness[index.item]) / np.bincount(index.user)
     rankings = leaders(index, look, TOP) | {"items' mean fitness": np.argsort(-mean_fitness)[:TOP]}

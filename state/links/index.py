@@ -3,10 +3,15 @@
 import numpy as np
 
 from ..ids.interner import MISSING, Interner
+from ..ids.texts import Texts
 from ..ids.tie_break import in_order
 from ..native.arrays import Array, frozen
-from ..native.kernel import leaf
+from ..native.bisection import count_below
+from ..native.kernel import inline, leaf, prefetch
 from .events import Numbered
+from .holdings import count_up
+
+_AHEAD = 16
 
 
 class LinkIndex:
@@ -21,34 +26,45 @@ class LinkIndex:
         self.time_ns = links.time_ns
         self.user, self.users = _renumbered(links.user, users)
         self.item, self.items = _renumbered(links.item, items)
-        self.degree = np.zeros(len(self.items), np.int32)
+        self.activity, self.degree = np.zeros(len(self.users), np.int32), np.zeros(len(self.items), np.int32)
+        """The links of each user, and of each item."""
+        count_up(self.activity, frozen(self.user, np.uint32), 1)
         self.place = np.empty(len(links), np.int32)
         """Each link's place among its item's, from 1."""
         _count_places(self.item, self.degree, self.place)
         self.starts = np.append(0, np.cumsum(self.degree))
         self.by_item = np.empty(len(links), np.uint32)
         """The links of item `i`, first to last, are `by_item[starts[i]:starts[i + 1]]`."""
-        self.by_item[self.starts[self.item] + self.place - 1] = np.arange(len(links), dtype=np.uint32)
-        self._time_by_item_ns = self.time_ns[self.by_item]
+        _list_by_item(self.item, self.place, self.starts, self.by_item)
 
     def __len__(self) -> int:
         return len(self.time_ns)
+
+    def every_item(self) -> Texts:
+        return self.items.texts(np.arange(len(self.items)))
 
     def links_until(self, time_ns: int) -> int:
         """How many links came at or before this time."""
         return int(np.searchsorted(self.time_ns, time_ns, side="right"))
 
     def degree_at(self, items: Array, times_ns: Array | int) -> Array:
-        """For each item, its links at or before its time."""
+        """For each item, its links at or before its time. It is quickest if the times rise."""
         degrees = np.empty(len(items), np.int32)
         until_ns = frozen(np.broadcast_to(times_ns, len(items)), np.int64)
-        _degree_at(self.starts, self._time_by_item_ns, frozen(items, np.uint32), until_ns, degrees)
+        _degree_at(
+            self.starts, self.by_item, frozen(self.time_ns, np.int64), frozen(items, np.uint32), until_ns, degrees
+        )
         return degrees
 
     def link_at(self, items: Array, places: Array | int) -> Array:
         """For each item, the link at a place that it has reached."""
         links: Array = self.by_item[self.starts[items] + places - 1]
         return links
+
+    def first_links(self, items: Array, counts: Array) -> Array:
+        """Item by item, so many of the first links of each."""
+        places = np.arange(1, counts.sum() + 1) - (np.cumsum(counts) - counts).repeat(counts)
+        return self.link_at(items.repeat(counts), places)
 
 
 def _renumbered(numbers: Array, names: Interner) -> tuple[Array, Interner]:
@@ -78,6 +94,29 @@ def _count_places(items: Array, degree: Array, places: Array) -> None:
 
 
 @leaf
-def _degree_at(starts: Array, times_ns: Array, items: Array, until_ns: Array, degrees: Array) -> None:
+def _list_by_item(items: Array, places: Array, starts: Array, by_item: Array) -> None:
+    for link, item in enumerate(items):
+        by_item[starts[item] + places[link] - 1] = link
+
+
+@inline
+def _links_until(times_ns: Array, until_ns: int, guess: int) -> int:
+    """Gallops on from `guess`, or from the start if that is too many."""
+    links, step = guess if guess and times_ns[guess - 1] <= until_ns else 0, 1
+    while step:
+        if links + step <= len(times_ns) and times_ns[links + step - 1] <= until_ns:
+            links, step = links + step, 2 * step
+        else:
+            step >>= 1
+    return links
+
+
+@leaf
+def _degree_at(starts: Array, by_item: Array, times_ns: Array, items: Array, until_ns: Array, degrees: Array) -> None:
+    links = 0
     for row, item in enumerate(items):
-        degrees[row] = np.searchsorted(times_ns[starts[item] : starts[item + 1]], until_ns[row], side="right")
+        if row + 2 * _AHEAD < len(items):
+            prefetch(starts, items[row + 2 * _AHEAD])
+            prefetch(by_item, starts[items[row + _AHEAD]])
+        links = _links_until(times_ns, until_ns[row], links)
+        degrees[row] = count_below(by_item[starts[item] : starts[item + 1]], links)

@@ -80,8 +80,9 @@ class SampledBootstrap:
         outcomes = _Outcomes.of(degrees, p, depth=ranks + 10 * math.sqrt(ranks) + 40)
         groups, sizes = np.unique(outcomes.group, return_counts=True)
         bounds = np.append(0, np.cumsum(sizes))
-        self.top = np.zeros((draws, ranks))
-        _draw(degrees.users[groups], bounds, outcomes.tail, np.random.default_rng(seed), self.top)
+        largest = np.zeros((draws, ranks))
+        _draw(degrees.users[groups], bounds, outcomes.tail, np.random.default_rng(seed), largest)
+        self.top = np.sort(largest)[:, ::-1]
 
     @property
     def threshold(self) -> float:
@@ -149,16 +150,15 @@ def _list_outcomes(degree: Array, users: Array, p: float, depth: float, expected
 @kernel
 def _draw(users: Array, bounds: Array, tail: Array, rng: np.random.Generator, top: Array) -> None:
     """Jumps from one user with a listed outcome to the next, so the cost does not grow with the population."""
+    hazards = np.array([-math.log1p(-tail[end - 1]) for end in bounds[1:]])
     for row in top:
         wait = rng.standard_exponential()
-        for g in range(len(users)):
-            listed = tail[bounds[g + 1] - 1]
-            hazard = -math.log1p(-listed)
+        for g, hazard in enumerate(hazards):
             left = users[g]
             while wait < left * hazard:
                 left -= int(wait / hazard) + 1
                 wait = rng.standard_exponential()
-                outcome, luck = bounds[g + 1] - 1, rng.random() * listed
+                outcome, luck = bounds[g + 1] - 1, rng.random() * tail[bounds[g + 1] - 1]
                 while outcome > bounds[g] and luck < tail[outcome - 1]:
                     outcome -= 1
                 _keep_largest(row, -math.log(tail[outcome]))
@@ -166,10 +166,13 @@ def _draw(users: Array, bounds: Array, tail: Array, rng: np.random.Generator, to
 
 
 @leaf
-def _keep_largest(falling: Array, value: float) -> None:
-    place = len(falling) - 1
-    if value > falling[place]:
-        while place and falling[place - 1] < value:
-            falling[place] = falling[place - 1]
-            place -= 1
-        falling[place] = value
+def _keep_largest(heap: Array, value: float) -> None:
+    """The least is on top of the heap, and gives way to a larger value."""
+    if value > heap[0]:
+        place, child = 0, 1
+        while child < len(heap):
+            child += heap[min(child + 1, len(heap) - 1)] < heap[child]
+            if heap[child] >= value:
+                break
+            heap[place], place, child = heap[child], child, 2 * child + 1
+        heap[place] = value

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from firstlight import simulate
-from firstlight.backtesting.reruns import index_of
+from firstlight.backtesting.held_log import index_of
 from firstlight.operators.settings import ScoringSettings
 from firstlight.state.ids.texts import Texts
 from firstlight.state.links.events import SECOND_NS, Events
@@ -19,9 +19,9 @@ def table(*rows):
     return pl.DataFrame(rows, ["user", "item", "timestamp"], orient="row")
 
 
-def ledger_from(log):
+def index_from(log):
     users, items = (Texts.from_series(log[name]) for name in ("user", "item"))
-    return index_of([Events(users, items, log["timestamp"].to_numpy() * SECOND_NS)], ScoringSettings())[0]
+    return index_of(Events(users, items, log["timestamp"].to_numpy() * SECOND_NS), ScoringSettings())
 
 
 def baskets(seed, skilled=0):

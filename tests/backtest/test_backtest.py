@@ -44,6 +44,8 @@ def test_skill_shows_in_every_section(tested):
     assert found["zipf"]["surprisal"][0] > found["zipf"]["bootstrap"]["high"][0]
     by_growth, by_surprisal, paper = found["false_alerts"]["rows"]
     assert by_growth["real"] + by_surprisal["real"] == found["sent"]["users"] > 5 * found["false_alerts"]["false"]
+    by_paper = replay(skilled_log(), rule="paper", ticks=20).alerts.filter(kind="discoverer")
+    assert paper["real"] == by_paper["user"].n_unique()
     assert sum(paper["plain"] + paper["timing_kept"] + paper["sittings_kept"]) > found["false_alerts"]["false"]
 
 

@@ -1,8 +1,10 @@
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from firstlight.backtesting.looks import look_at_end, looks_at
 from firstlight.operators.engine.graph import Engine
 from firstlight.operators.engine.inspection import Inspector
 from firstlight.operators.engine.ticks import Tick
@@ -10,7 +12,7 @@ from firstlight.operators.settings import ScoringSettings
 from firstlight.state.ids.texts import Texts
 from firstlight.state.links.events import LATEST_NS, SECOND_NS, Events
 from firstlight.state.stats.rankings import hits, spear
-from tests.backtest.logs import ledger_from, table
+from tests.backtest.logs import index_from, table
 
 EVENTS = st.lists(st.tuples(st.sampled_from("abcdefgh"), st.sampled_from("wxyz"), st.integers(0, 4)), min_size=1)
 
@@ -21,9 +23,9 @@ def listed(index):
 
 
 @given(EVENTS, st.randoms())
-def test_a_ledger_does_not_depend_on_order_or_repeats(events, random):
+def test_an_index_does_not_depend_on_order_or_repeats(events, random):
     mixed = random.sample(events * 2, 2 * len(events))
-    assert listed(ledger_from(table(*events))) == listed(ledger_from(table(*mixed)))
+    assert listed(index_from(table(*events))) == listed(index_from(table(*mixed)))
 
 
 @given(EVENTS)
@@ -33,27 +35,42 @@ def test_places_are_the_engines_even_among_ties(events):
     engine.advance(Tick(Events(Texts.of(users), Texts.of(items), np.array(times) * SECOND_NS), 5 * SECOND_NS))
     inspector = Inspector(engine)
     expected = {(find.user, item, find.place) for item in items for find in inspector.early_adopters(item)}
-    assert {(user, item, place) for user, item, _, place, _ in listed(ledger_from(table(*events)))} == expected
+    assert {(user, item, place) for user, item, _, place, _ in listed(index_from(table(*events)))} == expected
 
 
-@given(EVENTS, st.integers(-1, 5))
-def test_degree_at_counts_the_links_up_to_a_time(events, until_s):
-    index = ledger_from(table(*events))
-    items = np.arange(len(index.items))
-    names = index.items.texts(items).to_list()
-    expected = [len({user for user, item, time in events if item == name and time <= until_s}) for name in names]
+@given(EVENTS, st.data())
+def test_degree_at_counts_the_links_up_to_times_in_any_order(events, data):
+    index = index_from(table(*events))
+    asked = data.draw(st.lists(st.tuples(st.sampled_from([item for _, item, _ in events]), st.integers(-1, 5))))
+    expected = [len({user for user, item, time in events if item == name and time <= until}) for name, until in asked]
+    items, until_s = index.items.find(Texts.of(name for name, _ in asked)), np.array([until for _, until in asked])
     assert index.degree_at(items, until_s * SECOND_NS).tolist() == expected
+
+
+@given(EVENTS, st.sampled_from([0.01, 0.3, 0.6]), st.integers(1, 4))
+def test_a_look_has_the_scores_of_an_engine_that_has_seen_as_much(events, popular_fraction, early_count):
+    scoring = ScoringSettings(rule="paper", popular_fraction=popular_fraction, early_count=early_count)
+    index, engine = index_from(table(*events)), Engine(scoring)
+    looks = [*looks_at(index, scoring, np.unique(index.time_ns)), look_at_end(index, scoring)]
+    for look in looks:
+        users, items, times = zip(*(each for each in events if each[2] * SECOND_NS <= look.time_ns), strict=True)
+        so_far = Events(Texts.of(users), Texts.of(items), np.array(times) * SECOND_NS)
+        outcome = engine.advance(Tick(so_far, look.time_ns, last=True))
+        expected = outcome.tables.users.filter(pl.col("discoveries") > 0).select("user", "surprisal").rows()
+        assert list(zip(index.users.texts(look.users).to_list(), look.surprisal, strict=True)) == expected
+        for name in "links", "users", "cutoff", "discoveries", "threshold":
+            assert getattr(look.totals, name) == getattr(outcome.totals, name)
 
 
 def test_spear_gives_its_authors_example():
     adopters = {"x": "ab", "y": "abc", "z": "cd"}
-    index = ledger_from(table(*((user, item, "abcd".index(user)) for item in adopters for user in adopters[item])))
+    index = index_from(table(*((user, item, "abcd".index(user)) for item in adopters for user in adopters[item])))
     assert spear(index, LATEST_NS) == pytest.approx([0.421544, 0.328086, 0.212270, 0.038099], abs=2e-6)
 
 
 @pytest.mark.parametrize("until_s", [20, 40])
 def test_rankings_are_the_leading_eigenvectors_of_the_links_so_far(until_s):
-    index = ledger_from(
+    index = index_from(
         table(*((f"u{u}", f"i{i}", t) for u, i, t in np.random.default_rng(0).integers(0, [12, 9, 40], (90, 3))))
     )
     seen = index.time_ns <= until_s * SECOND_NS

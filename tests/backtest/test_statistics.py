@@ -8,7 +8,7 @@ from firstlight.backtesting.intervals import GROUPS, SHARES, jackknife, lift, pr
 from firstlight.backtesting.peers import Peers
 from firstlight.state.stats.shuffles import Hits, Sittings, blocks_of, shuffled
 from firstlight.state.stats.trending import NO_ITEM, trending
-from tests.backtest.logs import ledger_from, table
+from tests.backtest.logs import index_from, table
 
 LINKS, USERS = 4000, 300
 
@@ -64,7 +64,7 @@ def test_a_sitting_ends_at_its_users_pause_of_over_half_an_hour():
 def random_index(rng, links):
     items = np.minimum(rng.geometric(0.05, links), 60) + np.arange(links) // 8
     rows = zip(range(links), items.tolist(), np.sort(rng.integers(0, links // 2, links)).tolist(), strict=True)
-    return ledger_from(table(*((f"u{user}", f"i{item}", time) for user, item, time in rows)))
+    return index_from(table(*((f"u{user}", f"i{item}", time) for user, item, time in rows)))
 
 
 @pytest.mark.parametrize("repeats", [False, True])
@@ -85,7 +85,7 @@ def test_a_hit_outgrows_nine_tenths_of_the_items_that_were_as_small_at_the_time(
     # Items grow ten times as much in the later half, and every tenth one does better than its neighbours.
     sizes = [(1 + (item % 10 == 0)) * (10 if item >= 400 else 1) for item in range(800)]
     rows = ((f"u{k}", f"i{item}", 100 * item + k) for item, size in enumerate(sizes) for k in range(1 + size))
-    index = ledger_from(table(*rows))
+    index = index_from(table(*rows))
     peers = Peers(index, np.zeros(800, np.int64), index.item, index.time_ns, 50 * 10**9)
     firsts = index.place == 1
     assert np.flatnonzero(peers.own.hit[firsts]).tolist() == list(range(0, 800, 10))
@@ -95,7 +95,7 @@ def test_a_hit_outgrows_nine_tenths_of_the_items_that_were_as_small_at_the_time(
 
 def test_an_item_of_a_busy_category_is_no_hit_for_that_alone():
     rows = ((f"u{k}", f"i{item}", 100 * item + k) for item in range(4000) for k in range(2 if item % 20 else 9))
-    index = ledger_from(table(*rows))
+    index = index_from(table(*rows))
     busy, firsts = np.arange(4000) % 20 == 0, index.place == 1
     for category, hits in ((np.zeros(4000, np.int64), 200), (1 + busy, 0)):
         peers = Peers(index, category, index.item, index.time_ns, 50 * 10**9)
@@ -137,4 +137,4 @@ def test_proportions_have_the_exact_interval(successes):
 @pytest.mark.parametrize(("gap_s", "horizon"), [(1, "3d"), (86_400, "7d"), (100 * 86_400, "90d")])
 def test_the_horizon_follows_the_items_lifetimes_within_the_logs_span(gap_s, horizon):
     links = ((f"u{user}", f"i{item}", item * 86_400 + user * gap_s) for item in range(400) for user in range(10))
-    assert choose_horizon(ledger_from(table(*links))) == horizon
+    assert choose_horizon(index_from(table(*links))) == horizon

@@ -7,6 +7,7 @@ from ...config import sections
 from ...config.settings import Settings
 from ...output.settings import OutputSettings
 from ..options import Command, with_settings
+from ..tuning import tune_for_batch
 
 
 @click.command("backtest", cls=Command)
@@ -19,6 +20,7 @@ def command(logs: tuple[str, ...], out: Path, settings: Settings) -> None:
     Replays the log with forecasts on, then adds backtest.json and report.html to the replay's files.
     A LOG is as for replay. With no LOG, it tests a topic.
     """
+    tune_for_batch()
     from ...backtesting.console import print_verdicts
     from ...backtesting.run import run_backtest
     from ...jobs.assembly import serve_as_worker
