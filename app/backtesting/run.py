@@ -33,6 +33,7 @@ from ..stream.formats.settings import ReadSettings
 from ..stream.formats.times import FLOOR_NS, UNIT_NS
 from ..stream.kafka.settings import KafkaSettings
 from ..stream.replay.loading import Loading
+from .answers import Verdict
 from .false_alerts import FalseAlerts
 from .findings import findings_of
 from .held_log import PART_ROWS, hold, index_of
@@ -41,7 +42,6 @@ from .jobs import Jobs
 from .replaying import replayed
 from .reruns import Reruns
 from .settings import BacktestSettings
-from .verdicts import Verdict
 
 VERSION = 2
 """Of backtest.json."""

@@ -1,10 +1,9 @@
 """The plain answers that open the report."""
 
-from typing import Literal, TypedDict
-
 from ..operators.spans import span_in_words, unit_for
 from ..operators.units import counted
 from ..pages.wording import in_round_figures
+from .answers import Verdict, is_above
 from .intervals import Estimate
 from .picks import LEAST_ITEMS
 from .study import Section
@@ -12,14 +11,6 @@ from .study import Section
 SIGNIFICANCE = 0.01
 
 _WEEK_S = 7 * 86_400
-
-Answer = Literal["yes", "no", "no evidence", "cannot tell"]
-
-
-class Verdict(TypedDict):
-    question: str
-    answer: Answer
-    reason: str
 
 
 def headline(sent: Section, picks: Section, lists: Section) -> str:
@@ -84,7 +75,7 @@ def picks(section: Section, horizon: str) -> Verdict:
     )
     if trending["ratio"]:
         reason += f" A plain trending list reached {trending['ratio']['value']:.2f} times."
-    return Verdict(question=question, answer=_is_above_one(sent["ratio"]), reason=reason)
+    return Verdict(question=question, answer=is_above(sent["ratio"], 1), reason=reason)
 
 
 def forecasts(section: Section) -> Verdict:
@@ -97,7 +88,7 @@ def forecasts(section: Section) -> Verdict:
         f"On {section['items']:,} items from the later half of the log, forecasts reached {_times(ratio)} the average "
         "precision of ranking by how fast the first links came."
     )
-    return Verdict(question=question, answer=_is_above_one(ratio), reason=reason)
+    return Verdict(question=question, answer=is_above(ratio, 1), reason=reason)
 
 
 def _with_rate(count: int, name: str, span_s: float) -> str:
@@ -105,11 +96,6 @@ def _with_rate(count: int, name: str, span_s: float) -> str:
     unit, size = ("week", _WEEK_S) if span_s >= 2 * _WEEK_S else unit_for(span_s)
     rate = f" ({in_round_figures(count * size / max(span_s, size))} per {unit})"
     return counted(count, name) + rate * bool(count)
-
-
-def _is_above_one(ratio: Estimate) -> Answer:
-    """By the interval as it is printed, so that a difference too small to show is no finding."""
-    return "yes" if round(ratio["low"], 2) > 1 else "no" if round(ratio["high"], 2) < 1 else "no evidence"
 
 
 def _times(ratio: Estimate) -> str:

@@ -57,7 +57,7 @@ class Trial:
             return
         sample = self._panel(asked, answered)
         features = asked.features[sample.users]
-        verdicts = {key: learner.scores(features) >= learner.boundary for key, learner in self._learners.items()}
+        verdicts = {key: _flagged(learner, features) for key, learner in self._learners.items()}
         for kind in FEATURE_SETS:
             verdicts[ALL_YES, kind] = np.ones(len(features), np.bool_)
             verdicts[DEGREE_ONLY, kind] = features[:, _DEGREE] >= self._least_degree
@@ -88,12 +88,12 @@ class Trial:
         features, generator = look.features[sample.users], np.random.default_rng(self._seed)
         for kind in FEATURE_SETS:
             learner = self._learners[model, kind]
-            whole = _f(learner, features, sample)
+            whole = sample.grade(_flagged(learner, features)).f
             for column, name in enumerate(learner.feature_names):
                 shuffled, fall = features.copy(), 0.0
                 for _ in range(_SHUFFLES):
                     generator.shuffle(shuffled[:, column])
-                    fall += (whole - _f(learner, shuffled, sample)) / _SHUFFLES
+                    fall += (whole - sample.grade(_flagged(learner, shuffled)).f) / _SHUFFLES
                 yield {"model": model, "features": kind, "q": self.share, "feature": name, "importance": fall}
 
     def margin(self, look: Look, model: ModelName, kind: FeatureSet) -> dict[str, Any] | None:
@@ -102,7 +102,7 @@ class Trial:
         if self._least_degree is None or not sample.high.any():
             return None
         features, learner = look.features[sample.users], self._learners[model, kind]
-        by_model, by_degree = learner.scores(features) >= learner.boundary, features[:, _DEGREE] >= self._least_degree
+        by_model, by_degree = _flagged(learner, features), features[:, _DEGREE] >= self._least_degree
         generator = np.random.default_rng(self._seed)
         resamples = (
             sample._replace(weights=sample.weights * generator.poisson(size=len(features))) for _ in range(_RESAMPLES)
@@ -125,5 +125,5 @@ class Trial:
         return StratifiedSample.choose(users, answered.is_high(self.share)[users], self._sample)
 
 
-def _f(learner: Learner, features: Array, sample: StratifiedSample) -> float:
-    return sample.grade(learner.scores(features) >= learner.boundary).f
+def _flagged(learner: Learner, features: Array) -> Array:
+    return learner.scores(features) >= learner.boundary
