@@ -1,5 +1,7 @@
 """Logs for the backtest's tests."""
 
+from functools import cache
+
 import numpy as np
 import polars as pl
 
@@ -10,6 +12,7 @@ from firstlight.state.ids.texts import Texts
 from firstlight.state.links.events import SECOND_NS, Events
 
 
+@cache
 def skilled_log():
     """Small, with skill that is easy to see."""
     return simulate(users=300, fitness_users=15, steps=3000, items_per_step=2, lifetime=40, max_activity=0.12).log

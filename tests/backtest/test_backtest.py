@@ -83,7 +83,7 @@ def test_a_run_that_sends_no_pick_gets_no_yes_for_picks(settings, why):
 
 def test_the_list_that_is_graded_is_the_one_that_the_log_so_far_gives(monkeypatch):
     log, studies = skilled_log(), []
-    monkeypatch.setattr("firstlight.backtesting.run.findings_of", lambda study, *_: studies.append(study) or {})
+    monkeypatch.setattr("firstlight.backtesting.stages.findings_of", lambda study, *_: studies.append(study) or {})
     settings = {"every": "10d", "horizon": "3d"}
     backtest(log, **settings)
     past = studies[0].past_lists[-3]

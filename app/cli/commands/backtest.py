@@ -26,7 +26,6 @@ def command(logs: tuple[str, ...], out: Path, settings: Settings) -> None:
     from ...jobs.assembly import serve_as_worker
     from ...output.console import show_warnings, showing_progress
     from ...output.folder import check_output
-    from ..result_printing import print_result
 
     show_warnings()
     if serve_as_worker(settings):
@@ -35,5 +34,7 @@ def command(logs: tuple[str, ...], out: Path, settings: Settings) -> None:
     with showing_progress() as progress:
         tested = run_backtest(logs, settings, progress)
         tested.write(out, settings[OutputSettings].users_format)
+    from ..result_printing import print_result  # only now, since it loads numba
+
     print_result(tested.replay, settings[OutputSettings].top)
     print_verdicts(tested, out)
