@@ -1,12 +1,8 @@
-"""Settings of the interpreter and the C library, which only a process of our own may change."""
+"""Settings of the interpreter and its libraries, which only a process of our own may change."""
 
-import ctypes
 import gc
 import os
 import sys
-from contextlib import suppress
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 def tune_process() -> None:
@@ -19,9 +15,5 @@ def tune_process() -> None:
 
 
 def tune_for_batch() -> None:
-    """For a command that ends with its log: holds on to freed memory, as fresh pages cost more than reading does."""
+    """For a command that ends with its log, and so need not stop to collect even once while it starts."""
     gc.set_threshold(1_000_000)
-    with suppress(AttributeError, OSError, TypeError):  # another C library
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
