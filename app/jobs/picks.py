@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from ..operators.picking.ranking import SCHEMA, PickingNow
+from ..operators.picking.ranking import SCHEMA
 from ..output.console import Progress, no_progress
 from ..queries.command_socket import Json
 from ..state.errors import FirstlightError
@@ -15,7 +15,8 @@ from .asking import answer_of_run
 
 
 class StoredPicks(NamedTuple):
-    listed: PickingNow
+    table: pl.DataFrame
+    summary: Json
     alerting: int
     as_of: str | None
 
@@ -24,14 +25,13 @@ def picks_in(
     state: Path, categories: Sequence[str], lately: str | None, catalog: str | None, progress: Progress = no_progress
 ) -> StoredPicks:
     """`lately` and `catalog` take the place of the run's, which only a checkpoint allows."""
-    request = {"command": "picks", "wants_categories": bool(categories)}
+    categories = [each.encode(errors="replace").decode() for each in categories]  # arguments need not be UTF-8
+    request = {"command": "picks", "categories": categories}
     answer = answer_of_run(state, request) if lately is None and catalog is None else None
-    answer = answer or _from_checkpoint(state, bool(categories), lately, catalog, progress)
-    whole = PickingNow(pl.DataFrame(answer["rows"], SCHEMA), answer["lately_ns"], answer["quiet"])
+    answer = answer or _from_checkpoint(state, categories, lately, catalog, progress)
     if categories:
-        _refuse_unknown(categories, answer["categories"])
-    chosen = PickingNow(whole.of(categories), whole.lately_ns) if categories else whole
-    return StoredPicks(chosen, answer["alerting"], answer["as_of"])
+        _refuse_unknown(categories, answer["known_categories"])
+    return StoredPicks(pl.DataFrame(answer["rows"], SCHEMA), answer["summary"], answer["alerting"], answer["as_of"])
 
 
 def as_flat(table: pl.DataFrame) -> pl.DataFrame:
@@ -47,7 +47,7 @@ def as_flat(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _from_checkpoint(
-    state: Path, wants_categories: bool, lately: str | None, catalog: str | None, progress: Progress
+    state: Path, categories: Sequence[str], lately: str | None, catalog: str | None, progress: Progress
 ) -> Json:
     from ..queries.command_answers import listed  # only now, as these load the engine
     from ..queries.views import Views
@@ -59,7 +59,7 @@ def _from_checkpoint(
     with restored(snapshot, snapshot.alerts(), changes, catalog, progress) as (engine, outcome):
         views = Views(engine)
         views.record(outcome)
-        return listed(views, engine, wants_categories)
+        return listed(views, engine, categories)
 
 
 def _refuse_unknown(categories: Sequence[str], known: list[str]) -> None:

@@ -1,5 +1,7 @@
 """What `explain` and `picks` print, as JSON. A run gives it from its engine, and so does a restored checkpoint."""
 
+from collections.abc import Sequence
+
 from ..operators.engine.graph import Engine
 from ..operators.engine.questions import StoppedError
 from .command_socket import Json
@@ -19,8 +21,8 @@ def from_run(run: WatchedFeed, request: Json) -> Json | None:
         match request:
             case {"command": "explain", "user": str(user), "links": int(links)}:
                 return explained(run.views, run.engine, user, links) | {"is_catching_up": is_catching_up}
-            case {"command": "picks", "wants_categories": bool(wants_categories)} if not is_catching_up:
-                return listed(run.views, run.engine, wants_categories)
+            case {"command": "picks", "categories": list(categories)} if not is_catching_up:
+                return listed(run.views, run.engine, categories)
     except StoppedError:
         pass
     return None
@@ -33,13 +35,13 @@ def explained(views: Views, engine: Engine, user: str, links: int) -> Json:
     return {"view": view, "similar": [name for name, _ in similar]}
 
 
-def listed(views: Views, engine: Engine, wants_categories: bool) -> Json:
-    whole, status = views.whole_list(), views.status()
+def listed(views: Views, engine: Engine, categories: Sequence[str]) -> Json:
+    """`known_categories` are given only if some were asked for."""
+    whole = views.whole_list()
     return {
-        "rows": whole.table.to_dicts(),
-        "lately_ns": whole.lately_ns,
-        "quiet": whole.quiet,
+        "rows": whole.of(categories).to_dicts(),
+        "summary": whole.summary() | ({"items": whole.count(categories), "quiet": 0} if categories else {}),
         "alerting": len(engine.alerting.current()),
-        "as_of": status["as_of"],
-        "categories": engine.catalog.categories() if wants_categories else [],
+        "as_of": views.status()["as_of"],
+        "known_categories": engine.catalog.categories() if categories else [],
     }

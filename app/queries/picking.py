@@ -77,7 +77,7 @@ class PickingCache:
 
 
 def _categories(listed: PickingNow, good_at: dict[str, list[str]]) -> list[Category]:
-    items = Counter(listed.table["category"].drop_nulls())
+    items = Counter(listed.items["category"].drop_nulls())
     users = Counter(category for own in good_at.values() for category in own)
     names = sorted(items | users, key=lambda name: (-items[name], -users[name], name))
     return [{"category": name, "items": items[name], "users": users[name]} for name in names]

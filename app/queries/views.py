@@ -99,13 +99,12 @@ class Views:
         """None while the engine is catching up, as the list would be that of some earlier day."""
         if self.is_catching_up():
             return None
-        picking = self._picking.get()
-        table = picking.listed.of([category] if category else [])
-        rows = table[offset : offset + limit]
+        picking, categories = self._picking.get(), [category] if category else []
+        rows = picking.listed.of(categories, limit, offset)
         names = self._engine.catalog.shown(Texts.from_series(rows["item"])).drop("category")  # these need no tick
         return {
             **self._lines(picking.outcome),
-            "total": len(table),
+            "total": picking.listed.count(categories),
             "lately_seconds": picking.listed.lately_ns / SECOND_NS,
             "items": cast(Any, rows.with_columns(names).to_dicts()),
         }

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import polars as pl
@@ -40,19 +41,33 @@ Forecasts: TypeAlias = Callable[[Sequence[str]], list[float]]
 
 @dataclass(frozen=True)
 class PickingNow:
-    table: pl.DataFrame
-    """The rows of picking_now.jsonl."""
+    items: pl.DataFrame
+    """Best first, with `category` and all else that the rows are made from."""
     lately_ns: int
     """How far back it looks."""
     quiet: int = 0
     """How many more items it would have if they had not gone quiet."""
 
-    def of(self, categories: Collection[str] = (), limit: int | None = None) -> pl.DataFrame:
-        """Rows keep their rank in the whole list."""
-        return (self.table.filter(pl.col("category").is_in(list(categories))) if categories else self.table)[:limit]
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        """The rows of picking_now.jsonl."""
+        return self.of()
+
+    def of(self, categories: Collection[str] = (), limit: int | None = None, offset: int = 0) -> pl.DataFrame:
+        """Rows keep their rank in the whole list. Only these are put into words, which takes longer than ranking."""
+        if (items := self._among(categories)[offset:][:limit]).is_empty():
+            return pl.DataFrame(schema=SCHEMA)
+        reasons = pl.Series(map(_reason, items.drop("pickers").iter_rows(named=True)), dtype=pl.String)
+        return items.with_columns(first_link=rfc3339_column("first_ns"), reason=reasons).select(*SCHEMA).cast(SCHEMA)
+
+    def count(self, categories: Collection[str] = ()) -> int:
+        return len(self._among(categories))
 
     def summary(self) -> dict[str, Any]:
-        return {"items": len(self.table), "lately_seconds": self.lately_ns / SECOND_NS, "quiet": self.quiet}
+        return {"items": len(self.items), "lately_seconds": self.lately_ns / SECOND_NS, "quiet": self.quiet}
+
+    def _among(self, categories: Collection[str]) -> pl.DataFrame:
+        return self.items.filter(pl.col("category").is_in(list(categories))) if categories else self.items
 
 
 @dataclass(frozen=True)
@@ -77,13 +92,9 @@ class Picked:
         lifetime_ns = _lifetime_ns(links)
         recent = self._recent(links, lifetime_ns)
         items = self._scored(recent.filter("is_listed"), lifetime_ns)
-        table = items.hstack(self.catalog.shown(Texts.from_series(items["item"]))).with_columns(
-            rank=pl.int_range(1, len(items) + 1),
-            first_link=rfc3339_column("first_ns"),
-            reason=pl.Series(map(_reason, items.drop("pickers").iter_rows(named=True)), dtype=pl.String),
-        )
+        items = items.hstack(self.catalog.shown(Texts.from_series(items["item"]))).with_row_index("rank", 1)
         quiet = recent["item"].n_unique() - len(items)
-        return PickingNow(table.select(*SCHEMA).cast(SCHEMA), self.lately_ns or lifetime_ns, quiet)
+        return PickingNow(items, self.lately_ns or lifetime_ns, quiet)
 
     def _recent(self, links: pl.DataFrame, lifetime_ns: int) -> pl.DataFrame:
         """To items that are young and not popular. Those that have gone quiet are listed only if a span is given."""

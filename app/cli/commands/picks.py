@@ -34,12 +34,12 @@ def command(
         raise click.UsageError("give --csv or --json, not both")
     show_warnings()
     with showing_progress() as progress:
-        listed, alerting, as_of = picks_in(state, categories, lately, catalog, progress)
+        table, summary, alerting, as_of = picks_in(state, categories, lately, catalog, progress)
     if as_json:
-        listed.table[:top].write_ndjson(sys.stdout.buffer)
+        table[:top].write_ndjson(sys.stdout.buffer)
     elif csv:
         with click.open_file(csv, "wb") as file:
-            write_csv(as_flat(listed.table[:top]), file)
+            write_csv(as_flat(table[:top]), file)
     else:
-        print_picks(listed.table, listed.summary(), alerting, 20 if top is None else top)
+        print_picks(table, summary, alerting, 20 if top is None else top)
     note(f"As of {as_of}." if as_of else "The state folder has no events yet.")
