@@ -11,13 +11,10 @@ from ..state.errors import FirstlightError
 from ..state.ids.interner import Interner
 from ..state.ids.texts import Texts
 from ..state.links.events import Events, Numbered
-from ..state.links.index import LinkIndex
+from ..state.links.index import PART_ROWS, LinkIndex
 from ..state.links.store import LinkStore
 from ..state.native.arrays import Array
 from ..stream.replay.cuts import Cuts
-
-PART_ROWS = 1 << 18
-"""Are worked on at a time, so that temporary arrays stay small."""
 
 
 def hold(batches: Iterable[Events], cuts: Cuts, catalog: Catalog) -> Events:

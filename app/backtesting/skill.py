@@ -53,13 +53,14 @@ def _good_sittings(index: LinkIndex, every: Sittings, links: Array, hit: Array, 
     expected, found = np.zeros(len(every.first_link)), np.zeros(len(every.first_link), np.int32)
     np.add.at(expected, of_link, chance)
     count_up(found, frozen(of_link[hit], np.uint32), 1)
-    is_taken, activity = expected > 0, index.activity[index.user[every.first_link]]
-    if np.count_nonzero(is_taken) > most:
-        is_taken &= activity >= np.partition(activity[is_taken], -most)[-most]
-    sittings = np.flatnonzero(is_taken)
+    sittings = np.flatnonzero(expected > 0)
+    activity = index.activity[index.user[every.first_link[sittings]]]
+    if len(sittings) > most:
+        busiest = activity >= np.partition(activity, -most)[-most]
+        sittings, activity = sittings[busiest], activity[busiest]
     first_link = every.first_link[sittings]
     size_class = np.round(np.log(expected[sittings]) / np.log(_SIZE_WIDTH))
-    kinds = 32 * size_class + np.floor(np.log(activity[sittings]) / np.log(_ACTIVITY_WIDTH))
+    kinds = 32 * size_class + np.floor(np.log(activity) / np.log(_ACTIVITY_WIDTH))
     order, bounds = blocks_by_kind(kinds, index.time_ns[first_link], _BLOCK)
     good = found[sittings] > _SIZE_WIDTH**size_class
     return Hits.of(index.user[first_link[order]], good[order], bounds)

@@ -16,14 +16,14 @@ from ..operators.settings import ScoringSettings
 from ..output.console import Progress
 from ..output.result import Result
 from ..state.links.events import Events
-from ..state.links.index import LinkIndex
+from ..state.links.index import PART_ROWS, LinkIndex
 from ..state.native.arrays import Array
 from ..stream.formats.settings import ReadSettings
 from ..stream.formats.times import FLOOR_NS, UNIT_NS
 from ..stream.replay.loading import Loading
 from .false_alerts import FalseAlerts
 from .findings import findings_of
-from .held_log import PART_ROWS, hold, index_of
+from .held_log import hold, index_of
 from .horizon import choose_horizon
 from .jobs import Jobs
 from .replaying import replayed

@@ -1,15 +1,22 @@
 """All of a log's links in order, for the questions that only hindsight can answer."""
 
+from functools import partial
+from itertools import pairwise
+
 import numpy as np
 
 from ..ids.interner import MISSING, Interner
 from ..ids.texts import Texts
-from ..ids.tie_break import in_order
-from ..native.arrays import Array, frozen
+from ..ids.tie_break import ties_by_hash
+from ..native.arrays import Array, distinct, frozen
 from ..native.bisection import count_below
 from ..native.kernel import inline, leaf, prefetch
+from ..native.parallel import in_parallel
 from .events import Numbered
 from .holdings import count_up
+
+PART_ROWS = 1 << 18
+"""Of a whole log are worked on at a time, so that temporary arrays stay small."""
 
 _AHEAD = 16
 
@@ -21,11 +28,15 @@ class LinkIndex:
     """
 
     def __init__(self, links: Numbered, users: Interner, items: Interner) -> None:
-        """From distinct (user, item) pairs in any order."""
-        links = in_order(links, users, items)
+        """From distinct (user, item) pairs in any order, which it may change."""
+        links = links.by_time()
         self.time_ns = links.time_ns
-        self.user, self.users = _renumbered(links.user, users)
-        self.item, self.items = _renumbered(links.item, items)
+        bounds = distinct(np.append(np.searchsorted(self.time_ns, self.time_ns[::PART_ROWS]), len(links)))
+        parts = [links.take(slice(*rows)) for rows in pairwise(bounds)]
+        in_parallel(len(links), *(partial(_break_ties, part, users, items) for part in parts))
+        (self.user, self.users), (self.item, self.items) = in_parallel(
+            len(links), partial(_renumbered, links.user, users), partial(_renumbered, links.item, items)
+        )
         self.activity, self.degree = np.zeros(len(self.users), np.int32), np.zeros(len(self.items), np.int32)
         """The links of each user, and of each item."""
         count_up(self.activity, frozen(self.user, np.uint32), 1)
@@ -65,6 +76,11 @@ class LinkIndex:
         """Item by item, so many of the first links of each."""
         places = np.arange(1, counts.sum() + 1) - (np.cumsum(counts) - counts).repeat(counts)
         return self.link_at(items.repeat(counts), places)
+
+
+def _break_ties(links: Numbered, users: Interner, items: Interner) -> None:
+    ordered = ties_by_hash(links, users, items)
+    links.user[:], links.item[:] = ordered.user, ordered.item
 
 
 def _renumbered(numbers: Array, names: Interner) -> tuple[Array, Interner]:

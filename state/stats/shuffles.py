@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..growth.peers import SITTING_GAP_NS
-from ..native.arrays import Array, frozen
+from ..native.arrays import Array, distinct, frozen
 from ..native.kernel import inline, kernel, leaf
 
 BLOCK = 50
@@ -21,15 +21,14 @@ _ENOUGH_AS_LARGE = 40  # shuffles that match the log, after which more could not
 def blocks_of(times_ns: Array, size: int = BLOCK) -> Array:
     """The bounds of runs of about `size` of these ascending times. Equal times are never parted."""
     starts = np.searchsorted(times_ns, times_ns[: max(len(times_ns) - size + 1, 1) : size])
-    return np.append(np.unique(starts), len(times_ns))
+    return np.append(distinct(starts), len(times_ns))
 
 
 def blocks_by_kind(kinds: Array, times_ns: Array, size: int = BLOCK) -> tuple[Array, Array]:
     """The rows in order of their kind, a whole number, and then the bounds of each kind's `blocks_of`."""
     kinds = (kinds - kinds.min(initial=0)).astype(np.int64)
-    order = np.argsort(
-        kinds.astype(np.min_scalar_type(kinds.max(initial=0))), kind="stable"
-    )  # narrow types sort fastest
+    narrow = kinds.astype(np.min_scalar_type(kinds.max(initial=0)))  # which sorts fastest
+    order = np.argsort(narrow, kind="stable")
     edges = np.unique(np.append(0, np.bincount(kinds).cumsum()))
     starts = [first + blocks_of(times_ns[order[first:end]], size)[:-1] for first, end in pairwise(edges)]
     return order, np.concatenate([*starts, [len(order)]])

@@ -1,15 +1,19 @@
+from unittest.mock import patch
+
 import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from firstlight.backtesting import held_log
 from firstlight.backtesting.looks import look_at_end, looks_at
 from firstlight.operators.engine.graph import Engine
 from firstlight.operators.engine.inspection import Inspector
 from firstlight.operators.engine.ticks import Tick
 from firstlight.operators.settings import ScoringSettings
 from firstlight.state.ids.texts import Texts
+from firstlight.state.links import index as link_index
 from firstlight.state.links.events import LATEST_NS, SECOND_NS, Events
 from firstlight.state.stats.rankings import hits, spear
 from tests.backtest.logs import index_from, table
@@ -23,9 +27,11 @@ def listed(index):
 
 
 @given(EVENTS, st.randoms())
-def test_an_index_does_not_depend_on_order_or_repeats(events, random):
+def test_an_index_does_not_depend_on_order_repeats_or_parts(events, random):
     mixed = random.sample(events * 2, 2 * len(events))
-    assert listed(index_from(table(*events))) == listed(index_from(table(*mixed)))
+    whole = listed(index_from(table(*events)))
+    with patch.object(link_index, "PART_ROWS", 3), patch.object(held_log, "PART_ROWS", 3):
+        assert listed(index_from(table(*mixed))) == whole
 
 
 @given(EVENTS)
