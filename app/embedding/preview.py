@@ -1,6 +1,6 @@
 """Lets a question about one user cover the waiting events without a tick, which costs as much as a hundred of them.
 
-Most events only add a link: they make no discovery, move no line and raise no alert. Those are counted here, and the
+Most events only add a link: they make no discovery and move no threshold. Those are counted here, and the
 usual views add the counts to the engine's. If an event may do more, there is no answer, and the caller must score.
 """
 
@@ -11,13 +11,18 @@ from typing import Any
 
 import numpy as np
 
+from ..operators.discoverers.rule import RULES
+from ..operators.discoverers.scores import Scores
 from ..operators.engine.graph import Engine
 from ..operators.engine.inspection import NOTHING_ADDED, Added, Inspector
 from ..operators.engine.ticks import Totals
 from ..state.growth.threshold import HOLD_MARGIN
+from ..state.ids.texts import Texts
 from ..state.links.events import EARLIEST_NS
 from ..state.stats.cutoff import cutoff_position
 from .intake import PlainEvent
+
+_JUDGED = "links", "early_links", "discoveries", "surprisal", "adjusted_surprisal"
 
 
 class Preview:
@@ -43,7 +48,7 @@ class Preview:
         self._grown: list[int] = []  # an item for each link that leaves its list of first links as it is
         self._relisted: list[int] = []  # the items whose lists change, until their users are in `_disturbed`
         self._disturbed: set[int] = set()
-        self._backdated: set[str] = set()  # users with a link that is old enough to have a grade
+        self._with_news: set[str] = set()  # users with a link that may be a pick, or is old enough to have a grade
 
     @staticmethod
     def suits(engine: Engine) -> bool:
@@ -98,13 +103,13 @@ class Preview:
         return replace(totals, links=totals.links + self.links, early_links=totals.early_links + self._early_links)
 
     def keeps_evidence_of(self, user: str) -> bool:
-        """Whether the links behind their scores are the same ones, in the same places, as at the last tick."""
+        """Whether they have the same alerts as at the last tick, and the same links behind their scores."""
         shard = self._shard
         if self._relisted:
             listed = shard.adopters.first(np.array(self._relisted), shard.adopters.lists.length)
             self._disturbed.update(shard.store.pairs.user[listed[listed > 0]].tolist())
             self._relisted.clear()
-        return user not in self._backdated and shard.users.number(user) not in self._disturbed
+        return user not in self._with_news and shard.users.number(user) not in self._disturbed
 
     @contextmanager
     def degrees_raised(self) -> Iterator[None]:
@@ -123,7 +128,7 @@ class Preview:
         is_early = degree < scoring.early_count
         if degree == cutoff:  # the item becomes popular
             return False
-        if is_early and (degree > cutoff or self._engine.tracker.basis_of(user)):  # a discovery, or a pick
+        if is_early and degree > cutoff:  # a discovery
             return False
         if not is_early and time_ns <= early_ns:  # it may take another's place
             return False
@@ -132,12 +137,12 @@ class Preview:
             if cutoff_position(scoring.popular_fraction, self._totals.items + self._new_items) != self._position:
                 return False
 
-        links, early_links = self.added(user)
-        self._by_user[user] = Added(links + 1, early_links + is_early)
+        times_ns, early_links = self.added(user)
+        self._by_user[user] = Added((*times_ns, time_ns), early_links + is_early)
         self._by_item[item] = degree + 1, max(early_ns, time_ns) if is_early else early_ns
         self._early_links += is_early
-        if time_ns < self._graded_until_ns:
-            self._backdated.add(user)
+        if time_ns < self._graded_until_ns or (is_early and self._engine.tracker.basis_of(user)):
+            self._with_news.add(user)
         if number is not None:
             (self._grown if stored >= adopters.lists.length and time_ns > listed_ns else self._relisted).append(number)
         return True
@@ -151,8 +156,17 @@ class Preview:
 
     def _needs_judging(self, row: dict[str, Any]) -> bool:
         """Whether a tick may open or close their alert, or name what they are good at."""
-        if not row["alerting"]:
-            return bool(row["discoverer"])
-        holds_at = (self._totals.growth_threshold or 0) - HOLD_MARGIN
-        holds = row.get("basis") == "growth" and row["growth_evidence"] >= holds_at
-        return row["discoverer"] or not holds or bool(self._engine.catalog)
+        engine, user = self._engine, row["user"]
+        if not (row["alerting"] or row["discoverer"]):
+            return False
+        if row["alerting"] and engine.catalog:
+            return True
+        if row.get("basis") == "growth":
+            return bool(row["growth_evidence"] < (self._totals.growth_threshold or 0) - HOLD_MARGIN)
+        links, early_links, discoveries, surprisal, adjusted = (np.array([row[name]], float) for name in _JUDGED)
+        scores = Scores(Texts.of([user]), links, early_links, discoveries, surprisal, None)
+        fires, holds = RULES[engine.scoring.rule].judge(scores, adjusted, self.totals(), False)
+        if row["alerting"]:
+            return not holds[0]
+        refusal = engine.alerting.refused.get(user)
+        return bool(fires[0]) and (not refusal or refusal.is_outdated(row["discoveries"]))

@@ -41,11 +41,12 @@ class Standing(NamedTuple):
 class Added(NamedTuple):
     """What events that the engine has yet to be given add to a user's counts."""
 
-    links: int
+    times_ns: Sequence[int]
+    """One for each link."""
     early_links: int
 
 
-NOTHING_ADDED = Added(0, 0)
+NOTHING_ADDED = Added((), 0)
 
 
 class UserLink(NamedTuple):
@@ -81,9 +82,12 @@ class Inspector:
         """As one of `rows`, in a tenth of the time, with their sittings. None for a user who has no links."""
         (found,) = self._questions.ask_owners([user], lambda _: partial(_row, user, p, added))
         if found:
-            is_discoverer = found[0]["surprisal"] > self._engine.totals.threshold
-            adjusted = self._adjusted(self.scores([user])) if is_discoverer and added is NOTHING_ADDED else [None]
-            self._complete(found[0], *adjusted)
+            row, eras, adjusted = found[0], self._engine.rates.eras, None
+            if row["surprisal"] > self._engine.totals.threshold:
+                tally = self._tally(Texts.of([user]), np.ones(1, np.bool_))
+                tally += np.bincount(eras.starts_ns.searchsorted(added.times_ns, "right"), minlength=len(eras.rates))
+                adjusted = surprisal(row["links"], row["discoveries"], eras.mean_rates(tally).item())
+            self._complete(row, adjusted)
         return found
 
     def rows(self, scores: Scores) -> list[dict[str, Any]]:
@@ -115,9 +119,13 @@ class Inspector:
         eras, is_discoverer = self._engine.rates.eras, scores.surprisal > self._engine.totals.threshold
         if not is_discoverer.any():
             return [None] * len(scores)
-        tallies = self._questions.ask(partial(_links_by_era, scores.user, is_discoverer, eras, self._engine.from_ns))
-        adjusted = adjusted_surprisals(scores, np.sum(tallies, 0), eras).tolist()
+        adjusted = adjusted_surprisals(scores, self._tally(scores.user, is_discoverer), eras).tolist()
         return [own if has_one else None for own, has_one in zip(adjusted, is_discoverer.tolist(), strict=True)]
+
+    def _tally(self, users: Texts, wanted: Array) -> Array:
+        question = partial(_links_by_era, users, wanted, self._engine.rates.eras, self._engine.from_ns)
+        tally: Array = np.sum(self._questions.ask(question), 0)
+        return tally
 
     def _complete(self, row: dict[str, Any], adjusted: float | None) -> None:
         basis = self._engine.tracker.basis_of(row["user"])
@@ -133,7 +141,7 @@ def _scores(users: list[str], p: float, shard: Shard) -> Scores:
 
 def _row(user: str, p: float, added: Added, shard: Shard) -> tuple[dict[str, Any], int] | None:
     counts, growth, number = shard.users.counts, shard.users.growth, shard.users.remapper.names.number(user)
-    links, early_links, discoveries, graded = *added, 0, [0.0, 0, 0.0, 0]
+    links, early_links, discoveries, graded = len(added.times_ns), added.early_links, 0, [0.0, 0, 0.0, 0]
     if number is not None and number < len(counts.links):
         links, early_links = links + counts.links.item(number), early_links + counts.early_links.item(number)
         discoveries = counts.discoveries.item(number)

@@ -1,5 +1,6 @@
 """A question that is answered without a tick must get the answer that the tick would give."""
 
+import itertools
 import random
 from datetime import UTC, datetime, timedelta, timezone
 
@@ -14,6 +15,7 @@ from firstlight.embedding.intake import ValueReader
 from firstlight.embedding.scorer import Scorer, embedded_settings
 
 NOON = 1_700_049_600
+FORGOTTEN, IGNORED = "user-3", "user-7"
 
 
 @pytest.fixture(scope="module")
@@ -30,32 +32,32 @@ def ticks(monkeypatch):
     return made
 
 
-def disordered(rows, history, rng):
-    """With new ids, repeats, ties, late events, low ratings and the odd removal. Each comes with its method's name."""
-    for number, (user, item, seconds, _) in enumerate(rows):
-        old_user, old_item, old_seconds, _ = rng.choice(history)
-        near_user, near_item, near_seconds, _ = rows[max(number - rng.randrange(40), 0)]
+def bursts(rows, history, rng):
+    """A few of the log's events and then some odd ones, each with its method's name; and whom to ask about after."""
+    for start in range(0, len(rows), 5):
+        (user, item, now, _), (old_user, old_item, then, _) = rows[start + 4], rng.choice(history)
+        liked_again = [("remove", old_user, old_item, now), ("add", old_user, old_item, now + 1), ("flush",)]
         odd = [
-            (f"newcomer-{rng.randrange(200)}", item, seconds),
-            (user, f"novelty-{number // 30}", seconds),
-            (old_user, old_item, seconds),
-            (near_user, near_item, seconds - rng.randrange(2) * 86_400),
-            (user, near_item, near_seconds),
-            (user, old_item, seconds),
-            (user, old_item, old_seconds),
+            [("add", f"newcomer-{start}", item, now)],
+            [("add", user, f"novelty-{start}-{number}", now) for number in range(40)],
+            [("add", user, old_item, now)],
+            [("add", user, old_item, then)],
+            [("add", old_user, item, now)],
+            [("add", old_user, old_item, rng.choice([now, then, then - 10**6]))],
+            [("add", user, old_item, now), ("add", user, old_item, then - 10**6)],
+            [("add", f"newcomer-{number}", old_item, now) for number in range(4)],
+            [*liked_again, ("add", old_user, old_item, now + 2)],
+            [("add", rng.choice([FORGOTTEN, IGNORED]), item, rng.choice([now, then]))],
         ]
-        yield "add", (*(rng.choice(odd) if rng.random() < 0.4 else (user, item, seconds)), rng.choice([3, 4, 5, 5.0]))
-        if rng.random() < 0.004:
-            yield "remove", (old_user, old_item, seconds)
-            yield "add", (old_user, old_item, seconds + 1, 5)
-            history += [(old_user, old_item, seconds, 5)] * 1000  # so that it is liked yet again
+        calls = [*(("add", *row[:3]) for row in rows[start : start + 5]), *rng.choice(odd)]
+        yield calls, [user, old_user, rng.choice([calls[-1][1], "nobody"])]
 
 
 @pytest.mark.parametrize(
     "options",
     [
         {},
-        {"min_rating": 4, "ignore_user": ["user-7"], "popular_fraction": 0.1, "catalog": True},
+        {"min_rating": 4, "ignore_user": [IGNORED], "popular_fraction": 0.1, "catalog": True},
         {"rule": "adjusted", "early_count": 12, "popular_fraction": 0.3},
         {"rule": "paper"},
     ],
@@ -65,28 +67,57 @@ def test_answers_are_those_of_a_tick(simulated, options, ticks):
     if options.get("catalog"):
         options = options | {"catalog": simulated.select(pl.col("item").unique()).with_columns(category=pl.lit("all"))}
     rng, detector = random.Random(1), Detector(max_wait=None, **options)
-    history, rows = simulated.head(-2500), simulated.tail(2500).rows()
+    history, latest = simulated.head(-1000), simulated.tail(1000)
     detector.add_table(history)
-    detector.forget(users=["user-3"])
+    detector.forget(users=[FORGOTTEN])
     assert detector.status()["alerting"] or options["early_count"] > detector.status()["cutoff"]
-    recent, previewed = [], 0
-    for method, event in disordered(rows, history.rows(), rng):
-        getattr(detector, method)(*event)
-        recent.append(event[0])
-        if rng.random() < 0.88:
-            continue
-        before, others = len(ticks), [f"user-{rng.randrange(300)}", "user-3", "nobody"]
-        asked = [*recent[-2:], *others[: rng.randrange(4)]]
+    previewed = 0
+    for calls, asked in bursts(latest.rows(), history.rows(), rng):
+        for method, *event in calls:
+            getattr(detector, method)(*event, *[rng.choice([3, 4, 5.0])] * (method == "add"))
         rng.shuffle(asked)
-        answers = [(detector.scores([user]), detector.user(user)) for user in asked]
-        if len(ticks) == before:
-            previewed += 1
-            detector.flush()
-            crowd = [*asked, *map(str, range(200))]  # so many are looked up as columns
-            rows_now = detector.scores(crowd)
-            expected = [({user: rows_now[user]} if user in rows_now else {}, detector.user(user)) for user in asked]
-            assert answers == expected
-    assert previewed > 50
+        before = len(ticks)
+        rows, whole = detector.scores(asked), detector.user(asked[0])
+        previewed += len(ticks) == before
+        detector.flush()
+        assert rows == detector.scores([*asked, *range(200)])  # so many are looked up as columns
+        assert whole == detector.user(asked[0])
+    assert previewed > 25
+
+
+def test_a_users_evidence_follows_the_events_that_bear_on_it(simulated):
+    detector, now, long_ago = Detector(max_wait=None), simulated["timestamp"].max(), simulated["timestamp"][20_000]
+    detector.add_table(simulated)
+    star = next(row["user"] for row in detector.top_users() if row["alerting"])
+    hit = detector.user(star)["evidence"]["items"][0]["item"]
+    for user, events in (
+        (star, [("newcomer", hit, now)]),  # which has grown
+        (star, [(star, "brand-new", now)]),  # a pick
+        ("user-100", [("user-100", "dug-up", long_ago)]),  # a link that has a grade at once
+        ("latecomer", [("latecomer", hit, now), ("latecomer", hit, simulated["timestamp"].min())]),
+    ):
+        for event in events:
+            detector.add(*event)
+        answer = detector.user(user)
+        detector.flush()
+        assert answer == detector.user(user)
+
+
+def test_an_alert_opens_and_closes_with_the_event_that_takes_it_over_its_bar(log):
+    """Links to items that are popular already lower their user's surprisal, and raise everyone else's."""
+    detector, seconds = Detector(max_wait=None, rule="paper"), log["timestamp"].max()
+    detector.add_table(log)
+    crowded = log["item"].value_counts().top_k(50, by=["count", "item"])["item"].to_list()
+    middling = log["item"].value_counts().filter(pl.col("count").is_between(5, detector.status()["cutoff"] - 2))
+    user, items = detector.top_users(1)[0]["user"], iter(middling["item"].sort())
+    while (answer := detector.user(user))["alerting"]:
+        assert answer["surprisal"] > answer["conditions"][0]["holds_at"]
+        detector.add(user, next(items), seconds)
+    for number in itertools.count():
+        detector.add(f"crowd-{number // 50}", crowded[number % 50], seconds)
+        if (row := detector.scores([user])[user])["discoverer"]:
+            break
+    assert row["alerting"]
 
 
 def test_asking_after_each_event_seldom_ticks_and_loses_no_alert(simulated, ticks):
