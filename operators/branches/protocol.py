@@ -4,26 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from ...state.links.events import Awards, Changes
 from ...state.native.arrays import Array
-from ..engine.ticks import Alert, Mode, Totals
+from ..engine.ticks import Alert, Mode
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     import polars as pl
 
     from ...state.ids.interner import Interner
     from ..alerts.tracker import AlertTracker
-
-
-@dataclass(frozen=True, slots=True)
-class UserChanges:
-    """What one tick added to users' counts. A user may stand in several rows, and counts may be negative."""
-
-    user: Array
-    links: Array
-    discoveries: Array
+    from ..discoverers.adopters import ShardNews
+    from ..discoverers.rates import Rated
+    from ..discoverers.users import Counted
+    from ..engine.questions import Questions
+    from ..engine.wiring import Graph, Step
+    from ..links.step import Folded
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,28 +34,17 @@ class BranchTick:
     mode: Mode
     """Never `LOAD`."""
     last: bool
-    link_changes: Changes
-    """Each half is by time and then by tie-break hash."""
     rating_changes: Changes
-    """The same for the ratings that count, one a pair. Empty unless the engine keeps ratings."""
-    given_ratings: Array | None
-    """Those of all the tick's events but removals, with NaN for none. None unless the engine keeps ratings."""
-    changes: UserChanges
-    retired_users: Array
-    retired_items: Array
-    """These two have no link or rating left after this tick. Drop all that is kept of them.
-
-    Their texts can be read until this tick is done. After that their numbers may come to stand for other ids.
-    """
-    returned_items: Array
-    """Items that had expired and are back, given no later than their first link. They are not young."""
-    totals: Totals
+    """Of the ratings that count, one a pair. Each half is by time and then by tie-break hash."""
+    given_ratings: Array
+    """Those of all the tick's events but removals, with NaN for none."""
     awards: Awards | None
     users: Interner
     items: Interner
     """These two change on another thread, and in a replay already hold the ids of later ticks.
 
     Use their length only to size arrays, never let a result depend on the order of numbers, and never intern.
+    Once the tick that takes an id's last rating is done, its number may come to stand for another.
     """
 
 
@@ -82,33 +70,24 @@ class BranchTables:
     """Each is written as NAME.jsonl."""
 
 
+class BranchResult(NamedTuple):
+    alerts: list[Alert]
+    model: bytes | None
+    """If the tick asked for it."""
+    tables: BranchTables | None
+    """At a last tick."""
+
+
 class Branch(Protocol):
-    """Runs on a thread of its own, so that learning never holds up a discoverer alert.
+    """Works on threads of its own, so that learning never holds up a discoverer alert.
 
     The `describe` methods are called from other threads at any time. They must be quick and change nothing.
     """
 
     name: str
-    max_rating: float | None
-    """The top of the rating scale, or None if the branch needs no ratings."""
-
-    def restore(self, model: bytes | None, tracker: AlertTracker) -> None:
-        """Called once before any tick, with the last `save`, which may be unreadable.
-
-        The tracker alone knows which alerts are open, and the branch announces its own through it.
-        """
-
-    def advance(self, tick: BranchTick) -> list[Alert]:
-        """Take in a tick, and return what was announced, which is nothing unless it is of `Mode.SCORE`.
-
-        Live, waiting ticks are merged into one.
-        """
 
     def save(self) -> bytes:
-        """Whatever folding the stored events again would not bring back. Made by `saving.dump`."""
-
-    def tables(self) -> BranchTables:
-        """Called after a last tick. More ticks may follow."""
+        """Whatever folding the stored events again would not bring back. Call it with the branch at rest."""
 
     def describe(self, limit: int) -> dict[str, Any]:
         """The branch's status and its leading users or items, as plain JSON values."""
@@ -119,3 +98,44 @@ class Branch(Protocol):
         """The branch's columns of users.jsonl, for those of these users who have any."""
 
     def describe_item(self, item: str) -> dict[str, Any] | None: ...
+
+
+class WholeBranch(Branch, Protocol):
+    """One that is given every rating, in process 0."""
+
+    max_rating: float
+    """The top of the rating scale."""
+
+    def restore(self, model: bytes | None, tracker: AlertTracker) -> None:
+        """Called once before any tick, with the last `save`, which may be unreadable.
+
+        The tracker alone knows which alerts are open, and the branch announces its own through it.
+        """
+
+    def advance(self, tick: BranchTick) -> list[Alert]:
+        """Take in a tick, and return what was announced, which is nothing unless it is of `Mode.SCORE`."""
+
+    def tables(self) -> BranchTables:
+        """Called after a last tick. More ticks may follow."""
+
+
+class ShardedBranch(Branch, Protocol):
+    """One that has steps of its own, and keeps its state with the shards."""
+
+    def wire(self, graph: Graph, sources: Sources) -> Step[Future[BranchResult]]:
+        """Returns its last step, which has one key."""
+
+    def start(self, model: bytes | None, tracker: AlertTracker) -> None:
+        """As `WholeBranch.restore`, in process 0. It must not wait."""
+
+    def close(self) -> None: ...
+
+
+class Sources(NamedTuple):
+    """What a sharded branch may draw on."""
+
+    questions: Questions
+    links: Step[Folded]
+    adopters: Step[ShardNews]
+    rated: Step[Rated]
+    counts: Step[Counted]

@@ -1,72 +1,79 @@
-"""Runs one side branch on a thread of its own."""
+"""Lets a side branch trail the ticks, and runs one that is not sharded on a thread of its own."""
 
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import NamedTuple
 
-from ...state.links.events import Changes
 from ..alerts.tracker import AlertTracker
 from ..engine.messages import TickHeader
-from ..engine.ticks import Alert
 from .merging import merged
-from .protocol import Branch, BranchTables, BranchTick
+from .protocol import BranchResult, BranchTick, WholeBranch
 
-_MOST_CHANGES_BEHIND = 4_000_000  # past this the dataflow waits for the branch, which bounds its memory
+_MOST_EVENTS_BEHIND, _MOST_JOBS_BEHIND = 4_000_000, 500  # past these the dataflow waits, which bounds its memory
+
+
+class _Job(NamedTuple):
+    tick: int
+    events: int
+    """The engine's total after that tick."""
+    result: Future[BranchResult]
+
+
+class Trail:
+    """A branch's unfinished ticks. In a replay it trails by exactly one, so results do not depend on timing."""
+
+    def __init__(self, live: bool) -> None:
+        self._live, self._jobs, self._events_done = live, deque[_Job](), 0
+        self.done_through = 0
+        """The number of the last tick whose result has been collected."""
+
+    def __bool__(self) -> bool:
+        return bool(self._jobs)
+
+    def add(self, tick: int, events: int, result: Future[BranchResult]) -> None:
+        self._jobs.append(_Job(tick, events, result))
+
+    def collect(self, events: int, settle: bool = False) -> list[BranchResult]:
+        """Those that are ready, and those that the branch may not trail by any longer."""
+        jobs, results = self._jobs, []
+        while jobs:
+            is_far_behind = events - self._events_done > _MOST_EVENTS_BEHIND or len(jobs) > _MOST_JOBS_BEHIND
+            if self._live and not (settle or is_far_behind or jobs[0].result.done()):
+                break
+            self.done_through, self._events_done, result = jobs.popleft()
+            results.append(result.result())
+        return results
+
+    def wait(self) -> None:
+        """Until the branch has worked through what it was handed. The results still come with the next tick."""
+        wait([job.result for job in list(self._jobs)])
 
 
 class BranchThread:
-    """In a replay the branch trails by exactly one tick, so results do not depend on timing.
+    """Live, the ticks that wait for the branch are merged."""
 
-    Live it trails as far as it must, and the ticks that wait for it are merged.
-    """
-
-    def __init__(self, branch: Branch, model: bytes | None, tracker: AlertTracker, live: bool) -> None:
-        self.branch, self._live = branch, live
-        self.done_through = 0
-        """The number of the last tick that the branch has finished, and whose alerts `advance` has returned."""
+    def __init__(self, branch: WholeBranch, model: bytes | None, tracker: AlertTracker) -> None:
+        self._branch, self._model, self._tracker = branch, model, tracker
         self._thread = ThreadPoolExecutor(1, thread_name_prefix=branch.name)
-        self._restored = self._thread.submit(branch.restore, model, tracker)
         self._waiting: list[BranchTick] = []
-        self._waiting_changes = 0
-        self._running: deque[tuple[int, int, Future[list[Alert]]]] = deque()  # tick number, changes, job
 
-    def advance(self, header: TickHeader, tick: BranchTick) -> list[Alert]:
-        """Hand over a tick. Returns the alerts that are ready."""
+    def start(self) -> None:
+        self._restored = self._thread.submit(self._branch.restore, self._model, self._tracker)
+
+    def hand_over(self, header: TickHeader, tick: BranchTick, is_busy: bool) -> Future[BranchResult] | None:
+        """None if the tick is kept, to go with a later one."""
         self._waiting.append(tick)
-        self._waiting_changes += max(_size(tick.link_changes), _size(tick.rating_changes))
-        behind = self._waiting_changes + sum(changes for _, changes, _ in self._running)
-        alerts = self._collect(wait=not self._live or behind > _MOST_CHANGES_BEHIND)
-        if header.save or header.settle or not self._running:
-            job = self._thread.submit(self._work, self._waiting)
-            self._running.append((header.number, self._waiting_changes, job))
-            self._waiting, self._waiting_changes = [], 0
-        return alerts + self._collect(wait=True) if header.settle else alerts
-
-    def wait(self) -> None:
-        """Until it has worked through what it was handed. Its alerts still come with the next tick."""
-        wait([job for _, _, job in self._running])
-
-    def save(self) -> Future[bytes]:
-        return self._thread.submit(self.branch.save)
-
-    def tables(self) -> BranchTables:
-        return self._thread.submit(self.branch.tables).result()
+        if is_busy and not (header.save or header.settle):
+            return None
+        ticks, self._waiting = self._waiting, []
+        return self._thread.submit(self._work, header, ticks)
 
     def close(self) -> None:
         """End the thread, once the job in hand is done. Jobs that have not begun are dropped."""
         self._thread.shutdown(cancel_futures=True)
 
-    def _collect(self, wait: bool) -> list[Alert]:
-        alerts = []
-        while self._running and (wait or self._running[0][2].done()):
-            number, _, job = self._running.popleft()
-            alerts += job.result()
-            self.done_through = number
-        return alerts
-
-    def _work(self, ticks: list[BranchTick]) -> list[Alert]:
+    def _work(self, header: TickHeader, ticks: list[BranchTick]) -> BranchResult:
         self._restored.result()
-        return [alert for tick in merged(ticks) for alert in self.branch.advance(tick)]
-
-
-def _size(changes: Changes) -> int:
-    return len(changes.removed) + len(changes.added)
+        branch = self._branch
+        alerts = [alert for tick in merged(ticks) for alert in branch.advance(tick)]
+        return BranchResult(alerts, branch.save() if header.save else None, branch.tables() if header.last else None)

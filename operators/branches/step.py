@@ -4,17 +4,18 @@ import math
 from collections import deque
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from ...state.links.events import Awards
 from ..alerts.tracker import AlertTracker
-from ..discoverers.adopters import BranchNews
+from ..discoverers.adopters import RatingNews
 from ..engine.messages import TickHeader
 from ..engine.ticks import Alert, Totals
+from ..engine.wiring import Graph, whole
 from ..links.shard import ItemShard
 from .gathering import Gathering
-from .protocol import Branch, BranchTables
-from .runner import BranchThread
+from .protocol import Branch, BranchResult, BranchTables, ShardedBranch, Sources, WholeBranch
+from .runner import BranchThread, Trail
 
 
 class BranchOutput(NamedTuple):
@@ -23,7 +24,14 @@ class BranchOutput(NamedTuple):
     tables: list[BranchTables]
 
 
+def max_rating_of(branches: Sequence[Branch]) -> float | None:
+    """The top of the rating scale, or None if no branch needs ratings."""
+    return next((branch.max_rating for branch in branches if hasattr(branch, "max_rating")), None)
+
+
 class BranchesStep:
+    """At most one of the branches is sharded."""
+
     def __init__(
         self,
         branches: Sequence[Branch],
@@ -32,33 +40,65 @@ class BranchesStep:
         models: Mapping[str, bytes],
         live: bool,
     ) -> None:
-        self._threads = [BranchThread(branch, models.get(branch.name), tracker, live) for branch in branches]
-        self._gathering = Gathering(only_shard)
-        self._saving: deque[dict[str, Future[bytes]]] = deque()
+        self._sharded = next((cast(ShardedBranch, each) for each in branches if hasattr(each, "wire")), None)
+        unsharded = (cast(WholeBranch, each) for each in branches if each is not self._sharded)
+        self._threads = {each.name: BranchThread(each, models.get(each.name), tracker) for each in unsharded}
+        self._trails = {branch.name: Trail(live) for branch in branches}
+        self._gathering, self._tracker, self._models = Gathering(only_shard), tracker, models
+        self._is_started = False
+        self._saving: deque[dict[str, bytes]] = deque()  # for each tick that asked, the models that have come
 
     @property
     def done_through(self) -> float:
         """The last tick that every branch has finished."""
-        return min((thread.done_through for thread in self._threads), default=math.inf)
+        return min((trail.done_through for trail in self._trails.values()), default=math.inf)
+
+    def wire(self, graph: Graph, sources: Sources) -> list[Future[BranchResult]]:
+        """Adds the sharded branch's steps, and returns the edge from them to this one."""
+        return self._sharded.wire(graph, sources).to_all(whole) if self._sharded else []
+
+    def start(self) -> None:
+        """Call before each tick, in the process that feeds them. The first call has the models loaded meanwhile."""
+        if not self._is_started:
+            self._is_started = True
+            for thread in self._threads.values():
+                thread.start()
+            if self._sharded:
+                self._sharded.start(self._models.get(self._sharded.name), self._tracker)
 
     def __call__(
-        self, header: TickHeader, awards: list[Awards], shards: list[BranchNews], totals: list[Totals]
+        self,
+        header: TickHeader,
+        awards: list[Awards],
+        ratings: list[RatingNews],
+        sharded: list[Future[BranchResult]],
+        totals: list[Totals],
     ) -> BranchOutput:
-        alerts = []
-        if self._threads:
-            tick = self._gathering.tick(header, shards, totals[0], awards[0] if awards else None)
-            alerts = [alert for thread in self._threads for alert in thread.advance(header, tick)]
-        if header.save:
-            self._saving.append({thread.branch.name: thread.save() for thread in self._threads})
-        models = None
-        if self._saving and (header.settle or all(job.done() for job in self._saving[0].values())):
-            models = {name: job.result() for name, job in self._saving.popleft().items()}
-        return BranchOutput(alerts, models, [thread.tables() for thread in self._threads] if header.last else [])
+        tick = self._gathering.tick(header, ratings, awards[0] if awards else None) if ratings else None
+        events, results = totals[0].events, list[tuple[str, BranchResult]]()
+        for name, trail in self._trails.items():
+            results += ((name, each) for each in trail.collect(events))
+            thread = self._threads.get(name)
+            if job := thread.hand_over(header, tick, is_busy=bool(trail)) if thread and tick else sharded[0]:
+                trail.add(header.number, events, job)
+        for name, trail in self._trails.items() if header.settle else ():
+            results += ((name, each) for each in trail.collect(events, settle=True))
+
+        self._saving += [{}] * header.save
+        for name, result in results:
+            if result.model is not None:
+                next(models for models in self._saving if name not in models)[name] = result.model
+        is_saved = self._saving and len(self._saving[0]) == len(self._trails)
+        alerts = [alert for _, result in results for alert in result.alerts]
+        tables = [result.tables for _, result in results if result.tables]
+        return BranchOutput(alerts, self._saving.popleft() if is_saved else None, tables)
 
     def wait(self) -> None:
-        for thread in self._threads:
-            thread.wait()
+        for trail in self._trails.values():
+            trail.wait()
 
     def close(self) -> None:
-        for thread in self._threads:
+        for thread in self._threads.values():
             thread.close()
+        if self._sharded:
+            self._sharded.close()

@@ -50,15 +50,13 @@ class UserNews(NamedTuple):
     lost: Array
 
 
-class BranchNews(NamedTuple):
+class RatingNews(NamedTuple):
+    """For perceptive users, in the sender's numbers."""
+
     users: DictionaryDelta | None
     items: DictionaryDelta | None
-    links: Changes
-    ratings: Changes
-    given_ratings: Array | None
-    discoveries: Changes
-    old_items: Array
-    """Of the added links, where the item is known not to be new."""
+    changes: Changes
+    given: Array
 
 
 class ShardNews(NamedTuple):
@@ -67,13 +65,15 @@ class ShardNews(NamedTuple):
     users: Sequence[UserNews]
     owners: Array
     """By user, the shard that keeps their counts."""
-    branches: BranchNews | None
+    discoveries: Changes
+    """Within `--window` or not."""
+    ratings: RatingNews | None
 
 
 class AdoptersStep:
-    def __init__(self, shard: ItemShard, shards: int, has_branches: bool, has_window: bool) -> None:
+    def __init__(self, shard: ItemShard, shards: int, has_window: bool) -> None:
         self._window = Window(shard.store) if has_window else None
-        self._shard, self._shards, self._has_branches = shard, shards, has_branches
+        self._shard, self._shards = shard, shards
         self._owner = np.zeros(0, OWNER)  # by user, the shard that keeps their counts
 
     def __call__(self, header: TickHeader, links: list[Folded], cutoff: list[int]) -> ShardNews:
@@ -89,13 +89,11 @@ class AdoptersStep:
         all_links = Timeline.of(linked, shift=header.bin_shift) if self._window else None
         history = HistoryNews(all_links, folded.left_out, len(linked.added), len(linked.removed))
         columns = [half.user for half in halves]
-        delta, branches = self._delta(shard.users, folded.users), None
-        if self._has_branches:
-            items = self._delta(shard.items, folded.items)
-            old_items = linked.added.item[shard.old_items.is_old[linked.added.item]]
-            branches = BranchNews(delta, items, linked, folded.ratings, folded.given_ratings, found, old_items)
+        delta, ratings = self._delta(shard.users, folded.users), None
+        if folded.given_ratings is not None:
+            ratings = RatingNews(delta, self._delta(shard.items, folded.items), folded.ratings, folded.given_ratings)
         users = self._by_owner(delta, columns) if delta else [UserNews(None, *columns)]
-        return ShardNews(times, history, users, self._owner, branches)
+        return ShardNews(times, history, users, self._owner, found, ratings)
 
     def _in_window(self, window: Window, changes: list[Changes], added: Array, from_ns: int) -> list[Changes]:
         """Of links, early links and discoveries. Those that have grown too old are removed."""

@@ -9,8 +9,8 @@ from ...state.ids.texts import Texts
 from ...state.links.events import EARLIEST_NS
 from ..alerts.step import AlertsStep
 from ..alerts.tracker import NONE_DROPPED, AlertTracker, Dropped
-from ..branches.protocol import Branch
-from ..branches.step import BranchesStep, BranchOutput
+from ..branches.protocol import Branch, Sources
+from ..branches.step import BranchesStep, BranchOutput, max_rating_of
 from ..catalog.catalog import Catalog
 from ..discoverers.adopters import AdoptersStep, ShardNews
 from ..discoverers.alerting import Alerting
@@ -66,7 +66,7 @@ class Engine:
         self.catalog, self.forecasts = Catalog() if catalog is None else catalog, forecasts_of(branches)
         self.tracker = AlertTracker(alerts, dropped, bounded=live)
         self._adding_ahead = None if live else ThreadPoolExecutor(shards, thread_name_prefix="links")
-        max_rating = next((branch.max_rating for branch in branches if branch.max_rating), None)
+        max_rating = max_rating_of(branches)
         self.item_shards = [ItemShard(scoring, max_rating) for _ in range(shards)]
         only_shard = self.item_shards[0] if shards == 1 else None
         shared_users = only_shard.users if only_shard else None
@@ -81,7 +81,7 @@ class Engine:
         """The event clock, and the time before which links do not count for their users."""
         self._window_ns = scoring.window_ns
         self._ticks = 0
-        self._fingerprint = zlib.crc32(repr((scoring, shards, bool(branches), max_rating, live)).encode())
+        self._fingerprint = zlib.crc32(repr((scoring, shards, [x.name for x in branches], max_rating, live)).encode())
         self.rounds = Rounds(self._wired())
         self.workers = [Worker(self.rounds, shard, self._fingerprint) for shard in range(shards)]
 
@@ -92,6 +92,7 @@ class Engine:
 
     def admit(self, tick: Tick) -> list[Envelope]:
         """Number a tick, and make the first envelope for each worker."""
+        self._branches.start()
         branches_done = int(min(self._ticks, self._branches.done_through))
         self._ticks += tick.mode is not Mode.LOAD
         self.now_ns = self.now_ns if tick.mode is Mode.LOAD else tick.now_ns
@@ -176,7 +177,7 @@ class Engine:
         cutoffs = cutoff.to_all(lambda popularity: popularity.totals.cutoff)
         adopters = graph.add(
             "adopters",
-            [AdoptersStep(shard, self.shards, bool(self.branches), scoring.window is not None) for shard in items],
+            [AdoptersStep(shard, self.shards, scoring.window is not None) for shard in items],
             links.local(whole),
             cutoffs,
         )
@@ -236,7 +237,8 @@ class Engine:
             "branches",
             [self._branches],
             feed.to_all(lambda tick: tick.awards),
-            adopters.to_all(lambda news: news.branches),
+            adopters.to_all(lambda news: news.ratings),
+            self._branches.wire(graph, Sources(self.questions, links, adopters, rated, counts)),
             verdicts.to_all(lambda found: found.totals),
         )
         return plan, verdicts, picks, branches

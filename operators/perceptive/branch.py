@@ -18,13 +18,13 @@ _REQUEST_WAIT_S = 0.003
 
 
 class PerceptiveBranch:
-    """Implements `Branch`. With `live`, a stray rating is a warning and not an error."""
+    """Implements `WholeBranch`. With `live`, a stray rating is a warning and not an error."""
 
     name = "perceptive"
 
     def __init__(self, settings: PerceptiveSettings, scoring: ScoringSettings, live: bool = False) -> None:
         self._settings, self._seed, self._live = settings, scoring.seed, live
-        self.max_rating: float | None = settings.max_rating
+        self.max_rating = settings.max_rating
         self._scale = Scale(settings.max_rating, live)
         self._board = Scoreboard(settings, scoring)
         self._alerts = PerceptiveAlerts(self._board, settings.perceptive_confidence, AlertTracker())
@@ -44,8 +44,7 @@ class PerceptiveBranch:
 
     def advance(self, tick: BranchTick) -> list[Alert]:
         board, announcing = self._board, tick.mode is Mode.SCORE
-        if tick.given_ratings is not None:
-            self._scale.check(tick.given_ratings, stored=tick.mode is Mode.RESTORE)
+        self._scale.check(tick.given_ratings, stored=tick.mode is Mode.RESTORE)
         if tick.last:
             self._scale.check_whole_log()
         self._awards_unreported |= tick.awards is not None

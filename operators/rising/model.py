@@ -7,18 +7,17 @@
 """
 
 import math
-from typing import cast
+from typing import Any
 
 import msgspec
 import numpy as np
 import polars as pl
-from river import linear_model, optim
 
 from ...state.native.arrays import Array
+from ...state.rising.editions import scores
 from ...state.rising.features import FEATURES
-
-TOP_SHARE = 0.1
-"""An item has risen if its gain is in this top share of its peers'."""
+from ...state.rising.peers import TOP_SHARE
+from ..branches.river_models import load_linear_models
 
 _LEAST_ROUND, _MOST_ROUND = 32, 2000  # outcomes
 _LEAST_OUTCOMES = 200  # before which the model does not count as trained
@@ -30,7 +29,6 @@ _MOST_MEMORY = 10_000  # outcomes
 _STANDARD_ERRORS = 2.0  # of the agreement, which are put down to chance
 _LEAST_BOLDNESS = 0.5  # so that a few small corrections earn little trust
 _TRUST_AGEING = 2  # trust fades at least as fast as the log grows, to this power
-_SCORE_SCALE, _SCORE_GAIN = 0.2, 1.5  # scores of about unit size let slope and intercept share one step
 _CALIBRATION_RATE, _CALIBRATION_MEMORY, _LONGEST_STEP = 25.0, 3000, 5.0
 
 
@@ -51,6 +49,9 @@ class ModelState(msgspec.Struct, kw_only=True):
 
 class RisingModel:
     def __init__(self, state: ModelState | None = None) -> None:
+        load_linear_models()
+        from river import linear_model, optim
+
         state = state or ModelState()
         self.outcomes, self._agreement, self._boldness = state.outcomes, state.agreement, state.boldness
         self._agreement_variance = state.agreement_variance
@@ -79,11 +80,10 @@ class RisingModel:
         earned = beyond_chance / (self._boldness + _LEAST_BOLDNESS)
         return min(max(earned, 0.0), 1.0)
 
-    def predict(self, features: Array) -> Array:
-        scores = pl.DataFrame({"score": self._scores(features, self._regression.predict(features))})
-        probabilities = cast(pl.DataFrame, self._calibration.predict_proba_many(scores))["True"]
-        # Rounded, since the last bits of a matrix product depend on how many rows it has.
-        return probabilities.to_numpy().round(6)
+    def edition(self, after_ns: int) -> tuple[Any, ...]:
+        """A row of `EDITION`."""
+        weights, calibration = _SPEED_WEIGHTS + self.trust * self._regression.weights, self._calibration
+        return after_ns, weights, calibration.weights["score"], calibration.intercept, self.trained
 
     def learn(self, features: Array, gained: Array, growth: float = 1.0) -> None:
         """From items that were forecast one after another, while the log grew by the factor `growth`.
@@ -91,9 +91,9 @@ class RisingModel:
         They are ranked against each other.
         """
         low, high = rank_spans(gained, np.sort(gained))
-        corrections = self._regression.predict(features)
+        corrections = features @ self._regression.weights
         self.outcomes += len(gained)
-        self._calibrate(self._scores(features, corrections), share_in_top(low, high))
+        self._calibrate(scores(features @ _SPEED_WEIGHTS + self.trust * corrections), share_in_top(low, high))
 
         # Centred within the training round, so that what merely changes with the times teaches nothing.
         centred = features - features.mean(axis=0, dtype=np.float64)
@@ -122,17 +122,12 @@ class RisingModel:
             intercept=float(self._calibration.intercept),
         )
 
-    def _scores(self, features: Array, corrections: Array) -> Array:
-        # Odds grow more slowly than the guess does, far from the usual.
-        scores: Array = _SCORE_GAIN * np.arcsinh((features @ _SPEED_WEIGHTS + self.trust * corrections) / _SCORE_SCALE)
-        return scores
-
-    def _calibrate(self, scores: Array, in_top: Array) -> None:
-        step = min(_CALIBRATION_RATE * len(scores) / min(self.outcomes, _CALIBRATION_MEMORY), _LONGEST_STEP)
+    def _calibrate(self, given: Array, in_top: Array) -> None:
+        step = min(_CALIBRATION_RATE * len(given) / min(self.outcomes, _CALIBRATION_MEMORY), _LONGEST_STEP)
         # An item tied at the edge of the top tenth is partly in it, so each comes twice: as a hit and as a miss.
         self._calibration.learn_many(
-            pl.DataFrame({"score": np.tile(scores, 2)}),
-            pl.Series(np.repeat([1.0, 0.0], len(scores))),
+            pl.DataFrame({"score": np.tile(given, 2)}),
+            pl.Series(np.repeat([1.0, 0.0], len(given))),
             w=pl.Series(2 * step * np.append(in_top, 1 - in_top)),
         )
 
@@ -156,10 +151,6 @@ class _FadingRegression:
         self.natural_mean = natural_mean.reshape(len(FEATURES))
         self._solve()
 
-    def predict(self, features: Array) -> Array:
-        predictions: Array = features @ self._weights
-        return predictions
-
     def learn(self, features: Array, targets: Array, kept: float) -> None:
         """What was learned before keeps the share `kept` of its weight."""
         self.precision = kept * self.precision + (1 - kept) * _RIDGE * np.eye(len(FEATURES)) + features.T @ features
@@ -167,4 +158,4 @@ class _FadingRegression:
         self._solve()
 
     def _solve(self) -> None:
-        self._weights = np.linalg.solve(self.precision, self.natural_mean)
+        self.weights = np.linalg.solve(self.precision, self.natural_mean)

@@ -1,16 +1,17 @@
 """What a checkpoint holds of the forecasts: only what folding the stored links again cannot bring back."""
 
+from bisect import bisect_right
 from contextlib import suppress
 from typing import Literal
 
 import msgspec
 import numpy as np
 
-from ...state.ids.interner import Interner
-from ...state.ids.tie_break import id_hashes
-from ...state.rising.features import FEATURES, MEASURES
+from ...state.native.arrays import Array
+from ...state.rising.examples import Examples, in_order
+from ...state.rising.features import FEATURES, MEASURES, SCALE, Scaling
+from ...state.rising.items import ForecastStore
 from ...state.rising.layout import NONE
-from ...state.rising.store import ForecastStore
 from ..branches import saving
 from .model import ModelState, RisingModel
 
@@ -40,6 +41,8 @@ class SavedForecasts(msgspec.Struct, kw_only=True):
     moments: list[list[float]]
     forecasts: bytes
     """The newest, as `_row` lays them out."""
+    scale: bytes | None = None
+    """A row of `SCALE`. Without one, that of the stored events serves until the next is made."""
 
 
 class _Format1(SavedForecasts):
@@ -54,28 +57,42 @@ def _row(trigger_links: int) -> np.dtype[np.void]:
     return np.dtype([*fields, ("surprisals", "<f4", (trigger_links,))])
 
 
-def capture(
-    question: Question, store: ForecastStore, model: RisingModel, items: Interner, announced_ns: int
-) -> SavedForecasts:
-    owned = store.owned_rows()
-    kept = owned[-MOST_FORECASTS:]
-    forecasts, featured = store.forecasts.take(kept), kept >= store.learned
-    rows = np.zeros(len(kept), _row(question.trigger_links))
-    rows["item"] = id_hashes(items, forecasts["item"])
-    rows["probability"], rows["trained"] = forecasts["probability"], forecasts["trained"]
-    rows["surprisals"] = store.records.evidence["surprisal"][kept]
+def newest(store: ForecastStore) -> Array:
+    """A shard's part of the saved forecasts, with their times."""
+    records = store.records
+    kept = np.flatnonzero(store.forecasts["item"] != NONE)[-MOST_FORECASTS:]
+    forecasts = store.forecasts.take(kept)
+    rows = np.zeros(len(kept), [("time_ns", np.int64), ("hash", np.uint64), ("row", _row(records.evidence.shape[1]))])
+    rows["time_ns"], rows["hash"], own = forecasts["time_ns"], forecasts["hash"], rows["row"]
+    own["item"], own["probability"], own["trained"] = forecasts["hash"], forecasts["probability"], forecasts["trained"]
+    own["surprisals"] = records.evidence["surprisal"][kept]
     # Where an adopter has withdrawn, a restart will put others in these places.
-    rows["surprisals"][(store.records.adoptions["user"][forecasts["item"]] == NONE).any(axis=1)] = np.nan
-    surprisal_features = store.features(store.learned, len(store))[:, _SURPRISAL]
-    rows["surprisal_feature"][featured] = surprisal_features[kept[featured] - store.learned]
+    own["surprisals"][(records.adoptions["user"][forecasts["item"]] == NONE).any(axis=1)] = np.nan
+    return rows
+
+
+def capture(
+    question: Question,
+    clock_ns: int,
+    announced_ns: int,
+    model: ModelState,
+    scaling: Scaling,
+    examples: Examples,
+    shards: list[Array],
+) -> SavedForecasts:
+    rows = in_order(shards)["row"][-MOST_FORECASTS:]
+    for own in examples.closed, examples.open:
+        found, places = _shared(own["hash"], rows["item"])
+        rows["surprisal_feature"][places] = own["features"][found, _SURPRISAL]
     return SavedForecasts(
         question=question,
-        clock_ns=store.clock_ns,
+        clock_ns=clock_ns,
         announced_ns=announced_ns,
-        unlearned=int(np.count_nonzero((owned >= store.learned) & (owned < store.closed))),
-        model=model.state(),
-        moments=store.records.moments.tolist(),
+        unlearned=len(examples.closed),
+        model=model,
+        moments=scaling.moments.tolist(),
         forecasts=rows.tobytes(),
+        scale=scaling.scale.tobytes(),
     )
 
 
@@ -90,7 +107,8 @@ def decode(data: bytes, question: Question) -> SavedForecasts | None:
         saving.require_same(saved.question, question)
         RisingModel(saved.model)
         np.reshape(saved.moments, (2, len(MEASURES)))
-        np.frombuffer(saved.forecasts, _row(question.trigger_links))
+        np.frombuffer(saved.scale or b"", SCALE)
+        _rows_of(saved)
         return saved
     return None
 
@@ -101,17 +119,31 @@ def _load(data: bytes) -> SavedForecasts:
     return saving.load(data, "forecasts", SavedForecasts)
 
 
-def reinstate(saved: SavedForecasts, store: ForecastStore, items: Interner) -> None:
-    """Give back what was saved to a store that has folded the links up to `saved.clock_ns`."""
-    records = store.records
-    stored = np.frombuffer(saved.forecasts, _row(saved.question.trigger_links))
-    _, rows, found = np.intersect1d(id_hashes(items, store.forecasts["item"]), stored["item"], return_indices=True)
-    stored = stored[found]
-    records.forecasts["probability"][rows] = stored["probability"].astype(np.float64).round(6)
-    records.forecasts["trained"][rows] = stored["trained"]
-    records.evidence["surprisal"][rows] = stored["surprisals"]
-    featured = rows >= store.learned
-    features = store.features(store.learned, len(store))
-    features[rows[featured] - store.learned, _SURPRISAL] = stored["surprisal_feature"][featured]
-    if len(store):
-        records.moments[:] = records.settled_moments[:] = saved.moments
+def reinstate_examples(saved: SavedForecasts, examples: Examples, scaling: Scaling) -> None:
+    """For examples that have been made again, up to `saved.clock_ns` and without surprisal."""
+    stored = _rows_of(saved)
+    rows, found = _shared(examples.open["hash"], stored["item"])
+    examples.open["features"][rows, _SURPRISAL] = stored["surprisal_feature"][found]
+    if len(examples.open):
+        scaling.moments[:] = saved.moments
+        scaling.scale = np.frombuffer(saved.scale, SCALE) if saved.scale else scaling.scale
+
+
+def reinstate_forecasts(saved: SavedForecasts, store: ForecastStore) -> None:
+    """Gives a shard's forecasts up to `saved.clock_ns` what was saved of them."""
+    stored, forecasts = _rows_of(saved), store.forecasts[: bisect_right(store.forecasts["time_ns"], saved.clock_ns)]
+    rows, found = _shared(forecasts["hash"], stored["item"])
+    forecasts["offered"] = forecasts["time_ns"] <= saved.announced_ns
+    forecasts["trained"][rows] = stored["trained"][found]
+    forecasts["probability"][rows] = stored["probability"][found].astype(np.float64).round(6)
+    store.records.evidence["surprisal"][rows] = stored["surprisals"][found]
+
+
+def _rows_of(saved: SavedForecasts) -> Array:
+    return np.frombuffer(saved.forecasts, _row(saved.question.trigger_links))
+
+
+def _shared(hashes: Array, others: Array) -> tuple[Array, Array]:
+    """The rows of each that the other has too."""
+    _, rows, other_rows = np.intersect1d(hashes, others, return_indices=True)
+    return rows, other_rows

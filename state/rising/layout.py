@@ -1,101 +1,101 @@
 """The records behind forecasts. Times are nanoseconds; the link clock counts the links that are strictly earlier."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ..native.arrays import Array
+from ..native.arrays import Array, frozen
 
 NONE = 0xFFFFFFFF
 """In place of the number of a user or an item that has gone."""
 
+ONE = 1024
+"""Tastes and growth are counted in whole parts of this, so that their sums do not depend on order or on sharding."""
+
 TASTES = 5
 """What is noted of each link: was it early, was it first, and its item's degree, heat and momentum."""
-
-USER = np.dtype(
-    [
-        ("first_ns", np.int64),
-        ("last_ns", np.int64),
-        ("links", np.uint32),
-        ("followed", np.float32),  # links to a young item after which somebody else linked to it too
-        ("picks", np.uint32),  # early picks whose horizon has passed
-        ("record", np.float32),  # smoothed mean of their log growth, less the usual
-        ("activity", np.float32),  # links, fading over a horizon
-        ("burst", np.float32),  # links, fading over a hundredth of one
-        ("recent_heat", np.float32),  # the heat of the last few items, less the usual
-        ("taste", np.float32, (TASTES,)),  # smoothed means, less the usual
-        ("scored_links", np.int32),  # these two stand as of the last finished tick
-        ("discoveries", np.int32),
-    ],
-    align=True,
-)
+EARLY, FIRST, DEGREE, HEAT, MOMENTUM = range(TASTES)
 
 ITEM = np.dtype(
     [
         ("last_ns", np.int64),
-        ("first_clock", np.int64),
-        ("last_clock", np.int64),
         ("degree", np.uint32),
-        ("last_user", np.uint32),
+        ("tied", np.uint32),  # links at `last_ns`
+        ("heat", np.float32),  # the other links, fading over a horizon
+        ("last_user", np.uint32),  # while the item is young
         ("forecast", np.uint32),  # its row among the forecasts plus one, or 0
-        ("heat", np.float32),  # links, fading over a horizon
-        ("pauses", np.float32),  # sum over its adopters of how long they had been away, in logarithms
         ("adopters", np.uint8),  # places taken among its adoptions
         ("triggered", np.bool_),  # or otherwise past being forecast
     ],
     align=True,
 )
 
-ADOPTION = np.dtype([("time_ns", np.int64), ("clock", np.int64), ("user", np.uint32), ("pause", np.float32)])
+ADOPTION = np.dtype([("time_ns", np.int64), ("clock", np.int64), ("user", np.uint32), ("idle", np.float32)])
 
 FORECAST = np.dtype(
     [
         ("time_ns", np.int64),
         ("closes_ns", np.int64),
+        ("hash", np.uint64),  # of the item's id
         ("adoption_seconds", np.float64),
         ("adoption_links", np.int64),
-        ("clock", np.int64),  # the link clock at the trigger
         ("probability", np.float64),  # NaN until the model has given one
         ("item", np.uint32),
         ("gained", np.uint32),
-        ("closed_before", np.uint32),  # how many horizons had passed at the trigger
         ("trained", np.bool_),
         ("void", np.bool_),  # withdrawn while open, so it has no outcome
+        ("example", np.bool_),  # the model learns from it
+        ("offered", np.bool_),  # it has had its chance of an alert
+        ("rose", np.bool_),
     ],
     align=True,
 )
 
 EVIDENCE = np.dtype([("links", np.uint32), ("record", np.float32), ("surprisal", np.float32)])
 
-PROGRESS = np.dtype(
-    [
-        ("clock_ns", np.int64),
-        ("horizon_ns", np.int64),
-        ("links", np.int64),
-        ("followed", np.int64),
-        ("forecasts", np.int64),
-        ("closed", np.int64),  # forecasts close in the order they were made, so these are the first ones
-        ("gone", np.int64),  # forecasts that have lost their item, and are still among the rows
-        ("dropped", np.int64),  # those that are among them no longer
-        ("missed", np.int64),  # triggers that arrived after their horizon had passed
-        ("first_featured", np.int64),  # the forecast that the first row of features belongs to
-        ("p", np.float64),  # the chance that a link is a discovery, as of the last finished tick; NaN if unknown
-        ("usual_growth", np.float64),
-        ("usual_taste", np.float64, (TASTES,)),
-    ],
-    align=True,
-)
-
-MEAN, VARIANCE = 0, 1
-
 
 class Records(NamedTuple):
-    progress: Array  # one row
-    users: Array
+    """Of one shard's items."""
+
     items: Array
     adoptions: Array  # by item, its links up to the trigger
     forecasts: Array
     evidence: Array  # by forecast, how each adopter stood at the trigger
-    features: Array  # by forecast, for those not yet learned from
-    moments: Array  # of each measure over recent forecasts: MEAN and VARIANCE
-    settled_moments: Array  # the same without the forecasts of the current timestamp
+
+
+class Notes(NamedTuple):
+    """Things that happened to users, in time order."""
+
+    user: Array
+    time_ns: Array
+    value: Array  # a row of int16 for each
+
+    @classmethod
+    def of(cls, user: Array, time_ns: Array, value: Array | None = None) -> "Notes":
+        value = np.empty((len(user), 0)) if value is None else value
+        return cls(frozen(user, np.uint32), frozen(time_ns, np.int64), frozen(value, np.int16))
+
+    @classmethod
+    def join(cls, parts: Sequence["Notes"]) -> "Notes":
+        return cls.of(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def take(self, rows: Array) -> "Notes":
+        return Notes.of(*(column.take(rows, axis=0) for column in self))
+
+
+class UserNotes(NamedTuple):
+    """What items' links mean for users, and the moments at which the items need to know how users stood."""
+
+    withdrawn: Notes
+    links: Notes
+    """With their tastes."""
+    follows: Notes
+    """Somebody linked to a young item next after this user."""
+    outcomes: Notes
+    """The horizon of an item that the user adopted has passed. With its growth."""
+    discoveries: Notes
+    """With 1 or -1. They have no time, and count from the next tick."""
+    adoptions: Notes
+    triggers: Notes
+    """The questions. A trigger has one for each of its adopters."""

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from firstlight.operators.engine.ticks import Mode
 from firstlight.state.links.events import SECOND_NS, Subjects
-from firstlight.state.rising import store
+from firstlight.state.rising.items import ForecastStore
 from tests import naive
 from tests.branches.support import Run, likes
 from tests.perceptive.naive import perceptibility
@@ -177,9 +177,9 @@ def test_memory_levels_off_under_retention_while_both_go_on_learning():
 def test_dropping_rows_changes_no_forecast_or_alert(monkeypatch):
     flags = {"retain": "300s", "horizon": "400s", "rising_probability": 0.15, "rising_per_day": 10_000}
     *_, run = short_lived(Run(**flags), 100)
-    monkeypatch.setattr(store.ForecastStore, "compact", lambda _: None)
+    monkeypatch.setattr(ForecastStore, "compact", lambda _: None)
     *_, whole = short_lived(Run(**flags), 100)
-    assert run.rising._store.dropped > 500
+    assert len(run.rising.item_shards[0].store) + 500 < len(whole.rising.item_shards[0].store)
     assert run.rising.describe(100) == whole.rising.describe(100)
     assert run.rising.describe(0)["learned"] > 1500  # though every item expired before its horizon had passed
     assert run.alerts == whole.alerts != []

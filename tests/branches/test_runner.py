@@ -62,8 +62,7 @@ def test_merged_ticks_have_the_same_net_effect(batches):
             yield tick.number, held
 
     apart, together = dict(states(recorder.ticks)), dict(states(merged(recorder.ticks)))
-    retiring = {tick.number for tick in recorder.ticks if len(tick.retired_users) or len(tick.retired_items)}
-    assert together == {number: apart[number] for number in retiring | {len(batches)}}
+    assert together == {len(batches): apart[len(batches)]}
 
 
 def test_an_erasure_waits_for_a_branch_that_trails_and_its_thread_ends():

@@ -3,14 +3,14 @@
 import numpy as np
 
 from firstlight.operators.alerts.tracker import AlertTracker
-from firstlight.operators.branches.protocol import BranchTick, UserChanges
-from firstlight.operators.engine.ticks import Mode, Totals
+from firstlight.operators.branches.protocol import BranchTick
+from firstlight.operators.engine.ticks import Mode
 from firstlight.operators.perceptive.branch import PerceptiveBranch
 from firstlight.operators.perceptive.settings import PerceptiveSettings
 from firstlight.operators.settings import ScoringSettings
 from firstlight.state.ids.interner import Interner
 from firstlight.state.ids.texts import Texts
-from firstlight.state.links.events import EARLIEST_NS, NO_CHANGES, SECOND_NS, Awards, Numbered
+from firstlight.state.links.events import EARLIEST_NS, SECOND_NS, Awards, Numbered
 from firstlight.state.links.netting import ordered
 from firstlight.state.links.store import LinkStore
 
@@ -30,21 +30,14 @@ class Driver:
         times_ns, ratings = np.array(seconds, np.int64) * SECOND_NS, np.array(rating, np.float32)
         numbered = Numbered(self.users.intern(Texts.of(user)), self.items.intern(Texts.of(item)), times_ns, ratings)
         dates_ns = np.array([EARLIEST_NS if date is None else date * SECOND_NS for _, date in awards], np.int64)
-        nobody = np.empty(0, np.uint32)
         alerts = self.branch.advance(
             BranchTick(
                 number=0,
                 now_ns=self.now_s * SECOND_NS,
                 mode=mode,
                 last=last,
-                link_changes=NO_CHANGES,
                 rating_changes=ordered(self._store.add(numbered).ratings, self.users, self.items),
                 given_ratings=ratings,
-                retired_users=nobody,
-                retired_items=nobody,
-                returned_items=nobody,
-                changes=UserChanges(*[np.empty(0, np.int64)] * 3),
-                totals=Totals(),
                 awards=Awards(Texts.of(item for item, _ in awards), dates_ns) if awards else None,
                 users=self.users,
                 items=self.items,

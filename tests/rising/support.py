@@ -49,10 +49,10 @@ def days(log):
 class Run:
     """One life of an engine. Every tick is a last one, so its alerts are there at once."""
 
-    def __init__(self, model=None, alerts=(), scoring=None, **settings):
+    def __init__(self, model=None, alerts=(), scoring=None, shards=1, **settings):
         scoring = scoring or ScoringSettings()
         self.branch = RisingBranch(RisingSettings(**{"horizon": HORIZON} | settings), scoring)
-        self._engine = Engine(scoring, 1, [self.branch], alerts, {"rising": model} if model is not None else None)
+        self._engine = Engine(scoring, shards, [self.branch], alerts, {"rising": model} if model is not None else None)
         self._sent = list(alerts)
         self.now_ns = EARLIEST_NS
 

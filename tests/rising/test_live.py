@@ -86,9 +86,10 @@ def edited(**changes):
         lambda model: model[:-40] + bytes([model[-40] ^ 1]) + model[-39:],
         edited(forecasts=b"odd"),
         edited(moments=[[1.0]]),
+        edited(scale=b"odd"),
         edited(model={"precision": [[0.0]]}),
     ],
-    ids=["empty", "cut", "newer", "flipped", "forecasts", "moments", "model"],
+    ids=["empty", "cut", "newer", "flipped", "forecasts", "moments", "scale", "model"],
 )
 def test_an_unusable_save_is_learned_again(stopped, spoil, caplog):
     run = stopped.restarted(PAST, spoil(stopped.branch.save())).feed()
@@ -99,7 +100,7 @@ def test_an_unusable_save_is_learned_again(stopped, spoil, caplog):
 def test_a_model_of_format_1_opens(stopped):
     def as_format_1(model):
         plain = msgspec.msgpack.decode(msgspec.msgpack.decode(model)["parts"]["forecasts"][1])
-        del plain["model"]["agreement_variance"]
+        del plain["model"]["agreement_variance"], plain["scale"]
         return msgspec.msgpack.encode({"version": 1} | plain)
 
     run = stopped.restarted(PAST, as_format_1(stopped.branch.save())).feed()

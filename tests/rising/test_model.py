@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from firstlight.operators.rising.model import ModelState, RisingModel, rank_spans, share_in_top
+from firstlight.state.rising import editions
 from firstlight.state.rising.features import FEATURES
 
 SPEED, RECORD = FEATURES.index("speed"), FEATURES.index("record")
@@ -24,6 +25,10 @@ def taught(features, gained, model=None):
     return model
 
 
+def predict(model, features):
+    return editions.predict(features, np.zeros(len(features)), np.array([model.edition(0)], editions.EDITION))[0]
+
+
 def in_top(gained):
     return share_in_top(*rank_spans(gained, np.sort(gained)))
 
@@ -37,14 +42,14 @@ def test_an_untrained_model_follows_speed():
     features, _ = examples(200, {})
     model = RisingModel()
     assert not model.trained
-    assert (np.diff(model.predict(features)[np.argsort(features[:, SPEED])]) >= 0).all()
+    assert (np.diff(predict(model, features)[np.argsort(features[:, SPEED])]) >= 0).all()
 
 
 @pytest.mark.parametrize("weights", [{SPEED: 0.5, RECORD: 0.8}, {SPEED: -0.6}, {}], ids=["record", "slow", "noise"])
 def test_probabilities_are_calibrated(weights):
     model = taught(*examples(12_000, weights))
     features, gained = examples(40_000, weights, seed=1)
-    probabilities, hits = model.predict(features), in_top(gained)
+    probabilities, hits = predict(model, features), in_top(gained)
     for tenth in np.split(np.argsort(probabilities), 10):
         assert probabilities[tenth].mean() == pytest.approx(hits[tenth].mean(), abs=0.04)
 
@@ -74,12 +79,12 @@ def test_trust_from_an_opening_rush_lapses_once_triggers_are_rare():
 def test_it_follows_a_change():
     model = taught(*examples(5000, {RECORD: 0.8}))
     features, gained = examples(15_000, {RECORD: -0.8}, seed=1)
-    assert np.corrcoef(taught(features, gained, model).predict(features), features[:, RECORD])[0, 1] < -0.7
+    assert np.corrcoef(predict(taught(features, gained, model), features), features[:, RECORD])[0, 1] < -0.7
 
 
 def test_a_saved_model_goes_on_exactly_as_the_original():
     original = taught(*examples(700, {RECORD: 0.8}))
     copy = RisingModel(msgspec.msgpack.decode(msgspec.msgpack.encode(original.state()), type=ModelState))
     features, gained = examples(700, {RECORD: 0.8}, seed=1)
-    assert (copy.predict(features) == original.predict(features)).all()
+    assert (predict(copy, features) == predict(original, features)).all()
     assert taught(features, gained, copy).state() == taught(features, gained, original).state()
