@@ -39,9 +39,13 @@ class Alerting:
         """Those who are alerting, or would be if alerts were not held."""
         return self.announced() if self.rehearsed is None else self.rehearsed
 
+    def names(self) -> set[str]:
+        """Those who are announced or rehearsed."""
+        return self._tracker.open("discoverer").keys() | (self.rehearsed or ())
+
     def listed(self) -> Texts:
-        """Those who are announced or rehearsed, for the shards."""
-        if self._listed[0] != (users := self._tracker.open("discoverer").keys() | (self.rehearsed or ())):
+        """The `names`, for the shards."""
+        if self._listed[0] != (users := self.names()):
             self._listed = users, Texts.of(users)
         return self._listed[1]
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...state.ids.texts import Texts
-from ...state.native.arrays import Array
+from ...state.native.arrays import Array, grown
 from ..engine.messages import TickHeader
 from ..engine.ticks import Mode
 from ..links.shard import Find, ItemShard
@@ -23,6 +23,7 @@ class PicksStep:
     def __init__(self, shard: ItemShard) -> None:
         self._shard, self._cutoff = shard, 0
         self._has_missed_links = False  # those made while alerts were held, or before a restart
+        self._is_chosen = np.zeros(0, np.bool_)  # by user; false between calls
 
     def __call__(
         self, header: TickHeader, alerting: list[Texts], made_early: list[Array], cutoffs: list[int]
@@ -33,8 +34,17 @@ class PicksStep:
         if self._has_missed_links or not (alerting[0] and (missed or len(entries))):
             return None
         users = shard.known(alerting[0])[1]
-        entries = shard.store.links_of(users) if missed else entries[np.isin(shard.store.pairs.user[entries], users)]
+        entries = shard.store.links_of(users) if missed else self._made_by(users, entries)
+        if not len(entries):
+            return None
         entries = entries[shard.facts.are_released(shard.store.pairs.item[entries], shard.store.pairs.time_ns[entries])]
         if not len(entries):
             return None
         return Picks([find for find in shard.early_among(entries) if find.place <= cutoff], cutoff)
+
+    def _made_by(self, users: Array, entries: Array) -> Array:
+        is_chosen = self._is_chosen = grown(self._is_chosen, len(self._shard.users))
+        is_chosen[users] = True
+        own: Array = entries[is_chosen.take(self._shard.store.pairs.user.take(entries))]
+        is_chosen[users] = False
+        return own

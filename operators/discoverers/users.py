@@ -31,7 +31,8 @@ class Census(NamedTuple):
     """A shard's users at a refresh."""
 
     degrees: Degrees
-    largest: LargestSurprisal
+    largest: LargestSurprisal | None
+    """If there is no other shard."""
 
 
 class UserReport(NamedTuple):
@@ -46,13 +47,14 @@ class UserShard:
 
     def __init__(self, shared_names: Interner | None, grades_growth: bool) -> None:
         self.remapper = IdRemapper(shared_names)
+        self._is_alone = shared_names is not None
         self.counts = UserCounts()
         self.growth = GrowthEvidence() if grades_growth else None
         # The largest surprisal among some users is at most that among all, so this shard's threshold is a floor.
         self._floor = 0.0
         self._sieve = Sieve(0.0, 0.0)
         self._watched: set[int] = set()
-        self._outgrowing = np.empty(0, np.int64)
+        self._outgrowing: set[int] = set()
 
     def count(self, header: TickHeader, shards: list[UserNews]) -> Counted:
         remapper, counts, gainers, losers = self.remapper, self.counts, [], []
@@ -85,7 +87,7 @@ class UserShard:
         if tested and self.growth:
             bar = growth_threshold(np.concatenate([each.evidence for each in tested]), sum(x.users for x in tested))
             users = np.flatnonzero(self.growth.latest.evidence[: len(counts.links)] >= bar)
-            self._outgrowing = users[self.growth.latest.sittings[users] >= LEAST_SITTINGS]
+            self._outgrowing = set(users[self.growth.latest.sittings[users] >= LEAST_SITTINGS].tolist())
         candidates = self._candidates(alerting[0], p) if header.mode.is_judged else None
         everyone = self.scores(np.flatnonzero(counts.links), p) if header.last else None
         return UserReport(counts.users, census, candidates, everyone)
@@ -110,15 +112,12 @@ class UserShard:
         # Until the next refresh p stays above this, and only a discovery or a removal raises a surprisal otherwise.
         self._sieve = Sieve(self._floor, p * (1 - REFRESH_SHARE) / (1 + REFRESH_SHARE))
         self._watched = set(self._sieve.sift(self.counts).tolist())
-        return Census(degrees, largest)
+        return Census(degrees, largest if self._is_alone else None)
 
     def _candidates(self, alerting: Texts, p: float) -> Scores | None:
         """Those who may pass a threshold, and those who are alerting, whose alerts may now have to be resolved."""
         counts, watched = self.counts, np.fromiter(self._watched, np.int64)
-        users = watched[surprisals(counts.links[watched], counts.discoveries[watched], p) > self._floor]
-        if len(self._outgrowing):
-            self._outgrowing = self._outgrowing[counts.links[self._outgrowing] > 0]
-            users = np.union1d(users, self._outgrowing)
-        if alerting:
-            users = np.union1d(users, self.known(alerting))
-        return self.scores(users, p) if len(users) else None
+        users = set(watched[surprisals(counts.links[watched], counts.discoveries[watched], p) > self._floor].tolist())
+        self._outgrowing = {user for user in self._outgrowing if counts.links[user]}
+        users.update(self._outgrowing, self.known(alerting).tolist() if alerting else ())
+        return self.scores(np.array(sorted(users)), p) if users else None

@@ -21,7 +21,7 @@ from ..discoverers.history import HistoryStep
 from ..discoverers.nominees import NomineesStep
 from ..discoverers.picks import Picks, PicksStep
 from ..discoverers.rates import Rated, RatesStep
-from ..discoverers.rule import RULES
+from ..discoverers.thresholds import Thresholds, ThresholdsStep
 from ..discoverers.users import Counted, UserShard
 from ..discoverers.verdicts import Verdicts, VerdictsStep
 from ..growth.evidence import GrowthStep, Tested
@@ -199,20 +199,20 @@ class Engine:
             rates,
             growth.to_all(whole) if growth else [],
         )
-        history = graph.add(
-            "history",
-            [HistoryStep(shard, RULES[scoring.rule]) for shard in items],
-            candidates.to_all(lambda report: report.candidates),
-            rates,
-        )
-        nominees = graph.add(
-            "nominees",
-            [NomineesStep(scoring, self.alerting)],
+        thresholds = graph.add(
+            "thresholds",
+            [ThresholdsStep(scoring, self.alerting)],
             feed.to_all(lambda tick: tick.orders.erase),
             rates,
             candidates.to_all(lambda report: report._replace(everyone=None)),
             growth.to_all(lambda tested: tested.users) if growth else [],
-            history.to_all(whole),
+        )
+        with graph.only_if(thresholds, Thresholds.adjusting):
+            history = graph.add(
+                "history", list(map(HistoryStep, items)), thresholds.to_all(Thresholds.adjusting), rates
+            )
+        nominees = graph.add(
+            "nominees", [NomineesStep(scoring, self.alerting)], rates, thresholds.to_all(whole), history.to_all(whole)
         )
         with graph.only_if(nominees, lambda found: any(found.inquiry)):
             inquiry = nominees.to_all(lambda found: found.inquiry)

@@ -72,8 +72,11 @@ class Timeline(NamedTuple):
         if self.shift == other.shift and not (len(self.bins) and len(other.bins)):
             return self if len(self.bins) else other
         shift, merged = max(self.shift, other.shift), np.empty((len(self.bins) + len(other.bins), 3), np.int64)
-        occupied = _merge(self.bins, shift - self.shift, other.bins, shift - other.shift, merged)
-        return Timeline(shift, frozen(merged[:occupied], np.int64))
+        # New links are mostly the latest, and the bins before theirs need only be copied.
+        kept = int(self.bins[:, _KEY].searchsorted(other.bins[0, _KEY])) if self.shift == other.shift else 0
+        merged[:kept] = self.bins[:kept]
+        added = _merge(self.bins[kept:], shift - self.shift, other.bins, shift - other.shift, merged[kept:])
+        return Timeline(shift, frozen(merged[: kept + added], np.int64))
 
 
 def _histogram(times_ns: Array, shift: int) -> tuple[Array, Array]:
