@@ -3,7 +3,6 @@
 Shard n of every step is on worker n. A step is in the first round by which all its messages can have reached it.
 """
 
-import functools
 from collections import defaultdict
 from itertools import product
 from typing import Any, NamedTuple, TypeAlias
@@ -34,6 +33,15 @@ class Task(NamedTuple):
     decides: list[int]
 
 
+class Part(NamedTuple):
+    """What one worker does in a round."""
+
+    awaited: int
+    """How many envelopes it needs before it begins."""
+    tasks: list[Task]
+    receivers: list[int]
+
+
 class Rounds:
     """Round 0 is the feed's."""
 
@@ -44,7 +52,7 @@ class Rounds:
         tasks, edges = {graph.feed: Task(graph.feed, [], [], [])}, 0
         for step in graph.steps:
             task = tasks[step] = Task(step, [], [], [])
-            earliest = [1, *(self._round_of[graph.conditions[n].decider] + (step.width > 1) for n in step.conditions)]
+            earliest = [1, *(self._decided_in(each) + (step.width > 1) for each in step.conditions)]
             for edge in step.edges:
                 task.inputs.append(edges if edge else None)
                 if edge:
@@ -60,32 +68,29 @@ class Rounds:
         self._tasks: dict[int, list[Task]] = defaultdict(list)
         for step, task in tasks.items():
             self._tasks[self._round_of[step]].append(task)
-        self.tasks, self.senders = functools.cache(self._tasks_of), functools.cache(self._senders)
-        self.receivers = functools.cache(self._receivers)
+        self._parts: dict[tuple[int, int, Unmet], Part] = {}
 
-    def _tasks_of(self, number: int, worker: int) -> list[Task]:
-        return [task for task in self._tasks[number] if worker < task.step.width]
+    def part(self, number: int, worker: int, unmet: Unmet) -> Part:
+        if (part := self._parts.get((number, worker, unmet))) is None:
+            awaited = sum(to == worker for _, to in self._exchange(number - 1, unmet))
+            tasks = [task for task in self._tasks[number] if worker < task.step.width]
+            later = (step for step, own in self._round_of.items() if own > number and not step.conditions & unmet)
+            others_are_done = all(step.width == 1 for step in later)  # and so need not be told
+            pairs = self._exchange(number, unmet)
+            receivers = sorted(to for sender, to in pairs if sender == worker and not (to and others_are_done))
+            part = self._parts[number, worker, unmet] = Part(awaited, tasks, receivers)
+        return part
 
-    def _senders(self, number: int, worker: int, unmet: Unmet) -> int:
-        """How many envelopes a worker needs before it runs this round."""
-        return sum(receiver == worker for _, receiver in self._exchange(number - 1, unmet))
-
-    def _receivers(self, number: int, worker: int, unmet: Unmet) -> list[int]:
-        """Who gets an envelope from a worker that has run this round."""
-        later = (step for step, own in self._round_of.items() if own > number and not step.conditions & unmet)
-        others_are_done = all(step.width == 1 for step in later)  # and so need not be told
-        pairs = self._exchange(number, unmet)
-        return sorted(to for sender, to in pairs if sender == worker and not (to and others_are_done))
+    def _decided_in(self, condition: int) -> int:
+        return self._round_of[self.conditions[condition].decider]
 
     def _exchange(self, number: int, unmet: Unmet) -> set[tuple[int, int]]:
         """Who sends to whom after a round. It goes only by what earlier rounds decided, since all know that."""
         if number == 0:
             return {(0, worker) for worker in range(self._workers)}
-        unmet = frozenset(each for each in unmet if self._round_of[self.conditions[each].decider] < number)
-        pairs = set[tuple[int, int]]()
+        unmet, pairs = frozenset(each for each in unmet if self._decided_in(each) < number), set[tuple[int, int]]()
         for step, _, routes, decides in self._tasks[number]:
             if not step.conditions & unmet:
                 widths = [x.receiver.width for x in routes if x.crosses and not x.receiver.conditions & unmet]
-                pairs |= set(product(range(step.width), range(max(widths, default=0))))
-                pairs |= {(0, worker) for worker in range(self._workers if decides else 0)}
+                pairs |= set(product(range(step.width), range(self._workers if decides else max(widths, default=0))))
         return {(sender, to) for sender, to in pairs if sender != to}

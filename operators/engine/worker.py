@@ -7,7 +7,7 @@ from typing import Any
 from ...state.errors import FirstlightError
 from .envelopes import HEADER, UNMET, Envelope, Messages
 from .messages import Admitted, TickHeader
-from .rounds import Rounds, Task, Unmet
+from .rounds import Part, Rounds, Task, Unmet
 from .ticks import Outcome
 
 
@@ -27,7 +27,7 @@ class Worker:
     def begin(self, header: TickHeader, admitted: Admitted) -> list[Envelope]:
         """On worker 0: the feed's envelopes, one for each worker."""
         self._round, self._unmet, self._for_all = 0, Unmet(), {HEADER: header}
-        self._send(self._rounds.tasks(0, 0)[0], admitted, own=None)
+        self._send(self._part().tasks[0], admitted, own=None)
         return self._sealed()
 
     def receive(self, envelope: Envelope, finish: Callable[[Outcome], None]) -> list[Envelope]:
@@ -42,7 +42,7 @@ class Worker:
         self._arrived[envelope.round].append(envelope)
         rounds, shard, sent = self._rounds, self._shard, []
         while self._round <= rounds.last and self._open_round():
-            for task in rounds.tasks(self._round, shard):
+            for task in self._part().tasks:
                 if self._unmet.isdisjoint(task.step.conditions):
                     output = task.step.shards[shard](self._header, *self._taken(task.inputs))
                     self._send(task, output, own=shard)
@@ -51,9 +51,12 @@ class Worker:
             sent += self._sealed()
         return sent
 
+    def _part(self) -> Part:
+        return self._rounds.part(self._round, self._shard, self._unmet)
+
     def _open_round(self) -> bool:
         """Takes in the round's envelopes, if all have come."""
-        if len(self._arrived[self._round]) < self._rounds.senders(self._round, self._shard, self._unmet):
+        if len(self._arrived[self._round]) < self._part().awaited:
             return False
         for envelope in self._arrived.pop(self._round):
             self._unmet = self._unmet.union(envelope.messages.get(UNMET, ()))
@@ -92,7 +95,7 @@ class Worker:
 
     def _sealed(self) -> list[Envelope]:
         """Ends the round."""
-        receivers = self._rounds.receivers(self._round, self._shard, self._unmet)
+        receivers = self._part().receivers
         common, own, self._for_all, self._for_each = Messages(self._for_all), self._for_each, {}, defaultdict(dict)
         self._round += 1
         return [

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ...state.growth.exchange import divided
 from ...state.growth.grid import Portion
 from ...state.growth.outcomes import Outcomes
-from ...state.ids.routing import split_rows
 from ...state.native.arrays import Array
 from ..engine.messages import TickHeader
 from ..links.shard import ItemShard
@@ -26,6 +26,4 @@ class OutcomesStep:
             return None
         assert self._shard.early_links
         links, links_by_cell = self._shard.early_links.outcomes(portions[0])
-        if self._shards == 1:
-            return Listed([links], links_by_cell)
-        return Listed([links.take(rows) for rows in split_rows(owners[0][links.user], self._shards)], links_by_cell)
+        return Listed([links] if self._shards == 1 else divided(links, owners[0], self._shards), links_by_cell)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...state.growth.exchange import merged
 from ...state.growth.grid import Portion
 from ...state.growth.outcomes import Outcomes
 from ...state.growth.peers import PeerGroups, Sittings, Weighed
@@ -40,8 +41,7 @@ class PeersStep:
         remapper, links = users[0], shards[0]
         if len(shards) > 1:
             parts = [each._replace(user=remapper.translate(sender, each.user)) for sender, each in enumerate(shards)]
-            links = Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
-            links = links.take(np.argsort(links.time_ns, kind="stable"))
+            links = merged(parts)
         groups = PeerGroups.of(portions[0], reduce(np.add, counts[1:], counts[0].copy()))
         weighed, weights = self._sittings.weigh(portions[0], links, groups, len(remapper.names))
         return Compared(weighed, Histograms(groups, weights))

@@ -19,8 +19,8 @@ def shard_of(texts: Texts, shards: int) -> Array:
 
 
 def split_rows(owners: Array, shards: int) -> list[Array]:
-    """For each shard, the rows it owns, in order."""
-    return split(np.arange(len(owners), dtype=np.uint32), owners, shards)
+    """For each shard, the rows it owns, in order, and of the type that NumPy indexes by without a copy."""
+    return [rows.astype(np.intp) for rows in split(np.arange(len(owners), dtype=np.uint32), owners, shards)]
 
 
 def split(numbers: Array, owner_of: Array, shards: int) -> list[Array]:
