@@ -26,6 +26,8 @@ class Envelope:
 
     sender_shard: int
     shard: int
+    serial: int
+    """Of the tick, counting those that load too."""
     round: int
     messages: dict[int, Any]
     error: BaseException | None = None
@@ -33,8 +35,8 @@ class Envelope:
 
     def __reduce__(self) -> tuple[Callable[..., "Envelope"], tuple[Any, ...]]:
         messages = self.messages if isinstance(self.messages, Messages) else Messages(self.messages)
-        return _opened, (self.sender_shard, self.shard, self.round, messages.pickled, self.error)
+        return _opened, ((self.sender_shard, self.shard, self.serial, self.round), messages.pickled, self.error)
 
 
-def _opened(sender_shard: int, shard: int, number: int, pickled: bytes, error: BaseException | None) -> Envelope:
-    return Envelope(sender_shard, shard, number, pickle.loads(pickled), error)
+def _opened(address: tuple[int, int, int, int], pickled: bytes, error: BaseException | None) -> Envelope:
+    return Envelope(*address, pickle.loads(pickled), error)

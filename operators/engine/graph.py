@@ -150,7 +150,7 @@ class Engine:
         links = graph.add(
             "links",
             [LinksStep(shard, scoring, Schedule(shard.store, self._adding_ahead), self.catalog) for shard in items],
-            feed.by_shard(lambda tick: tick.orders.by_shard(self.shards)),
+            feed.by_shard(lambda tick: tick.orders.by_shard(len(items))),
             route.by_shard(lambda routed: routed.by_item),
         )
         with graph.only_if(feed, lambda tick: tick.mode is not Mode.LOAD):

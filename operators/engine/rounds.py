@@ -74,10 +74,7 @@ class Rounds:
         if (part := self._parts.get((number, worker, unmet))) is None:
             awaited = sum(to == worker for _, to in self._exchange(number - 1, unmet))
             tasks = [task for task in self._tasks[number] if worker < task.step.width]
-            later = (step for step, own in self._round_of.items() if own > number and not step.conditions & unmet)
-            others_are_done = all(step.width == 1 for step in later)  # and so need not be told
-            pairs = self._exchange(number, unmet)
-            receivers = sorted(to for sender, to in pairs if sender == worker and not (to and others_are_done))
+            receivers = sorted(to for sender, to in self._exchange(number, unmet) if sender == worker)
             part = self._parts[number, worker, unmet] = Part(awaited, tasks, receivers)
         return part
 

@@ -18,15 +18,15 @@ class Worker:
 
     def __init__(self, rounds: Rounds, shard: int, fingerprint: int) -> None:
         self._rounds, self._shard, self._fingerprint = rounds, shard, fingerprint
-        self._round, self._unmet = 1, Unmet()
-        self._arrived: dict[int, list[Envelope]] = defaultdict(list)  # by round
+        self._serial, self._round, self._unmet = 0, 1, Unmet()
+        self._arrived: dict[tuple[int, int], list[Envelope]] = {}  # by tick and round
         self._inbox: dict[int, dict[int, Any]] = defaultdict(dict)  # by edge, then by sender
         self._for_all: dict[int, Any] = {}  # by edge
         self._for_each: dict[int, dict[int, Any]] = defaultdict(dict)  # by receiver, then by edge
 
     def begin(self, header: TickHeader, admitted: Admitted) -> list[Envelope]:
         """On worker 0: the feed's envelopes, one for each worker."""
-        self._round, self._unmet, self._for_all = 0, Unmet(), {HEADER: header}
+        self._serial, self._round, self._unmet, self._for_all = self._serial + 1, 0, Unmet(), {HEADER: header}
         self._send(self._part().tasks[0], admitted, own=None)
         return self._sealed()
 
@@ -34,31 +34,38 @@ class Worker:
         """Runs the rounds that this envelope lets it. Worker 0 calls `finish` once all workers are at rest."""
         if envelope.error:
             raise envelope.error
-        if HEADER in envelope.messages:  # the last tick may have ended without this worker
-            self._header, self._round, self._unmet = envelope.messages[HEADER], 1, Unmet()
-            self._inbox.clear()
-            if self._header.fingerprint != self._fingerprint:
-                raise FirstlightError("the processes of a cluster must be given the same settings")
-        self._arrived[envelope.round].append(envelope)
-        rounds, shard, sent = self._rounds, self._shard, []
+        if HEADER in envelope.messages:
+            self._start(envelope)
+        self._arrived.setdefault((envelope.serial, envelope.round), []).append(envelope)
+        rounds, shard, sent, output = self._rounds, self._shard, [], None
         while self._round <= rounds.last and self._open_round():
             for task in self._part().tasks:
                 if self._unmet.isdisjoint(task.step.conditions):
                     output = task.step.shards[shard](self._header, *self._taken(task.inputs))
                     self._send(task, output, own=shard)
-                    if task.step is rounds.steps[-1] and output:
-                        finish(output)
             sent += self._sealed()
-        return sent
+        if not isinstance(output, Outcome):
+            return sent
+        finish(output)
+        return []  # they could only tell the others that the rest is skipped
+
+    def _start(self, first: Envelope) -> None:
+        """The last tick may have ended without this worker, which then still waits for one of its rounds."""
+        self._header, self._serial, self._round, self._unmet = first.messages[HEADER], first.serial, 1, Unmet()
+        if self._header.fingerprint != self._fingerprint:
+            raise FirstlightError("the processes of a cluster must be given the same settings")
+        self._arrived = {key: early for key, early in self._arrived.items() if key[0] >= self._serial}
+        self._inbox.clear()
 
     def _part(self) -> Part:
         return self._rounds.part(self._round, self._shard, self._unmet)
 
     def _open_round(self) -> bool:
         """Takes in the round's envelopes, if all have come."""
-        if len(self._arrived[self._round]) < self._part().awaited:
+        key = self._serial, self._round
+        if len(self._arrived.get(key, ())) < self._part().awaited:
             return False
-        for envelope in self._arrived.pop(self._round):
+        for envelope in self._arrived.pop(key, ()):
             self._unmet = self._unmet.union(envelope.messages.get(UNMET, ()))
             for edge, message in envelope.messages.items():
                 self._inbox[edge][envelope.sender_shard] = message
@@ -99,7 +106,7 @@ class Worker:
         common, own, self._for_all, self._for_each = Messages(self._for_all), self._for_each, {}, defaultdict(dict)
         self._round += 1
         return [
-            Envelope(self._shard, to, self._round, Messages(common | own[to]) if to in own else common)
+            Envelope(self._shard, to, self._serial, self._round, Messages(common | own[to]) if to in own else common)
             for to in receivers
         ]
 

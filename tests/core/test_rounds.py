@@ -6,14 +6,11 @@ import random
 import weakref
 from contextlib import closing
 
-import numpy as np
 import pytest
 
 from firstlight.operators.engine.graph import Engine
 from firstlight.operators.engine.ticks import Mode, Tick
 from firstlight.operators.settings import ScoringSettings
-from firstlight.state.ids.texts import Texts
-from firstlight.state.links.events import SECOND_NS, Events
 from tests.core.logs import events_of, tick_of, town
 
 
