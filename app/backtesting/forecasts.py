@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from ..operators.rising.model import TOP_SHARE
 from ..state.ids.texts import Texts
 from ..state.native.arrays import Array
+from ..state.rising.peers import TOP_SHARE
 from .intervals import GROUPS, SHARES, jackknife, proportion
 from .study import Section, Study, TooLittle
 
