@@ -86,6 +86,12 @@ class Branch(Protocol):
 
     name: str
 
+    def restore(self, model: bytes | None, tracker: AlertTracker) -> None:
+        """Called once before any tick, with the last `save`, which may be unreadable.
+
+        The tracker alone knows which alerts are open, and the branch announces its own through it.
+        """
+
     def save(self) -> bytes:
         """Whatever folding the stored events again would not bring back. Call it with the branch at rest."""
 
@@ -106,12 +112,6 @@ class WholeBranch(Branch, Protocol):
     max_rating: float
     """The top of the rating scale."""
 
-    def restore(self, model: bytes | None, tracker: AlertTracker) -> None:
-        """Called once before any tick, with the last `save`, which may be unreadable.
-
-        The tracker alone knows which alerts are open, and the branch announces its own through it.
-        """
-
     def advance(self, tick: BranchTick) -> list[Alert]:
         """Take in a tick, and return what was announced, which is nothing unless it is of `Mode.SCORE`."""
 
@@ -124,9 +124,6 @@ class ShardedBranch(Branch, Protocol):
 
     def wire(self, graph: Graph, sources: Sources) -> Step[Future[BranchResult]]:
         """Returns its last step, which has one key."""
-
-    def start(self, model: bytes | None, tracker: AlertTracker) -> None:
-        """As `WholeBranch.restore`, in process 0. It must not wait."""
 
     def close(self) -> None: ...
 

@@ -53,12 +53,10 @@ class BranchThread:
     """Live, the ticks that wait for the branch are merged."""
 
     def __init__(self, branch: WholeBranch, model: bytes | None, tracker: AlertTracker) -> None:
-        self._branch, self._model, self._tracker = branch, model, tracker
+        self._branch = branch
         self._thread = ThreadPoolExecutor(1, thread_name_prefix=branch.name)
+        self._restored = self._thread.submit(branch.restore, model, tracker)
         self._waiting: list[BranchTick] = []
-
-    def start(self) -> None:
-        self._restored = self._thread.submit(self._branch.restore, self._model, self._tracker)
 
     def hand_over(self, header: TickHeader, tick: BranchTick, is_busy: bool) -> Future[BranchResult] | None:
         """None if the tick is kept, to go with a later one."""

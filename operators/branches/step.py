@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
+from threading import Thread
 from typing import NamedTuple, cast
 
 from ...state.links.events import Awards
@@ -15,6 +16,7 @@ from ..engine.wiring import Graph, whole
 from ..links.shard import ItemShard
 from .gathering import Gathering
 from .protocol import Branch, BranchResult, BranchTables, ShardedBranch, Sources, WholeBranch
+from .river_models import load_linear_models
 from .runner import BranchThread, Trail
 
 
@@ -44,8 +46,10 @@ class BranchesStep:
         unsharded = (cast(WholeBranch, each) for each in branches if each is not self._sharded)
         self._threads = {each.name: BranchThread(each, models.get(each.name), tracker) for each in unsharded}
         self._trails = {branch.name: Trail(live) for branch in branches}
-        self._gathering, self._tracker, self._models = Gathering(only_shard), tracker, models
-        self._is_started = False
+        if self._sharded:
+            self._sharded.restore(models.get(self._sharded.name), tracker)
+        self._gathering = Gathering(only_shard)
+        self._importing: Thread | None = None
         self._saving: deque[dict[str, bytes]] = deque()  # for each tick that asked, the models that have come
 
     @property
@@ -58,13 +62,10 @@ class BranchesStep:
         return self._sharded.wire(graph, sources).to_all(whole) if self._sharded else []
 
     def start(self) -> None:
-        """Call before each tick, in the process that feeds them. The first call has the models loaded meanwhile."""
-        if not self._is_started:
-            self._is_started = True
-            for thread in self._threads.values():
-                thread.start()
-            if self._sharded:
-                self._sharded.start(self._models.get(self._sharded.name), self._tracker)
+        """Call before each tick, in the process that feeds them, so that river is imported while the log is read."""
+        if self._importing is None and self._trails:
+            self._importing = Thread(target=load_linear_models, name="river")
+            self._importing.start()
 
     def __call__(
         self,
@@ -98,6 +99,8 @@ class BranchesStep:
             trail.wait()
 
     def close(self) -> None:
+        if self._importing:
+            self._importing.join()
         for thread in self._threads.values():
             thread.close()
         if self._sharded:

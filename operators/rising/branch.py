@@ -86,9 +86,9 @@ class RisingBranch:
         reports, records = predicting.to_all(whole), standing.to_all(lambda stood: stood.records)
         return deferred.add("reporting", [self._reporting], reports, records).step
 
-    def start(self, model: bytes | None, tracker: AlertTracker) -> None:
+    def restore(self, model: bytes | None, tracker: AlertTracker) -> None:
         self._alerts.restore(tracker)
-        self._learning.start(self._threads[0], model)
+        self._learning.restore(model)
 
     def close(self) -> None:
         for thread in self._threads:

@@ -2,7 +2,7 @@
 
 import logging
 from bisect import bisect_right
-from concurrent.futures import Executor, Future
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -34,27 +34,20 @@ class Learned(NamedTuple):
 
 
 class LearningStep:
-    """Call `start` first."""
-
-    model: RisingModel
-    _started: Future[None]
-
     def __init__(self, question: saved.Question, alerts: RisingAlerts) -> None:
         self._question, self._alerts, self._clock_ns = question, alerts, EARLIEST_NS
         self._examples, self._scaling, self._peers = Examples(), Scaling(), Peers()
         self._to_resume: saved.SavedForecasts | None = None
 
-    def start(self, thread: Executor, model: bytes | None) -> None:
-        """On the step's thread, so that river is imported while the log is being read."""
+    @cached_property
+    def model(self) -> RisingModel:
+        """Made on first use, so that only the process that learns imports river."""
+        return RisingModel()
 
-        def restore() -> None:
-            self.model = RisingModel()
-            self._to_resume = None if model is None else saved.decode(model, self._question)
-
-        self._started = thread.submit(restore)
+    def restore(self, model: bytes | None) -> None:
+        self._to_resume = None if model is None else saved.decode(model, self._question)
 
     def __call__(self, header: TickHeader, shards: list[ExampleNews]) -> Learned:
-        self._started.result()
         self._clock_ns, examples = shards[0].clock_ns, self._examples
         new, resumed = in_order([news.new for news in shards]), self._take_saved(header)
         if resumed:
@@ -73,7 +66,6 @@ class LearningStep:
 
     def save(self, forecasts: list[Array]) -> bytes:
         """From each shard's `saved.newest`."""
-        self._started.result()
         parts = self._clock_ns, self._alerts.announced_ns, self.model.state(), self._scaling, self._examples, forecasts
         return saved.encode(self._to_resume or saved.capture(self._question, *parts))
 

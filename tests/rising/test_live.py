@@ -175,4 +175,5 @@ def test_look_ups(stopped):
 def test_look_ups_before_any_tick():
     branch = Run().branch
     assert branch.describe(10)["items"] == []
+    assert saving.load(branch.save(), "forecasts", saved.SavedForecasts).forecasts == b""
     assert branch.describe_user("u0") is branch.describe_item("i0") is None
