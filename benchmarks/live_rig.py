@@ -1,11 +1,13 @@
 """What the live cases and tests share: a running engine, topics filled from tables, and planted triggers."""
 
+import shutil
 import signal
 import subprocess
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import orjson
@@ -17,7 +19,8 @@ from firstlight.stream.kafka.cluster import Cluster
 from firstlight.stream.kafka.settings import KafkaSettings
 from scripts.kafka import Broker
 
-from .harness import FIRSTLIGHT
+from .clusters import Hosts
+from .harness import FIRSTLIGHT, Timing, wait_for
 from .logs import SPAN_S
 
 LIVE = "Caught up"
@@ -27,8 +30,8 @@ RATE = 50_000
 class Run:
     """A `firstlight run` process, with its log."""
 
-    def __init__(self, brokers: str, topic: str, state: Path, *flags: object, **popen) -> None:
-        command = [FIRSTLIGHT, "run", "--brokers", brokers, "--topic", topic, "--state", state, *flags]
+    def __init__(self, brokers: str, topic: str, state: Path, *flags: object, prefix: Sequence[str] = (), **popen):
+        command = [*prefix, FIRSTLIGHT, "run", "--brokers", brokers, "--topic", topic, "--state", state, *flags]
         self.started_at = time.perf_counter()
         self.process = subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE, text=True, **popen)
         self._lines: list[tuple[float, str]] = []
@@ -70,6 +73,68 @@ class Run:
         with self.process.stderr as lines:
             for line in lines:
                 self._lines.append((time.perf_counter(), line))
+
+
+class ClusterRun:
+    """A `Run` on each host, with `state_of` as its own folder. One host is a plain run."""
+
+    def __init__(self, hosts: Hosts, brokers: str, topic: str, state: Path, *flags: object, **popen) -> None:
+        flags += tuple(hosts.flags if hosts.prefixes[1:] else ())
+        self.runs = [
+            Run(brokers, topic, state_of(state, number), *flags, "--process-id", number, prefix=prefix, **popen)
+            for number, prefix in enumerate(hosts.prefixes)
+        ]
+
+    def __enter__(self) -> "ClusterRun":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for run in self.runs:
+            run.stop(signal.SIGKILL)
+
+    @property
+    def log(self) -> str:
+        return "".join(f"Process {number}:\n{run.log}" for number, run in enumerate(self.runs))
+
+    def wait_for(self, words: str, timeout_s: float = 300) -> float:
+        return self.runs[0].wait_for(words, timeout_s)
+
+    def wait(self) -> list[int]:
+        return [run.wait() for run in self.runs]
+
+    def stop(self) -> list[int]:
+        self.runs[0].process.terminate()
+        return self.wait()
+
+
+class Ended(NamedTuple):
+    timings: list[Timing]
+    figures: str
+    """The totals that it logged."""
+
+
+def until_live(hosts: Hosts, brokers: str, topic: str, state: Path) -> Ended:
+    """Times each process of a run that is stopped as soon as it has caught up."""
+    with ClusterRun(hosts, brokers, topic, state, "--no-stdout") as cluster:
+        cluster.wait_for(LIVE, timeout_s=3600)
+        cluster.runs[0].process.terminate()
+        timings = [wait_for(run.process, run.started_at) for run in cluster.runs]
+        if any(cluster.wait()):
+            raise RuntimeError(f"the cluster failed:\n{cluster.log}")
+        return Ended(timings, cluster.log.partition("Stopped with a checkpoint: ")[2].splitlines()[0])
+
+
+def state_of(state: Path, process: int) -> Path:
+    return state.with_name(f"{state.name}-{process}") if process else state
+
+
+def hand_over_shares(state: Path, processes: int) -> None:
+    """As an operator does before shrinking a cluster: moves the leaving processes' shares to the last that stays."""
+    for share in state.parent.glob(f"{state.name}-*/shares/*"):
+        if int(share.parent.parent.name.rpartition("-")[2]) >= processes:
+            (shares := state_of(state, processes - 1) / "shares").mkdir(parents=True, exist_ok=True)
+            shutil.copytree(share, shares / share.name, dirs_exist_ok=True)
+            shutil.rmtree(share)
 
 
 def fill(brokers: str, topic: str, table: pl.DataFrame, partitions: int, seed: int = 0) -> None:

@@ -29,7 +29,7 @@ SASL_USER, SASL_PASSWORD = "tester", "only-for-loopback"
 _PROPERTIES = """
 process.roles=broker,controller
 node.id=1
-listeners=PLAINTEXT://127.0.0.1:{port},SASL://127.0.0.1:{sasl_port},CONTROLLER://127.0.0.1:{controller_port}{more}
+listeners=PLAINTEXT://{host}:{port},SASL://127.0.0.1:{sasl_port},CONTROLLER://127.0.0.1:{controller_port}{more}
 listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT,TLS:SSL
 inter.broker.listener.name=PLAINTEXT
 controller.listener.names=CONTROLLER
@@ -94,11 +94,11 @@ class Broker:
     With `tls`, it also listens at `tls_address` with the folder's broker.crt, for clients that have its client.crt.
     """
 
-    def __init__(self, folder: Path, port: int | None = None, tls: bool = False) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, port: int | None = None, tls: bool = False, host: str = "127.0.0.1") -> None:
+        self.folder, self._host = folder, host
         self.tls_address = f"127.0.0.1:{free_port()}" if tls else None
         self._ports = {"port": port or free_port(), "sasl_port": free_port(), "controller_port": free_port()}
-        self.address = f"127.0.0.1:{self._ports['port']}"
+        self.address = f"{host}:{self._ports['port']}"
         self.sasl_address = f"127.0.0.1:{self._ports['sasl_port']}"
 
     def __enter__(self) -> "Broker":
@@ -136,7 +136,8 @@ class Broker:
         self.process.wait()
 
     def _properties(self, data: Path) -> str:
-        values = {**self._ports, "data": data.as_posix(), "user": SASL_USER, "password": SASL_PASSWORD}
+        values = {**self._ports, "host": self._host, "data": data.as_posix()}
+        values |= {"user": SASL_USER, "password": SASL_PASSWORD}
         if not self.tls_address:
             return _PROPERTIES.format(**values, more="")
         for name in ("broker", "client"):

@@ -1,12 +1,14 @@
-"""Runs the dataflow on a live topic."""
+"""Runs the dataflow on a live topic, as the only process or as process 0."""
 
 import logging
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import orjson
 import polars as pl
+from msgspec.structs import replace
 
 from ..config.settings import Settings
 from ..operators.engine.ticks import Outcome
@@ -15,34 +17,37 @@ from ..output.folder import check_output, write_output
 from ..output.result import Result
 from ..output.settings import OutputSettings
 from ..state.errors import FirstlightError
-from ..stream.formats.records import RecordDecoder
-from ..stream.formats.settings import ReadSettings, RecordSettings
+from ..stream.formats.event_types import TypeCounts
+from ..stream.formats.settings import ReadSettings
 from ..stream.kafka.clients import Clients
 from ..stream.kafka.settings import FollowSettings, KafkaSettings
-from ..stream.kafka.source import Source
+from ..stream.kafka.source import Assignment
+from ..stream.kafka.watch import Watch
 from ..stream.live.backfill import Backfill
 from ..stream.live.catch_up import CatchUp
 from ..stream.live.checkpoints import Checkpoints
+from ..stream.live.collector import Collector
 from ..stream.live.feed import LiveFeed
+from ..stream.live.history import History
 from ..stream.live.intake import Intake
-from ..stream.live.screening import Screening
+from ..stream.live.reading import Reading
+from ..stream.live.services import Services
 from ..stream.live.settings import LiveSettings
 from ..stream.live.status import RunStatus
 from ..stream.live.stopping import Stop
 from ..stream.live.upkeep import Upkeep
 from ..stream.runtime.dataflow import run_dataflow
-from ..stream.runtime.feed import Feed
 from ..stream.runtime.settings import WorkerSettings
 from ..stream.sinks.delivery import Delivery
 from ..stream.sinks.settings import SinkSettings
 from ..stream.storage.erasure import finish_requests
 from ..stream.storage.folder import StateFolder
-from ..stream.storage.progress import Progress
 from ..stream.storage.settings_changes import review_settings
 from .answering import answering
 from .assembly import awards_of, build_engine, engine_settings, needs_ratings
 from .catalogs import followed_catalog, has_catalog
-from .settings_fit import FitFeed
+from .live_share import open_reading, own_services
+from .settings_fit import SettingsFit
 from .warm_up import warm_up
 
 _log = logging.getLogger(__name__)
@@ -52,7 +57,7 @@ def run_live(settings: Settings, state: Path, out: Path | None, stop: Stop) -> N
     """Returns when asked to stop, or at the end of the topic if the settings say so."""
     live, workers, ratings = settings[LiveSettings], settings[WorkerSettings], needs_ratings(settings)
     used = orjson.loads(orjson.dumps(engine_settings(settings) | settings.of(ReadSettings)))  # as a manifest has them
-    clients = Clients(settings[KafkaSettings])
+    clients, topics = Clients(settings[KafkaSettings]), settings[KafkaSettings].topics
     _refuse_loops(settings, state, out)
     _check_digest(settings[SinkSettings])
     if out:
@@ -60,47 +65,47 @@ def run_live(settings: Settings, state: Path, out: Path | None, stop: Stop) -> N
 
     with ExitStack() as stack:
         folder = stack.enter_context(StateFolder(state))
-        finish_requests(folder)
+        if not folder.manifest.id:  # a cluster's are carried out once its processes have met
+            finish_requests(folder)
         review_settings(folder.manifest, used, ReadSettings.__struct_fields__, ratings)
-        loaded = folder.manifest.progress.backfilled
-        backfill = Backfill(live.backfill, settings[ReadSettings], ratings, loaded, live.backfill_with)
-        status = _connect(settings, clients, folder, stop, stack)
+        saved = folder.manifest.progress
+        backfill = Backfill(live.backfill, settings[ReadSettings], ratings, saved.backfilled, live.backfill_with)
+        own = stack.enter_context(closing(own_services(settings, clients, folder.shares)))
+        reading = own.sources[0].reading = open_reading(settings, clients, Assignment(topics), saved)
+        _log.info("Following %s at %s, with state in %s", ", ".join(topics), clients.brokers, folder.path)
+        status = _connect(settings, clients, folder, reading, stop, stack)
         # Before anything is read, so that `--start latest` means this moment even if the process now dies.
         folder.commit(status.intake.progress(), used)
 
-        snapshot = folder.snapshot()
         awards = stack.enter_context(awards_of(settings, follow=True))
-        alerts = [entry.alert for entry in folder.outbox.entries]
+        alerts, models = [entry.alert for entry in folder.outbox.entries], folder.snapshot().models()
         catalog = stack.enter_context(followed_catalog(settings, folder, status.checkpoints))
         engine = build_engine(
-            settings, alerts=alerts, models=snapshot.models(), live=True, dropped=folder.outbox.dropped, catalog=catalog
+            settings, alerts=alerts, models=models, live=True, dropped=folder.outbox.dropped, catalog=catalog
         )
         stack.callback(engine.close)
         warm_up(engine)
-        upkeep = Upkeep(folder, status.checkpoints, status.delivery, settings[ScoringSettings].retain_ns)
-        screening = Screening(folder, upkeep, status.intake.skipped)
-        catch_up = CatchUp(settings[ScoringSettings])
-        live_feed = LiveFeed(
-            status,
-            snapshot.stored(),
-            backfill,
-            upkeep,
-            screening,
-            catch_up,
-            live,
-            stop,
-            awards,
-            bool(engine.branches) or has_catalog(settings),
-            bool(out),
+        own.offer(engine.questions)
+        services, scoring = Services(workers, engine.questions), settings[ScoringSettings]
+        own.sources[0].are_stored = services.are_stored
+        collector = Collector(services, status.intake, reading.fingerprint)
+        upkeep = Upkeep(folder, status.checkpoints, status.delivery, services, collector, scoring.retain_ns)
+        catch_up = CatchUp(scoring, services, status.intake.watermark.now_ns, was_catching_up=saved.held > 0)
+        history = History(folder, backfill, services, status, catch_up)
+        works_aside = bool(engine.branches) or has_catalog(settings)
+        feed = LiveFeed(
+            status, services, history, collector, upkeep, catch_up, live, stop, awards, works_aside, bool(out)
         )
-        feed: Feed = FitFeed(stack.enter_context(closing(live_feed)), settings)
+        stack.callback(feed.close)
+        SettingsFit(settings).note_minutes()
+        feed.on_observed = _report_unmatched
         watched = stack.enter_context(answering(settings, engine, feed, status, alerts, state))
         upkeep.on_erased = watched.views.erase
         del alerts  # or those that are erased would stay in memory
-        run_dataflow(engine, watched, workers)
+        run_dataflow(engine, watched, workers, own.sources)
 
-        if out and live_feed.last:
-            result = _result(live_feed.last, folder, status, used)
+        if out and feed.last:
+            result = _result(feed.last, folder, status, used)
             write_output(result, out, settings[OutputSettings].users_format)
             _log.info("Written to %s", out)
         status.delivery.check_delivered()
@@ -118,25 +123,32 @@ def _result(last: Outcome, folder: StateFolder, status: RunStatus, used: dict[st
     )
 
 
-def _connect(settings: Settings, clients: Clients, folder: StateFolder, stop: Stop, stack: ExitStack) -> RunStatus:
-    """Opens the source, the sinks and the checkpoints, which `stack` closes."""
-    live, sinks, topics = settings[LiveSettings], settings[SinkSettings], settings[KafkaSettings].topics
-    saved = folder.manifest.progress
-    decoder = RecordDecoder(
-        settings[ReadSettings], settings[RecordSettings], ratings=needs_ratings(settings), remembered=saved.remembered
+def _connect(
+    settings: Settings, clients: Clients, folder: StateFolder, reading: Reading, stop: Stop, stack: ExitStack
+) -> RunStatus:
+    """Opens the watch on the brokers, the sinks and the checkpoints, which `stack` closes."""
+    live, stored = settings[LiveSettings], folder.manifest
+    saved = replace(stored.progress, reread=reading.go_back(stored.progress.reread))
+    intake = Intake(
+        saved,
+        reading.position(),
+        TypeCounts(settings[ReadSettings]),
+        partial(Watch, clients, settings[KafkaSettings].topics, settings[FollowSettings]),
+        lambda: folder.snapshot().events() if stored.segments == stored.of_share(0) else (),
     )
-    source = stack.enter_context(closing(Source(clients, topics, settings[FollowSettings], saved.topics)))
-    _log.info("Following %s at %s, with state in %s", ", ".join(topics), clients.brokers, folder.path)
-    delivery = stack.enter_context(closing(Delivery(sinks, clients, folder, stop.out_of_time, live.stop_at_end)))
-
-    def after_commit(progress: Progress) -> None:
-        source.show_checkpoint(progress.topics)
-
-    checkpoints = Checkpoints(folder, live.checkpoint_every_s, delivery.dead_letters, after_commit)
+    stack.callback(intake.close)
+    delivery = Delivery(settings[SinkSettings], clients, folder, stop.out_of_time, live.stop_at_end)
+    stack.callback(delivery.close)
+    checkpoints = Checkpoints(folder, live.checkpoint_every_s, delivery.dead_letters, intake.show_checkpoint)
     stack.callback(checkpoints.close)
     stack.callback(stop.request)  # after an error, so that a checkpoint does not wait for ever on its dead letters
-    intake = Intake(source, decoder, saved, live.max_reject_share, lambda: folder.snapshot().events())
     return RunStatus(intake, delivery, checkpoints)
+
+
+def _report_unmatched(fits: list[SettingsFit]) -> None:
+    for other in fits[1:]:
+        fits[0].include(other)
+    fits[0].report_unmatched()
 
 
 def _check_digest(sinks: SinkSettings) -> None:

@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from ..config.settings import Settings, flag
-from ..operators.engine.ticks import Mode, Outcome, Tick
 from ..operators.rising.settings import RisingSettings
 from ..operators.settings import ScoringSettings
 from ..operators.units import date_ns, is_bare_minutes, is_from_zero, moment_ns, refuse_bare_minutes, rfc3339
@@ -19,7 +18,6 @@ from ..state.native.arrays import Array
 from ..stream.formats.event_types import TypeCounts
 from ..stream.formats.settings import ReadSettings
 from ..stream.formats.times import FLOOR_NS
-from ..stream.runtime.feed import Feed
 from ..stream.runtime.settings import TickSettings
 
 _log = logging.getLogger(__name__)
@@ -50,8 +48,9 @@ class SettingsFit:
         self._items.see(events.item, events.user)
 
     def include(self, later: "SettingsFit") -> None:
-        """As if it had also seen the events of the log's next share."""
+        """As if it had also seen the events of the log's next share, or of another worker."""
         self._is_empty &= later._is_empty
+        self._range_ns = ALL_TIME if later._range_ns == ALL_TIME else self._range_ns
         self._users.include(later._users)
         self._items.include(later._items)
         if later._earliest_ns <= later._latest_ns:
@@ -111,29 +110,6 @@ def review_types(types: TypeCounts, settings: ReadSettings) -> None:
             _log.warning("%s matches no event in the log: %s", setting, ", ".join(unseen))
     if unseen := [repr(name) for name in settings.event_types if name not in types.listed]:
         _log.warning("--event-type matches no event in the log: %s", ", ".join(unseen))
-
-
-class FitFeed:
-    """Shows a live feed's events to a `SettingsFit`, until it has caught up and has seen some."""
-
-    def __init__(self, feed: Feed, settings: Settings) -> None:
-        self._feed, self._has_events = feed, False
-        self._fit: SettingsFit | None = SettingsFit(settings)
-        self._fit.note_minutes()
-
-    def next_tick(self) -> Tick | None:
-        tick = self._feed.next_tick()
-        if tick and self._fit:
-            if tick.events:
-                self._fit.see(tick.events)
-                self._has_events = True
-            if tick.mode is Mode.SCORE and self._has_events:
-                self._fit.report_unmatched()
-                self._fit = None
-        return tick
-
-    def finished(self, outcome: Outcome) -> None:
-        self._feed.finished(outcome)
 
 
 class _IgnoredIds:

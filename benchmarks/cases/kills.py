@@ -1,11 +1,16 @@
-"""SIGKILL at random moments and a broker restart, beside an engine that is left alone."""
+"""SIGKILL of any process at random moments, changes of the cluster's size and a broker restart.
+
+Beside them, one process is left alone.
+"""
 
 import random
 import signal
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import orjson
@@ -16,16 +21,25 @@ from firstlight.stream.storage.manifest import read_manifest
 from scripts.kafka import Broker
 
 from ..harness import FIRSTLIGHT, Bench, Figure, measure
-from ..live_rig import LIVE, Run, fill
+from ..live_network import LOOPBACK, Network, networks
+from ..live_rig import LIVE, ClusterRun, fill, hand_over_shares
 from ..logs import SHAPES, generate
 
 _PARTITIONS = 6
+_OFTEN = "--checkpoint-every", "100ms"
+_SIZES = 2, 2, 2, 3, 3, 1, 1, 1, 4, 4  # processes, from one kill to the next
 
 
 def run(bench: Bench) -> Iterator[Figure]:
     log = generate(SHAPES["delicious"].scaled(0.05), planted=50)
-    with Broker(bench.scratch / "broker") as broker:
-        yield from trial(broker, with_repeats(with_unlikes(log)), bench.scratch, kills=max(3, round(30 * bench.scale)))
+    log, kills = with_repeats(with_unlikes(log)), max(3, round(30 * bench.scale))
+    for seed, network in enumerate(networks()):
+        (folder := bench.scratch / f"trial{seed}").mkdir()
+        with Broker(folder / "broker", host=network.broker_host) as broker:
+            for figure in trial(
+                broker, log, folder, [_SIZES[kill % len(_SIZES)] for kill in range(kills)], network, seed
+            ):
+                yield replace(figure, name=f"{figure.name}, {network.name}")
 
 
 def with_unlikes(log: pl.DataFrame) -> pl.DataFrame:
@@ -43,26 +57,29 @@ def with_repeats(log: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([rows, again]).sort("index", maintain_order=True).drop("index")
 
 
-def trial(broker: Broker, log: pl.DataFrame, folder: Path, kills: int, seed: int = 0) -> Iterator[Figure]:
-    """Leaves the output of the engine that was killed in `folder / "killed-out"`."""
-    rng = random.Random(seed)
+def trial(
+    broker: Broker, log: pl.DataFrame, folder: Path, sizes: Sequence[int], network: Network = LOOPBACK, seed: int = 0
+) -> Iterator[Figure]:
+    """Kills one process of a cluster of each size. Leaves the last one's output in `folder / "killed-out"`."""
+    rng, kills = random.Random(seed), len(sizes)
     events, alerts = f"{folder.name}-events", f"{folder.name}-alerts"
     broker.create_topic(events, _PARTITIONS)
     broker.create_topic(alerts)
 
-    def start(name: str, *flags: object) -> Run:
-        outputs = ["--alerts-file", folder / f"{name}.jsonl", "--out", folder / f"{name}-out", "--group", name]
-        return Run(broker.address, events, folder / name, "--checkpoint-every", "100ms", *outputs, *flags)
+    def start(name: str, size: int, *flags: object) -> ClusterRun:
+        flags += "--alerts-file", folder / f"{name}.jsonl", "--out", folder / f"{name}-out", "--group", name
+        hand_over_shares(folder / name, size)
+        return ClusterRun(network.hosts(size), broker.address, events, folder / name, *_OFTEN, *flags)
 
-    in_checkpoint = 0
-    with start("calm") as calm:
+    in_checkpoint, victims = 0, Counter()
+    with start("calm", 1) as calm:
         calm.wait_for(LIVE)
-        for kill, share in enumerate(log.iter_slices(-(-len(log) // kills))):
-            with start("killed", "--alerts-topic", alerts) as engine:
+        for kill, (size, share) in enumerate(zip(sizes, log.iter_slices(-(-len(log) // kills)), strict=True)):
+            with start("killed", size, "--alerts-topic", alerts) as cluster:
                 early, late = share.head(len(share) // 2), share.slice(len(share) // 2)
                 fill(broker.address, events, early, _PARTITIONS, rng.randrange(2**32))
                 # Of every three kills, one comes while starting, one in a checkpoint, and one while live.
-                engine.wait_for("Following" if kill % 3 == 0 else LIVE)
+                cluster.wait_for(LIVE if kill % 3 else "Restoring" if kill else "Following")
                 if kill == kills // 2:
                     broker.stop(signal.SIGKILL)
                     broker.start()
@@ -70,13 +87,17 @@ def trial(broker: Broker, log: pl.DataFrame, folder: Path, kills: int, seed: int
                     sending = sender.submit(_trickle, broker.address, events, late, rng.randrange(2**32))
                     time.sleep(rng.uniform(0, 0.6))
                     if kill % 3 == 1:
-                        _freeze_in_checkpoint(engine, folder / "killed")
-                    if engine.stop(signal.SIGKILL) != -signal.SIGKILL:
-                        raise RuntimeError(f"the engine had ended by itself:\n{engine.log}")
+                        _freeze_in_checkpoint(cluster, folder / "killed")
+                    victims[victim := rng.randrange(size)] += 1
+                    if cluster.runs[victim].stop(signal.SIGKILL) != -signal.SIGKILL:
+                        raise RuntimeError(f"the process had ended by itself:\n{cluster.log}")
+                    _signal_all(cluster, signal.SIGCONT)
+                    if kill:  # before they have met, the others would wait for it to start
+                        cluster.wait()
                     sending.result()
-                in_checkpoint += _has_uncommitted_segment(folder / "killed")
-        with start("killed", "--alerts-topic", alerts, "--stop-at-end") as engine:
-            engine.wait_for("Written to")
+            in_checkpoint += _has_uncommitted_segment(folder / "killed")
+        with start("killed", sizes[0], "--alerts-topic", alerts, "--stop-at-end") as cluster:
+            cluster.wait_for("Written to")
         deadline = time.monotonic() + 60
         while _stored_events(folder / "calm") < len(log) and time.monotonic() < deadline:
             time.sleep(0.1)
@@ -84,7 +105,9 @@ def trial(broker: Broker, log: pl.DataFrame, folder: Path, kills: int, seed: int
 
     log.write_parquet(folder / "log.parquet")
     measure([FIRSTLIGHT, "replay", folder / "log.parquet", "--out", folder / "replay-out"])
-    yield Figure("Kills inside a checkpoint", in_checkpoint, "", at_least=1, detail=f"of {kills} kills")
+    resizes = sum(before != after for before, after in pairwise([*sizes, sizes[0]]))
+    detail = f"of {kills} kills, {kills - victims[0]} not of process 0, {resizes} followed by another size"
+    yield Figure("Kills inside a checkpoint", in_checkpoint, "", at_least=1, detail=detail)
     for name, story in (("killed", "after the kills"), ("calm", "after the broker's restart alone")):
         wrong = _differences(folder / f"{name}-out", folder / "replay-out")
         yield Figure(f"Differences from a replay, {story}", wrong, "", at_most=0, detail=f"{len(log):,} events")
@@ -97,20 +120,26 @@ def _trickle(brokers: str, topic: str, table: pl.DataFrame, seed: int) -> None:
         time.sleep(0.08)
 
 
-def _freeze_in_checkpoint(engine: Run, state: Path) -> None:
-    """Stops the process between writing a segment and committing it, if that comes about soon."""
+def _freeze_in_checkpoint(cluster: ClusterRun, state: Path) -> None:
+    """Stops the processes between writing a segment and committing it, if that comes about soon."""
     deadline = time.monotonic() + 10
     while time.monotonic() < deadline:
         if _has_uncommitted_segment(state):
-            engine.process.send_signal(signal.SIGSTOP)
+            _signal_all(cluster, signal.SIGSTOP)
             time.sleep(0.05)
             if _has_uncommitted_segment(state):
                 return
-            engine.process.send_signal(signal.SIGCONT)
+            _signal_all(cluster, signal.SIGCONT)
+
+
+def _signal_all(cluster: ClusterRun, how: signal.Signals) -> None:
+    for run in cluster.runs:
+        run.process.send_signal(how)
 
 
 def _has_uncommitted_segment(state: Path) -> bool:
-    numbers = [int(file.name[:10]) for file in (state / "segments").iterdir()]
+    """In the folder of any process."""
+    numbers = [int(file.name[:10]) for file in state.parent.glob(f"{state.name}*/**/*.arrow*")]
     return max(numbers, default=0) >= read_manifest(state).next_file
 
 

@@ -2,9 +2,9 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from ...operators.units import date_ns
 from ...state.native.arrays import Array
@@ -15,7 +15,7 @@ from .cluster import Cluster, Offsets, Partition, Unanswered
 from .gaps import CompactionCheck, find_truncated, last_record, report_gaps
 from .reader import OffsetLost, Reader
 from .settings import FollowSettings
-from .watch import Watch
+from .watch import Look
 
 _log = logging.getLogger(__name__)
 _Value = TypeVar("_Value")
@@ -23,52 +23,74 @@ _Value = TypeVar("_Value")
 _NOTHING = (0, 0)  # as a range of offsets
 
 
+class Assignment(NamedTuple):
+    """The partitions that one of several readers follows, those that are added later included."""
+
+    topics: list[str]
+    reader: int = 0
+    readers: int = 1
+
+    def has(self, partition: Partition) -> bool:
+        return (self.topics.index(partition.topic) + partition.number) % self.readers == self.reader
+
+    def own(self, values: Mapping[Partition, _Value]) -> dict[Partition, _Value]:
+        return {partition: value for partition, value in values.items() if self.has(partition)}
+
+
 class Source:
-    """Settles every starting offset when it is made, and fetches nothing until `begin`.
+    """Settles every starting offset when it is made, and fetches nothing until it is told of a first `Look`.
 
     A batch counts as read once it is acknowledged, which must be before the next `read`.
     """
 
     def __init__(
-        self, clients: Clients, topics: list[str], settings: FollowSettings, saved: Mapping[str, TopicProgress]
+        self, clients: Clients, assignment: Assignment, settings: FollowSettings, saved: Mapping[str, TopicProgress]
     ) -> None:
-        self.settings, self._clients, self._saved = settings, clients, saved
+        self.settings, self._clients, self._assignment = settings, clients, assignment
         self._cluster = Cluster(clients)
         self._compaction = CompactionCheck(clients, self._cluster, settings.accept_gaps)
-        partitions = self._cluster.partitions(topics)
+        partitions = self._cluster.partitions(assignment.topics)
         self._cluster.refuse_group_in_use(settings.group)
-        followed = {topic: saved[topic] for topic in topics if topic in saved}
+        followed = {topic: saved[topic] for topic in assignment.topics if topic in saved}
         self._topic_ids = {topic: each.id for topic, each in followed.items()}
         starts = self._first_offsets([partition for partition in partitions if partition.topic not in saved])
-        self.offsets = starts | _by_partition(followed, lambda each: each.offsets)
+        self.offsets = starts | offsets_of(followed)
         """The next record of each partition. Replaced whole, so any thread may read it."""
         self._first = starts | _by_partition(followed, lambda each: each.first)
         self._last = _by_partition(followed, lambda each: each.last)
         self._reread = _by_partition(followed, lambda each: each.reread)
         self._check_offsets()
         self.reader = Reader(clients, settings.group)
-        self.watch = Watch(clients, topics, settings, lambda: dict(self.reader.offsets))
-        self._targets: Offsets = {}
-        self._seen_ends: Offsets = {}
+        self._ends: Offsets = {}
+        self._targets: Offsets | None = None
         self._in_doubt = False  # whether the offsets must be checked before anything more is read
         self._restarted_at = time.monotonic()
 
     @property
-    def lags(self) -> Offsets:
-        """Records that wait behind an open transaction count too."""
-        offsets = self.offsets
-        return {each: max(end - offsets[each], 0) for each, end in self.watch.log_ends.items() if each in offsets}
-
-    @property
     def caught_up(self) -> bool:
         """Whether every partition has reached the end that it had when reading began."""
-        return all(self.offsets.get(partition, 0) >= end for partition, end in self._targets.items())
+        targets = self._targets
+        return targets is not None and all(self.offsets.get(each, 0) >= end for each, end in targets.items())
+
+    @property
+    def busy(self) -> set[Partition]:
+        """The partitions that may have more to give."""
+        return self.offsets.keys() - self.reader.idle
+
+    def narrow(self, assignment: Assignment) -> None:
+        """Leaves the other partitions to other readers. Only when all that was read is acknowledged."""
+        self._assignment, own = assignment, assignment.own(self.offsets)
+        if own != self.offsets:
+            self._keep(own, own)
+            if self._targets is not None:
+                self._targets = assignment.own(self._targets)
+                self.reader.assign(own)
 
     def offsets_at(self, time_ns: int) -> Offsets:
         return self._cluster.at_time(self.offsets, time_ns)
 
     def rewind(self, offsets: Offsets) -> None:
-        """Read again from these offsets, where they are earlier. Only before `begin`."""
+        """Read again from these offsets, where they are earlier. Only before the first `heed`."""
         earlier = {each: offset for each, offset in offsets.items() if offset < self.offsets.get(each, 0)}
         for partition, offset in earlier.items():
             first, end = self._reread.get(partition, (self._first.get(partition, 0), self.offsets[partition]))
@@ -78,13 +100,17 @@ class Source:
             self.offsets = self.offsets | earlier
             self._check_offsets()
 
-    def begin(self) -> None:
-        self._targets = self.watch.ends
-        self.reader.assign(self.offsets)
+    def heed(self, look: Look) -> None:
+        self._ends, stalled = self._assignment.own(look.ends), list(filter(self._assignment.has, look.stalled))
+        if self._targets is None:
+            self._begin()
+        stuck = stalled and time.monotonic() - self._restarted_at > self.settings.stall_after
+        if stuck:
+            _log.warning("No progress on %s; fetching afresh", ", ".join(map(str, stalled)))
+        if self._ends.keys() - self.offsets.keys() or stuck or self._in_doubt or self._recreated(look.topic_ids):
+            self._restart()
 
     def read(self, wait_s: float) -> RecordBatch:
-        if self.watch.ends is not self._seen_ends:
-            self._heed_watch()
         if self._in_doubt:
             time.sleep(wait_s)
             return RecordBatch.empty()
@@ -117,8 +143,7 @@ class Source:
         self._reread = {each: span for each, span in self._reread.items() if self.offsets[each] < span[1]}
 
     def progress(self) -> dict[str, TopicProgress]:
-        """For the manifest. A topic that is no longer followed keeps its place."""
-        return dict(self._saved) | {
+        return {
             topic: TopicProgress(
                 id=id_,
                 offsets=_of_topic(self.offsets, topic),
@@ -129,34 +154,23 @@ class Source:
             for topic, id_ in self._topic_ids.items()
         }
 
-    def show_checkpoint(self, progress: Mapping[str, TopicProgress]) -> None:
-        """From any thread. The consumer group only displays these offsets; they are never read back."""
-        offsets = _by_partition(progress, lambda each: each.offsets)
-        self.watch.checkpointed = {each: offset for each, offset in offsets.items() if each in self.watch.ends}
-
     def close(self) -> None:
-        self.watch.close()
         self.reader.close()
 
     def _was_read(self, partition: Partition, start: int, end: int) -> bool:
         first, read_to = self._reread.get(partition, _NOTHING)
         return first <= start and end <= read_to
 
-    def _heed_watch(self) -> None:
-        self._seen_ends = self.watch.ends
-        new = self._seen_ends.keys() - self.offsets.keys()
-        stuck = self.watch.stalled and time.monotonic() - self._restarted_at > self.settings.stall_after
-        if stuck:
-            _log.warning("No progress on %s; fetching afresh", ", ".join(map(str, self.watch.stalled)))
-        if new or stuck or self._in_doubt or self._recreated(self.watch.topic_ids):
-            self._restart()
+    def _begin(self) -> None:
+        self._targets = self._ends
+        self.reader.assign(self.offsets)
 
     def _restart(self) -> None:
         self._restarted_at, self._in_doubt = time.monotonic(), True
         with suppress(Unanswered):  # tried again when the watch next hears from the brokers
             self._check_offsets()
             self._in_doubt = False
-            self.begin()  # with new targets, as a partition that was cut short may never reach its old end
+            self._begin()  # with new targets, as a partition that was cut short may never reach its old end
 
     def _first_offsets(self, partitions: list[Partition]) -> Offsets:
         start = self.settings.start
@@ -171,8 +185,9 @@ class Source:
 
     def _check_offsets(self) -> None:
         """Makes sure that the brokers still have the next record of each partition, and adds new partitions."""
-        topics = sorted({partition.topic for partition in self.offsets})
-        partitions, topic_ids = self._cluster.partitions(topics), self._cluster.topic_ids(topics)
+        topics = self._assignment.topics
+        partitions = list(filter(self._assignment.has, self._cluster.partitions(topics)))
+        topic_ids = self._cluster.topic_ids(topics)
         oldest, ends = self._cluster.oldest(partitions), self._cluster.ends(partitions, committed=False)
         recreated = self._recreated(topic_ids)
         kept = [each for each in partitions if each.topic not in recreated]
@@ -200,13 +215,29 @@ class Source:
             else:
                 sound[partition] = offset
         report_gaps(gaps, self.settings.accept_gaps)
-        self.offsets = oldest | sound
-        self._first, self._last, self._reread = (
-            _only(self._first, sound),
-            _only(self._last, sound),
-            _only(self._reread, sound),
-        )
+        self._keep(oldest | sound, sound)
         self._topic_ids = {topic: topic_ids.get(topic, self._topic_ids.get(topic)) for topic in topics}
+
+    def _keep(self, offsets: Offsets, sound: Offsets) -> None:
+        """What is known of the records before an offset holds only for the `sound` partitions."""
+        self.offsets, self._first = offsets, _only(self._first, sound)
+        self._last, self._reread = _only(self._last, sound), _only(self._reread, sound)
+
+
+def offsets_of(progress: Mapping[str, TopicProgress]) -> Offsets:
+    return _by_partition(progress, lambda each: each.offsets)
+
+
+def joined(parts: Sequence[TopicProgress], former_id: str | None) -> TopicProgress:
+    """From each reader's progress in one topic. Until all have seen that it was made anew, it has its `former_id`."""
+    ids = {part.id for part in parts}
+    return TopicProgress(
+        id=ids.pop() if len(ids) == 1 else former_id,
+        offsets={number: value for part in parts for number, value in part.offsets.items()},
+        first={number: value for part in parts for number, value in part.first.items()},
+        last={number: value for part in parts for number, value in part.last.items()},
+        reread={number: value for part in parts for number, value in part.reread.items()},
+    )
 
 
 def _by_partition(

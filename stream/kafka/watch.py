@@ -7,7 +7,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from .clients import Clients
 from .cluster import Cluster, Offsets, Partition, Unanswered
@@ -21,20 +21,28 @@ _PATIENCE_S = 5.0
 _Waits: TypeAlias = dict[Partition, tuple[int, float]]  # the offset at which each partition stands, and since when
 
 
+class Look(NamedTuple):
+    """What the sources are told of one look at the brokers."""
+
+    ends: Offsets
+    topic_ids: dict[str, str]
+    stalled: list[Partition]
+
+
 class Watch:
     """Its public attributes are replaced whole, so any thread may read them. Its thread ends with `close`."""
 
     ends: Offsets
     """As far as each partition can be read, which is up to its first open transaction."""
     log_ends: Offsets
-    topic_ids: dict[str, str]
+    look: Look
 
     def __init__(
         self, clients: Clients, topics: list[str], settings: FollowSettings, read_offsets: Callable[[], Offsets]
     ) -> None:
         self._topics, self._settings, self._read_offsets = topics, settings, read_offsets
         self._cluster = Cluster(clients)
-        self._ask()
+        self.look = Look(*self._ask(), [])
         self.outage: str | None = None
         self.stalled: list[Partition] = []
         self.blocked: list[Partition] = []
@@ -65,19 +73,20 @@ class Watch:
         if not self.outage:
             self._commit()
 
-    def _ask(self) -> None:
+    def _ask(self) -> tuple[Offsets, dict[str, str]]:
         partitions = self._cluster.partitions(self._topics)
         ends = self._cluster.ends(partitions)
         self.log_ends = self._cluster.ends(partitions, committed=False)
-        self.topic_ids = self._cluster.topic_ids(self._topics)
-        self.ends = ends  # last, as a new one tells the source that there is news
+        self.ends = ends
+        return ends, self._cluster.topic_ids(self._topics)
 
     def _look(self) -> None:
-        self._ask()
+        answers = self._ask()
         if self.outage:
             _log.info("Kafka is answering again")
             self.outage, self._waiting = None, {}
         self._find_stalls()
+        self.look = Look(*answers, self.stalled)
         self._find_open_transactions()
         self._commit()
 

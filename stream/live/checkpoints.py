@@ -2,18 +2,19 @@
 
 import logging
 import time
-from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
-from ...state.links.events import Events, Expired
+from ...state.links.events import Expired
 from ..kafka.decoding import RejectedRecord
 from ..sinks.dead_letters import DeadLetters
 from ..storage.folder import StateFolder
 from ..storage.progress import Progress
+from .reports import Batch
 
 _log = logging.getLogger(__name__)
 
@@ -26,16 +27,17 @@ _Result = TypeVar("_Result")
 
 @dataclass
 class _Unstaged:
-    events: list[Events] = field(default_factory=list)
-    event_count: int = 0
+    keys: defaultdict[int, list[Hashable]] = field(default_factory=lambda: defaultdict(list))
+    events: Counter[int] = field(default_factory=Counter)
+    size_bytes: Counter[int] = field(default_factory=Counter)
+    """These three are by share. Rejects are held in process 0."""
     rejects: list[RejectedRecord] = field(default_factory=list)
     rows: list[dict[str, Any]] = field(default_factory=list)
     left_out: int = 0
-    size_bytes: int = 0
 
 
 class Checkpoints:
-    """Owns the one thread that writes to the folder, which `close` ends.
+    """Owns the one thread that writes to the folder and has the shares written, which `close` ends.
 
     A failure in writing is raised by `is_busy`, and nothing is written after it.
     """
@@ -63,24 +65,30 @@ class Checkpoints:
 
     @property
     def is_full(self) -> bool:
-        """Whether as much is waiting as should be held in memory."""
+        """Whether as much is waiting as any one process should hold in memory."""
         unstaged = self._unstaged
         rejects = len(unstaged.rejects) + len(unstaged.rows)
-        return unstaged.event_count >= _FULL_EVENTS or rejects >= _FULL_REJECTS or unstaged.size_bytes >= _FULL_BYTES
+        events, size_bytes = (max(each.values(), default=0) for each in (unstaged.events, unstaged.size_bytes))
+        return events >= _FULL_EVENTS or rejects >= _FULL_REJECTS or size_bytes >= _FULL_BYTES
+
+    @property
+    def jobs(self) -> list[Future[None]]:
+        """The writes that may not have ended."""
+        return list(self._jobs)
 
     def is_busy(self) -> bool:
         while self._jobs and self._jobs[0].done():
             self._jobs.popleft().result()
         return bool(self._jobs) or self.awaits_models
 
-    def add(self, events: Events | None, rejects: Sequence[RejectedRecord] = ()) -> None:
+    def add(self, batches: Sequence[Batch], rejects: Sequence[RejectedRecord] = ()) -> None:
         unstaged = self._unstaged
-        if events:
-            unstaged.events.append(events)
-            unstaged.event_count += len(events)
-            unstaged.size_bytes += events.nbytes
+        for batch in batches:
+            unstaged.keys[batch.share].append(batch.key)
+            unstaged.events[batch.share] += batch.events
+            unstaged.size_bytes[batch.share] += batch.size_bytes
         unstaged.rejects += rejects
-        unstaged.size_bytes += sum(each.size for each in rejects)
+        unstaged.size_bytes[0] += sum(each.size for each in rejects)
 
     def add_file_rejects(self, rows: Sequence[dict[str, Any]], left_out: int) -> None:
         self._unstaged.rows += rows
@@ -92,13 +100,11 @@ class Checkpoints:
 
     def stage_events(self) -> None:
         """Has the events added so far written before whatever is `run` next. Does not wait."""
-        events, self._unstaged.events, self._unstaged.event_count = self._unstaged.events, [], 0
-        self._submit(self._folder.stage, events)
+        keys, self._unstaged.keys, self._unstaged.events = self._unstaged.keys, defaultdict(list), Counter()
+        self._submit(self._folder.stage_held, keys)
 
     def stage(self) -> None:
-        """Writes what was added without committing it. Waits for earlier writes, which bounds memory."""
-        while self._jobs:
-            self._jobs.popleft().result()
+        """Writes what was added without committing it. Does not wait."""
         self._submit(self._stage, self._unstaged)
         self._unstaged = _Unstaged()
 
@@ -143,7 +149,8 @@ class Checkpoints:
 
     def _stage(self, unstaged: _Unstaged) -> None:
         rows = unstaged.rows + [each.row() for each in unstaged.rejects]
-        self._folder.stage(unstaged.events, rows, unstaged.left_out)  # step 1
+        self._folder.stage_held(unstaged.keys)  # step 1
+        self._folder.stage([], rows, unstaged.left_out)
         if self._dead_letters and unstaged.rejects:
             self._dead_letters.send(unstaged.rejects)  # step 2
 

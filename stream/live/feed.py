@@ -2,24 +2,24 @@
 
 import logging
 import time
-from collections.abc import Callable, Generator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from ...operators.engine.ticks import Mode, Outcome, Tick
-from ...state.links.events import Awards, Events
-from ..kafka.reader import BATCH_RECORDS
-from ..runtime.read_ahead import ReadAhead
-from ..storage.restore import StoredEvents
-from .backfill import Backfill
+from ...state.links.events import Awards
+from ..runtime.services import results
+from ..storage.shares import Shares
 from .catch_up import CatchUp
-from .intake import Taken
-from .screening import Screening
+from .collector import Collected, Collector
+from .history import History
+from .reports import Batch
+from .services import Services
 from .settings import LiveSettings
 from .status import RunStatus
 from .stopping import Stop
 from .upkeep import Upkeep
+from .worker_source import WorkerSource
 
 _log = logging.getLogger(__name__)
 
@@ -36,10 +36,10 @@ class LiveFeed:
     def __init__(
         self,
         status: RunStatus,
-        stored: StoredEvents,
-        backfill: Backfill,
+        services: Services,
+        history: History,
+        collector: Collector,
         upkeep: Upkeep,
-        screening: Screening,
         catch_up: CatchUp,
         settings: LiveSettings,
         stop: Stop,
@@ -50,10 +50,11 @@ class LiveFeed:
         self._status, self._settings, self._stop, self._awards = status, settings, stop, awards
         self._intake, self._delivery, self._checkpoints = status.intake, status.delivery, status.checkpoints
         self._works_aside, self._wants_tables = works_aside, wants_tables
-        self._upkeep, self._screening, self._catch_up = upkeep, screening, catch_up
+        self._services, self._collector, self._upkeep, self._catch_up = services, collector, upkeep, catch_up
+        self.on_observed: Callable[[list[Any]], None] | None = None
+        """Is given the workers' observers, on another thread, once the run has caught up and has had events."""
         self._mode = Mode.HOLD
-        self._reading = ThreadPoolExecutor(1, thread_name_prefix="intake")
-        self._ticks = self._all_ticks(stored, backfill)
+        self._ticks = self._all_ticks(history)
         self._ticked_at = self._fed_at = self._reported_at = time.monotonic()
         self._ticked_now_ns = self._intake.watermark.now_ns
         self._latest: Outcome | None = None
@@ -75,120 +76,87 @@ class LiveFeed:
 
     def close(self) -> None:
         self._ticks.close()
-        self._reading.shutdown()
 
-    def _all_ticks(self, stored: StoredEvents, backfill: Backfill) -> _Ticks:
-        for ticks in (self._restore(stored), self._backfill(backfill)):
-            with closing(ticks):
-                for tick in ticks:
-                    if self._stop.requested:
-                        _log.info("Stopped before the topic was read")
-                        return
-                    yield tick
+    def _all_ticks(self, history: History) -> _Ticks:
+        with closing(history.ticks(self._awards, lambda: self._stop.requested)) as ticks:
+            for tick in ticks:
+                if self._stop.requested:
+                    _log.info("Stopped before the topic was read")
+                    return
+                yield tick
         yield from self._follow()
         yield from self._finish()
         if self._intake.failure:  # what came before it is now in a checkpoint
             raise self._intake.failure
 
-    def _restore(self, stored: StoredEvents) -> _Ticks:
-        began_at = time.monotonic()
-        if stored.count:
-            _log.info("Restoring %s stored events", f"{stored.count:,}")
-        with closing(stored.ticks(self._awards())) as ticks:
-            yield from (self._catch_up.restored(tick, stored.held > 0) for tick in ticks)
-        if stored.count:
-            _log.info("Restored in %.1f s", time.monotonic() - began_at)
-
-    def _backfill(self, backfill: Backfill) -> _Ticks:
-        if backfill.files:
-            self._status.phase = "backfilling"
-            with closing(ReadAhead(backfill.chunks, depth=4)) as chunks:
-                for chunk in chunks:
-                    self._intake.skipped.update(rejected=chunk.rejected, filtered=chunk.filtered)
-                    self._intake.types.update(chunk.types)
-                    self._intake.watermark.observe(chunk.events.time_ns)
-                    events = self._screening.of_history(chunk.events)
-                    self._intake.held += len(events)
-                    self._checkpoints.add(events)
-                    if chunk.rejects is not None:
-                        self._checkpoints.add_file_rejects(chunk.rejects.to_dicts(), sum(chunk.left_out.values()))
-                    if self._checkpoints.is_full:
-                        self._checkpoints.stage()
-                    yield self._catch_up.load(events)
-            self._intake.watermark.advance()  # only now, since a log may be in any order
-        if backfill.files or backfill.fingerprints:
-            # One commit for all of it: a crash part of the way through leaves nothing to load twice.
-            self._intake.backfilled += backfill.fingerprints
-            self._checkpoints.begin(self._intake.progress())
-            yield self._tick(save=True)
-
     def _follow(self) -> _Ticks:
-        self._intake.source.begin()
         self._status.phase = "holding"
-        if behind := sum(self._intake.source.lags.values()):
+        if behind := sum(self._intake.lags.values()):
             _log.info("Holding alerts until the %s records already in Kafka have been read", f"{behind:,}")
         while not (self._stop.requested or self._intake.failure):
+            self._upkeep.advance()
             if self._may_go_live():
                 yield from self._go_live()
                 if self._settings.stop_at_end:
                     return
+            elif self._collector.is_due_to_share_out:
+                yield from self._collector.share_out()
             elif self._catch_up.is_full or self._is_erasing_on_hold():
                 yield from self._catch_up.rehearse(self._intake.watermark.now_ns)
             elif self._checkpoints.is_busy() and self._checkpoints.is_full:
                 time.sleep(_NAP_S)  # the disk is slower than the topic
-                yield from self._ticks_for(Taken())
+                yield from self._ticks_for(Collected([], [], 0))
+            elif collected := self._collector.collect(is_holding=self._mode is Mode.HOLD):
+                yield from self._ticks_for(collected)
             else:
-                yield from self._read()
+                yield None
 
-    def _read(self) -> _Ticks:
-        """One batch. While there is a backlog, more: each is read and decoded as the engine works on the last."""
-        taken = self._intake.take()
-        while True:
-            ticks = self._ticks_for(taken)
-            backlog = len(taken.events or ()) > BATCH_RECORDS // 2
-            is_full = self._checkpoints.is_full or self._catch_up.is_full
-            if not backlog or is_full or self._may_go_live() or self._is_erasing_on_hold() or self._stop.requested:
-                break
-            ahead = self._reading.submit(self._intake.take)
-            yield from ticks
-            taken = ahead.result()
-        yield from ticks
-
-    def _ticks_for(self, taken: Taken) -> list[Tick | None]:
-        self._upkeep.advance()
-        events = self._screening.of_topic(taken)
-        self._checkpoints.add(events, taken.rejects)
-        self._status.accepted += len(taken.events or ())
+    def _ticks_for(self, collected: Collected) -> list[Tick | None]:
+        batches = collected.batches
+        self._checkpoints.add(batches, collected.rejects)
+        self._status.accepted += collected.accepted
         if self._mode is Mode.HOLD:
-            self._intake.held += len(events or ())
+            self._intake.held += sum(batch.events for batch in batches)
         self._report()
-        save = not self._intake.guard.in_doubt and self._checkpoints.begin_if_due(self._intake.progress)
+        self._hand_over_observers()
+        save = not self._intake.in_doubt and self._checkpoints.begin_if_due(self._intake.progress)
         awards = self._awards()
-        if self._mode is Mode.HOLD and events and not self._upkeep.needs_tick:
-            return [self._catch_up.load(events), *([self._tick(None, awards, save)] if awards or save else [])]
-        return [self._tick(events, awards, save) if events or awards or save or self._owes_tick() else None]
+        if self._mode is Mode.HOLD and batches and not self._upkeep.needs_tick:
+            return [self._catch_up.load(batches), *([self._tick((), awards, save)] if awards or save else [])]
+        return [self._tick(batches, awards, save) if batches or awards or save or self._owes_tick() else None]
+
+    def _hand_over_observers(self) -> None:
+        if self._mode is Mode.SCORE and self._services.has_released and (on_observed := self.on_observed):
+            calls = [source.call(WorkerSource.take_observer) for source in self._services.sources]
+            self._checkpoints.run(lambda: on_observed(results(calls)))
+            self.on_observed = None
 
     def _is_erasing_on_hold(self) -> bool:
         """The engine can erase only from what it has scored."""
         return self._catch_up.is_waiting and self._upkeep.needs_tick
 
     def _may_go_live(self) -> bool:
-        return self._mode is Mode.HOLD and self._intake.caught_up
+        return self._mode is Mode.HOLD and self._intake.caught_up and not self._upkeep.has_earlier_requests
 
     def _go_live(self) -> _Ticks:
-        self._intake.at_end(for_good=self._settings.stop_at_end)
+        for_good, services = self._settings.stop_at_end, self._services
+        if self._intake.in_doubt:
+            yield from services.awaited([services.sources[0].call(WorkerSource.at_end, for_good)])
+        self._intake.at_end(for_good)
         if awards := self._awards():
             yield self._tick(awards=awards)
         yield from self._catch_up.rehearse(self._intake.watermark.now_ns, then=Mode.SCORE)
         self._mode = Mode.SCORE
         self._status.phase, self._intake.held = "live", 0
-        self._screening.end_history()
+        for shares in services.shares:
+            shares.call(Shares.drop_hashes)
+        self._hand_over_observers()
         _log.info("Caught up, and alerts are live: %s", self._figures())
 
     def _finish(self) -> _Ticks:
         self._status.phase = "stopping"
         yield from self._wait_for_checkpoint()
-        save = not self._intake.guard.in_doubt
+        save = not self._intake.in_doubt
         if save:
             self._checkpoints.begin(self._intake.progress())
         if self._catch_up.is_waiting and self._wants_tables:
@@ -200,7 +168,7 @@ class LiveFeed:
             time.sleep(_NAP_S)
             yield None
         if self._settings.stop_at_end:
-            self._upkeep.finish(lambda: self._stop.requested)
+            yield from self._upkeep.finish(lambda: self._stop.requested)
         self._delivery.compact()
         self.last = last
         _log.info("Stopped%s: %s", " with a checkpoint" if save else "", self._figures())
@@ -223,14 +191,15 @@ class LiveFeed:
         )
 
     def _tick(
-        self, events: Events | None = None, awards: Awards | None = None, save: bool = False, last: bool = False
+        self, batches: Sequence[Batch] = (), awards: Awards | None = None, save: bool = False, last: bool = False
     ) -> Tick:
         self._ticked_at, self._ticked_now_ns = time.monotonic(), self._intake.watermark.now_ns
-        if events or awards:
+        if batches or awards:
             self._fed_at = self._ticked_at
         erase = None if self._catch_up.is_waiting else self._upkeep.next_slice()
         now_ns = self._ticked_now_ns if self._mode is Mode.SCORE else self._catch_up.now_ns
-        return Tick(events, now_ns, self._mode, awards=awards, erase=erase, save=save, last=last)
+        orders = self._services.release(batches)
+        return Tick(None, now_ns, self._mode, orders, awards=awards, erase=erase, save=save, last=last)
 
     def _report(self) -> None:
         status = self._status

@@ -72,10 +72,9 @@ def run_metrics(run: RunFigures) -> Iterator[Metric]:
 
 
 def _of_intake(intake: Intake) -> Iterator[Metric]:
-    source, skipped = intake.source, intake.skipped
-    lags, stalled = source.lags, source.watch.stalled
+    lags, stalled, skipped = intake.lags, intake.watch.stalled, intake.skipped
     place = ("topic", "partition")
-    yield _gauge("broker_up", "1 while the brokers answer.", not source.watch.outage)
+    yield _gauge("broker_up", "1 while the brokers answer.", not intake.watch.outage)
     yield _gauge("lag_records", "Records not yet read.", lags, place)
     yield _gauge("held_events", "Events read while catching up, which have raised no alert yet.", intake.held)
     yield _gauge("stalled", "1 for a partition that lags and does not move.", {p: p in stalled for p in lags}, place)

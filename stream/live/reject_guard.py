@@ -5,7 +5,7 @@ Each partition's rejects, and its events without a rating, go through a CUSUM te
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -60,6 +60,12 @@ class RejectGuard:
 
     def progress(self) -> GuardProgress:
         return GuardProgress(dict(self._rejects), dict(self._unrated), self.stopped)
+
+    def keep(self, partitions: Iterable[Partition]) -> None:
+        """Drops the tallies of all others, which other workers read."""
+        names = set(map(str, partitions))
+        self._rejects = {name: tally for name, tally in self._rejects.items() if name in names}
+        self._unrated = {name: tally for name, tally in self._unrated.items() if name in names}
 
     def start_over(self, partitions: Sequence[Partition]) -> Offsets:
         """Where each rise that is under way began. Its records are to be read and judged again."""

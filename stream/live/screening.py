@@ -1,43 +1,28 @@
-"""Keeps events that are erased, expired or already stored from the engine and the disk."""
+"""Keeps the events that are erased or expired from the engine and the disk."""
 
-from collections import Counter
+from collections.abc import Callable, Mapping
 
-from ...state.links.events import Events
+from ...state.links.events import Events, Subjects
 from ...state.native.arrays import Array
-from ..storage.encoding import without
-from ..storage.folder import StateFolder
-from ..storage.repeats import Repeats
-from ..storage.tombstones import WrittenMs
-from .intake import Taken
-from .upkeep import Upkeep
+from ..storage.erasure import events_of
+from ..storage.tombstones import Kind, Tombstones, WrittenMs
 
 
 class Screening:
-    """Counts the erased and expired ones in `skipped`, as `gone`."""
+    """One for each process, which process 0 keeps up to date. Any thread may read it."""
 
-    def __init__(self, folder: StateFolder, upkeep: Upkeep, skipped: Counter[str]) -> None:
-        self._folder, self._upkeep, self._skipped = folder, upkeep, skipped
-        self._repeats = Repeats(folder.snapshot)
+    def __init__(self) -> None:
+        self.tombstones = Tombstones({})
+        self._erasing: Callable[[Events], Array] | None = None
 
-    def of_history(self, events: Events) -> Events:
-        return without(events, self._gone(events) | self._repeats.among(events))
+    def add_tombstones(self, written: Mapping[Kind, bytes], appended: bool) -> None:
+        self.tombstones = self.tombstones.with_written(written, appended)
 
-    def of_topic(self, taken: Taken) -> Events | None:
-        if not (events := taken.events):
-            return None
-        unwanted = self._gone(events, taken.written_ms)
-        if taken.repeats is not None and taken.repeats.any():
-            unwanted |= taken.repeats & self._repeats.among(events)
-        return without(events, unwanted)
+    def set_erasing(self, subjects: Subjects | None) -> None:
+        """No event of theirs may come in until their tombstones have been added."""
+        self._erasing = None if subjects is None else events_of(subjects)
 
-    def end_history(self) -> None:
-        """Frees what it took to recognise repeats."""
-        self._repeats = Repeats(self._folder.snapshot)
-
-    def _gone(self, events: Events, written_ms: WrittenMs | None = None) -> Array:
-        gone = self._folder.tombstones.covers(events, written_ms)
-        if erasure := self._upkeep.erasure:
-            gone |= erasure.covers(events)
-        if count := int(gone.sum()):
-            self._skipped["gone"] += count
-        return gone
+    def gone(self, events: Events, written_ms: WrittenMs | None = None) -> Array:
+        erasing = self._erasing  # first, since it is cleared once the tombstones are there
+        gone = self.tombstones.covers(events, written_ms)
+        return gone | erasing(events) if erasing else gone

@@ -27,7 +27,7 @@ class RunStatus:
         self.phase: Phase = "restoring"
         self.totals = Totals()
         self.accepted = 0
-        """Events taken from Kafka by this process."""
+        """Events taken from Kafka since the run began, by all its workers."""
         self.alerts: Counter[tuple[str, str]] = Counter()
         """By kind and status."""
         self._metrics = Metrics(intake, delivery, checkpoints, self._figures)
@@ -60,18 +60,18 @@ class RunStatus:
 
     def readiness(self) -> list[str]:
         """Why alerts are not following the topic, or not reaching a sink. Empty when all is well."""
-        watch = self.intake.source.watch
+        watch = self.intake.watch
         stalls = [] if watch.outage else [f"partition {partition} has stalled" for partition in watch.stalled]
         sinks = [sink.problem for sink in self.delivery.health()]
-        problems = [_NOT_READY.get(self.phase), watch.outage, self.intake.problem, *stalls, *sinks, *self.liveness()]
-        return [problem for problem in problems if problem]
+        problems = [_NOT_READY.get(self.phase), watch.outage, *self.intake.problems, *stalls, *sinks]
+        return [problem for problem in (*problems, *self.liveness()) if problem]
 
     def summary(self) -> dict[str, Any]:
         """Plain JSON values."""
         return {
             "phase": self.phase,
             "problems": self.readiness(),
-            "lag": sum(self.intake.source.lags.values()),
+            "lag": sum(self.intake.lags.values()),
             "held": self.intake.held,
             "events_per_second": self.events_per_second,
             **{name: self.intake.skipped[name] for name in ("rejected", "tombstones", "filtered")},

@@ -15,7 +15,9 @@ from ..storage.expiry import sweep_expired
 from ..storage.folder import StateFolder
 from ..storage.tombstones import sweep_is_due
 from .checkpoints import Checkpoints
+from .collector import Collector
 from .erasure_slices import ErasureSlices
+from .services import Services
 
 _log = logging.getLogger(__name__)
 
@@ -28,12 +30,22 @@ _SINKS_S = 5  # how long an erasure waits for the sinks to take its notices
 class Upkeep:
     """Called by the feed, which it never keeps waiting: each step on disk runs on the checkpoints' thread."""
 
-    def __init__(self, folder: StateFolder, checkpoints: Checkpoints, delivery: Delivery, retain_ns: int | None):
+    def __init__(
+        self,
+        folder: StateFolder,
+        checkpoints: Checkpoints,
+        delivery: Delivery,
+        services: Services,
+        collector: Collector,
+        retain_ns: int | None,
+    ) -> None:
+        self._services, self._collector = services, collector
         self._folder, self._checkpoints, self._delivery, self._retain_ns = folder, checkpoints, delivery, retain_ns
         self.on_erased: Callable[[Subjects], None] = lambda subjects: None
         """For whatever else holds alerts. It is called on the checkpoints' thread, once the engine is done."""
-        self.erasure: Erasure | None = None
-        """The one under way. No event of its subjects may come in meanwhile."""
+        self.has_earlier_requests = Request.oldest(folder.path) is not None
+        """Whether erasures that were asked for before the run began are still to be done."""
+        self._is_erasing = False
         self._slices = ErasureSlices()
         self._engine_is_erasing = False
         self._now_ns = EARLIEST_NS
@@ -45,7 +57,7 @@ class Upkeep:
         return bool(self._slices) or self._engine_is_erasing
 
     def advance(self) -> None:
-        """Raises what made a step fail."""
+        """Only when all that was collected is in a tick and with the checkpoints. Raises what made a step fail."""
         next(self._work)
 
     def next_slice(self) -> Subjects | None:
@@ -59,22 +71,28 @@ class Upkeep:
         if outcome.expired:
             self._checkpoints.add_expired(outcome.expired)
 
-    def finish(self, should_stop: Callable[[], bool]) -> None:
+    def finish(self, should_stop: Callable[[], bool]) -> Iterator[None]:
         """Waits for what is due on disk, since a run that stops at the end may never be idle for long enough."""
-        while not (self.erasure or should_stop()) and self._checkpoints.run(self._tidy).result():
-            pass
+        while not (self._is_erasing or should_stop()):
+            (has_more,) = yield from self._services.awaited([self._checkpoints.run(self._tidy)])
+            if not has_more:
+                return
 
     def _all_work(self) -> Iterator[None]:
         while True:
             if erasure := (yield from self._on_disk(self._next_erasure)):
                 yield from self._erase(erasure)
-            elif not (yield from self._on_disk(self._tidy)):
+                continue
+            self.has_earlier_requests = False
+            if not (yield from self._on_disk(self._tidy)):
                 yield from _wait(_POLL_S)
 
     def _erase(self, erasure: Erasure) -> Iterator[None]:
         began_at, subjects = time.monotonic(), erasure.subjects
         _log.info("Erasing %d users and %d items", len(subjects.users), len(subjects.items))
-        self.erasure = erasure
+        self._is_erasing = True
+        yield from self._on_disk(lambda: self._services.set_erasing(subjects))
+        yield from self._collector.drain()  # what a worker has read ahead may still have events of theirs
         self._slices.begin(subjects)
         self._checkpoints.stage_events()
         steps = erasure.erase_events()
@@ -84,7 +102,7 @@ class Upkeep:
             yield
         yield from _wait(_SINKS_S, self._delivery.is_busy)
         yield from self._on_disk(lambda: self._end(erasure))
-        self.erasure = None
+        self._is_erasing = False
         _log.info("Erased in %.1f s", time.monotonic() - began_at)
 
     def _on_disk(self, step: Callable[[], _Result]) -> Generator[None, None, _Result]:
@@ -105,6 +123,7 @@ class Upkeep:
         self._delivery.compact()
         self.on_erased(erasure.subjects)
         erasure.finish(self._now_ns)
+        self._services.set_erasing(None)
 
     def _tidy(self) -> bool:
         """Takes one step, and returns whether there may be more."""

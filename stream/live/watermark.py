@@ -7,6 +7,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from copy import copy
 from statistics import median_low
 
 import numpy as np
@@ -48,6 +49,16 @@ class _Frontier:
             self._moved_at_ns = wall_ns
         self.newest_ns = newest_ns if self.is_young else max(newest_ns, self.newest_ns)
         self.recent_ns = times[-_RECENT:].copy()
+
+
+def telling_rows(time_ns: Array, origins: Array) -> Array:
+    """Of a large batch, enough for `Watermark.observe`: an even sample, the newest, and the end of each run."""
+    is_telling = np.zeros(len(time_ns), np.bool_)
+    is_telling[:: 1 + len(time_ns) // _SAMPLE] = is_telling[-_RECENT:] = True
+    if len(time_ns) > _RECENT:
+        is_telling[:-_RECENT] |= origins[_RECENT:] != origins[:-_RECENT]
+        is_telling[np.argpartition(time_ns, -_QUORUM)[-_QUORUM:]] = True
+    return np.flatnonzero(is_telling)
 
 
 def _is_plain_step(known_ns: int, newest_ns: int, times: Array) -> bool:
@@ -133,6 +144,14 @@ class Watermark:
         established = [each.newest_ns for each in self._partitions.values() if not each.is_young]
         newest_ns = max(self._feed.newest_ns, median_low(established or [EARLIEST_NS]))
         self._move_to(min([newest_ns, *(self._partitions[partition].newest_ns for partition in busy)]))
+
+    def foreseen(self, time_ns: Array) -> int:
+        """Where `observe` and `advance` would move the clock of a feed without partitions."""
+        twin = Watermark(self.now_ns, (), self._wall_ns)
+        twin._feed = copy(self._feed)
+        twin.observe(time_ns)
+        twin.advance()
+        return twin.now_ns
 
     def finish(self) -> None:
         """No more events are coming. If there were too few to call any a stray, the newest counts."""

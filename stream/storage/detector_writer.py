@@ -42,5 +42,4 @@ class DetectorKeeper(StateFolder):
             catalog=[self._write_catalog(catalog)] if len(catalog) else [],
             catalog_position=None,
         )
-        self._staged = []
         self.rejects.cut_back(0)

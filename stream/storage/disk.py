@@ -3,7 +3,7 @@
 import os
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -142,6 +142,13 @@ def sync_folder(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def delete_numbered(folder: Path, but: Collection[str]) -> None:
+    with writing(folder):
+        for file in folder.glob("[0-9]" * 10 + ".*"):
+            if file.name not in but:
+                file.unlink()
 
 
 def write_blob(path: Path, content: Any) -> Blob:

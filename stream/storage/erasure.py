@@ -3,7 +3,9 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from ...state.ids.texts import Texts
 from ...state.links.events import DAY_NS, EARLIEST_NS, Events, Subjects
 from ...state.native.arrays import Array
 from .disk import json_lines, read_json_lines, replace_file, yielding
+from .distribution import SharesElsewhere, use_shares_at_hand
 from .erasure_requests import Forgotten, Request
 from .folder import UNDELIVERED, InUse, StateFolder
 from .outbox import Entry
@@ -40,6 +43,13 @@ def forget(state: Path, subjects: Subjects, on_waiting: Callable[[], None] = lam
 
 def finish_requests(folder: StateFolder) -> None:
     """While no engine and no sink is at work on the folder."""
+    if Request.oldest(folder.path):
+        try:
+            use_shares_at_hand(folder)
+        except SharesElsewhere as error:
+            raise SharesElsewhere(
+                f"{error}. The request to forget is kept: start the cluster to carry it out"
+            ) from None
     while request := Request.oldest(folder.path):
         erasure, outbox = Erasure(folder, request), folder.outbox
         theirs = [entry.alert for entry in outbox.entries if is_about(entry.alert, erasure.subjects)]
@@ -67,6 +77,24 @@ def events_of(subjects: Subjects) -> Callable[[Events], Array]:
     return covers
 
 
+class _Sieve:
+    """Marks their events in a segment, and tells how many there are and the time of the newest."""
+
+    def __init__(self, subjects: Subjects) -> None:
+        self._subjects = subjects
+
+    def __call__(self, events: Events) -> tuple[Array, tuple[int, int]]:
+        theirs = self._covers(events)
+        return theirs, (int(np.count_nonzero(theirs)), int(events.time_ns[theirs].max(initial=EARLIEST_NS)))
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Subjects]]:
+        return type(self), (self._subjects,)
+
+    @cached_property
+    def _covers(self) -> Callable[[Events], Array]:
+        return events_of(self._subjects)
+
+
 class Erasure:
     """The steps on disk, in order. Each can be done twice, so after a crash the request is simply begun again."""
 
@@ -74,13 +102,12 @@ class Erasure:
         self._folder, self._request = folder, request
         self.subjects = request.subjects()
         self._user_ids, self._item_ids = Texts.of(self.subjects.users), Texts.of(self.subjects.items)
-        self.covers = events_of(self.subjects)
         self._newest_ns = EARLIEST_NS
         self._events = self._alerts = self._resolved = 0
 
     def erase_events(self) -> Iterator[None]:
         """Pauses after each segment, when checkpoints may be taken."""
-        return self._folder.remove_events(self._tally)
+        return self._folder.remove_events(_Sieve(self.subjects), self._tally)
 
     def erase_alerts(self) -> None:
         """Once the notices that resolve their open alerts are in the outbox. Only those stay."""
@@ -115,14 +142,12 @@ class Erasure:
     def _ids(self) -> frozenset[str]:
         return self.subjects.users | self.subjects.items
 
-    def _tally(self, events: Events) -> Array:
-        theirs = self.covers(events)
-        self._events += int(np.count_nonzero(theirs))
-        newest_ns = int(events.time_ns[theirs].max(initial=EARLIEST_NS))
+    def _tally(self, finding: tuple[int, int]) -> None:
+        events, newest_ns = finding
+        self._events += events
         if newest_ns > max(self._newest_ns, self._folder.manifest.progress.now_ns):
             self._add_tombstones(newest_ns, EARLIEST_NS)  # after a crash, nothing else would tell of this time
         self._newest_ns = max(self._newest_ns, newest_ns)
-        return theirs
 
     def _add_tombstones(self, through_ns: int, erased_ns: int) -> None:
         users, items = (rows_of(ids, through_ns, erased_ns) for ids in (self._user_ids, self._item_ids))

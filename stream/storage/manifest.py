@@ -11,7 +11,7 @@ from ...state.links.events import EARLIEST_NS
 from .disk import Blob, Damaged, check_version, replace_file
 from .progress import Progress
 
-FORMAT = 2
+FORMAT = 3  # adds shares
 NAME = "manifest.json"
 
 
@@ -20,6 +20,7 @@ class Segment(Blob, frozen=True):
     rated: int
     size: int = 0
     """In bytes. Format 1 did not record it."""
+    share: int = 0
 
 
 class Prefix(Blob, frozen=True):
@@ -54,10 +55,17 @@ class Manifest(Struct, frozen=True, kw_only=True):
     """The outbox had numbered this many, so a shorter one has lost some."""
     rejected_bytes: int = 0
     next_file: int = 1
+    id: str = ""
+    """Given when the folder is first shared. Its shares bear it too."""
+    processes: int = 1
+    """Among how many the segments were last evened out."""
 
     @property
     def events(self) -> int:
         return sum(segment.events for segment in self.segments)
+
+    def of_share(self, share: int) -> list[Segment]:
+        return [segment for segment in self.segments if segment.share == share]
 
 
 class _Checksummed(Struct):

@@ -25,23 +25,32 @@ class StoredEvents:
 
     def ticks(self, awards: Awards | None) -> Generator[Tick, None, None]:
         """Close it, if it is not run to its end."""
-        room = self.count + self.count // 8  # or the first live events would make every table grow
-        hashes = self.tombstones.expired_hashes()
         with closing(ReadAhead[Tick](self._event_ticks, depth=2)) as ticks:
-            known = hashes if len(hashes) else None
-            yield Tick(None, self.now_ns, Mode.RESTORE, coming_events=room, awards=awards, expired_hashes=known)
+            yield first_tick(self.count, self.now_ns, self.tombstones, awards)
             yield from ticks
 
     def _event_ticks(self) -> Iterator[Tick]:
         left = self.count
         for events in self.parts:
-            acted_on, left = min(max(left - self.held, 0), len(events)), left - len(events)
-            parts = [(events, Mode.RESTORE if acted_on else Mode.HOLD)]
-            if 0 < acted_on < len(events):
-                rows = np.split(np.arange(len(events)), [acted_on])
-                parts = list(zip(map(events.take, rows), (Mode.RESTORE, Mode.HOLD), strict=True))
-            for part, mode in parts:
-                if len(self.tombstones.expiring):
-                    part = without(part, self.tombstones.has_expired(part))
-                if part:
+            for rows, mode in rows_by_mode(len(events), left - self.held):
+                if part := unexpired(events, rows, self.tombstones):
                     yield Tick(part, self.now_ns, mode)
+            left -= len(events)
+
+
+def first_tick(count: int, now_ns: int, tombstones: Tombstones, awards: Awards | None) -> Tick:
+    """Makes ready for `count` stored events."""
+    room = count + count // 8  # or the first live events would make every table grow
+    known = hashes if len(hashes := tombstones.expired_hashes()) else None
+    return Tick(None, now_ns, Mode.RESTORE, coming_events=room, awards=awards, expired_hashes=known)
+
+
+def rows_by_mode(count: int, acted_on: int) -> list[tuple[range, Mode]]:
+    """Of `count` events, from the first of which `acted_on` stored events follow before the held ones begin."""
+    split = min(max(acted_on, 0), count)
+    return [(rows, mode) for rows, mode in ((range(split), Mode.RESTORE), (range(split, count), Mode.HOLD)) if rows]
+
+
+def unexpired(events: Events, rows: range, tombstones: Tombstones) -> Events:
+    part = events if len(rows) == len(events) else events.take(np.arange(rows.start, rows.stop))
+    return without(part, tombstones.has_expired(part)) if len(tombstones.expiring) else part

@@ -3,6 +3,7 @@
 import logging
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -16,6 +17,7 @@ from . import manifest, segments, tombstones
 from .disk import Damaged, map_file
 from .outbox import read_outbox
 from .restore import StoredEvents
+from .shares import segment_path, share_path
 from .tombstones import Kind, Tombstones
 
 _log = logging.getLogger(__name__)
@@ -40,24 +42,33 @@ def read_tombstones(folder: Path, stored: manifest.Manifest) -> Tombstones:
 
 
 class Snapshot:
-    """Maps every file at once, so that a compaction which deletes them meanwhile does no harm."""
+    """Maps every file at once, so that a compaction which deletes them meanwhile does no harm.
+
+    The shares of other processes are needed only for the events.
+    """
 
     def __init__(self, folder: Path) -> None:
         require_state_folder(folder)
         self.folder = folder
         while True:
             self.manifest = manifest.read_manifest(folder)
-            self._segment_paths = [folder / segments.FOLDER / segment.name for segment in self.manifest.segments]
+            self._segment_paths = [segment_path(folder, segment) for segment in self.manifest.segments]
             self._model_paths = {name: folder / MODELS / blob.name for name, blob in self.manifest.models.items()}
             self._files: dict[Path, pa.Buffer] = {}
-            try:
-                for path in [*self._segment_paths, *self._model_paths.values()]:
+            for path in [*self._segment_paths, *self._model_paths.values()]:
+                with suppress(FileNotFoundError):
                     self._files[path] = map_file(path)
+            needed = [*(segment_path(folder, each) for each in self.manifest.of_share(0)), *self._model_paths.values()]
+            missing = [path for path in needed if path not in self._files]
+            try:
                 self.tombstones = read_tombstones(folder, self.manifest)
-                return
             except FileNotFoundError as error:
-                if manifest.read_manifest(folder) == self.manifest:
-                    raise Damaged(Path(error.filename or path), "it is missing") from None
+                missing.append(Path(error.filename))
+            self._incomplete = {x.share for x in self.manifest.segments if segment_path(folder, x) not in self._files}
+            if not (missing or self._incomplete) or manifest.read_manifest(folder) == self.manifest:
+                break
+        if missing:
+            raise Damaged(missing[0], "it is missing")
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -84,6 +95,11 @@ class Snapshot:
 
     def events(self) -> Iterator[Events]:
         """Once only, a segment at a time, with any that have expired and are still on disk. Raises at a damaged one."""
+        if absent := [str(share_path(self.folder, share)) for share in sorted(self._incomplete)]:
+            raise FirstlightError(
+                f"some stored events of this cluster are not at hand: {', '.join(absent)} must be as the last "
+                "checkpoint left them; copy them from the folders of the other processes"
+            )
         for segment, path in zip(self.manifest.segments, self._segment_paths, strict=True):
             yield segments.read_segment(path, segment, self._files.pop(path))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -57,6 +57,9 @@ class TombstoneTable:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def __reduce__(self) -> tuple[type[Self], tuple[bytes]]:
+        return type(self), (self.rows.tobytes(),)
+
     def covers(self, ids: Texts, time_ns: Array, written_ms: WrittenMs | None = None) -> Array:
         """Which events are gone. Those newer than every tombstone, as live ones are, cost one comparison."""
         gone = np.zeros(len(ids), np.bool_)
@@ -93,6 +96,11 @@ class Tombstones:
         self.users = TombstoneTable(contents.get("users", b""))
         self.items = TombstoneTable(contents.get("items", b""))
         self.expiring = TombstoneTable(contents.get("expiring", b""))
+
+    def with_written(self, written: Mapping[Kind, bytes], appended: bool) -> "Tombstones":
+        """`written` is added to what there is of each kind, or else takes its place."""
+        new = {kind: self.contents.get(kind, b"") + rows if appended else rows for kind, rows in written.items()}
+        return Tombstones({**self.contents, **new})
 
     def covers(self, events: Events, written_ms: WrittenMs | None = None) -> Array:
         """Which of these newly read events must stay out."""

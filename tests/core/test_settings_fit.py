@@ -6,8 +6,7 @@ import firstlight
 from firstlight import FirstlightError
 from firstlight.config import sections
 from firstlight.config.settings import Settings
-from firstlight.jobs.settings_fit import FitFeed
-from firstlight.operators.engine.ticks import Mode
+from firstlight.jobs.settings_fit import SettingsFit
 from firstlight.operators.units import duration_ns
 from firstlight.state.links.events import DAY_NS
 from tests.core.logs import START_S, table_of, tick_of
@@ -28,12 +27,10 @@ def in_a_detector(rows, **settings):
 
 
 def in_a_live_feed(rows, **settings):
-    class Ticks:
-        next_tick = iter([tick_of(rows, mode=Mode.HOLD), tick_of([]), tick_of([])]).__next__
-
-    feed = FitFeed(Ticks(), Settings(sections.REPLAY, settings))
-    for _ in range(3):
-        feed.next_tick()
+    idle, busy = (SettingsFit(Settings(sections.REPLAY, settings)) for _ in range(2))
+    busy.see(tick_of(rows).events)
+    idle.include(busy)
+    idle.report_unmatched()
 
 
 everywhere = pytest.mark.parametrize("run", [in_a_replay, in_a_detector, in_a_live_feed])

@@ -17,6 +17,7 @@ from firstlight.jobs import live as run
 from firstlight.jobs.replay import replay
 from firstlight.state.ids.texts import Texts
 from firstlight.state.links.events import Events
+from firstlight.stream.live.reports import Batch
 from firstlight.stream.live.stopping import Stop
 from firstlight.stream.storage.snapshot import Snapshot
 
@@ -101,13 +102,17 @@ class Site:
 
     @contextmanager
     def running(self, prepare=lambda status: None, live=True, **settings):
-        """Gives the run's `RunStatus`, with `ended`, a future, added. `prepare` gets it before anything is read."""
+        """Gives the run's `RunStatus`, with `ended`, a future, and worker 0's `reading` added.
+
+        `prepare` gets it before anything is read.
+        """
         stop, found, make_feed = Stop(), [], run.LiveFeed
 
-        def spy(status, *others, **options):
+        def spy(status, services, *others, **options):
+            status.reading = services.sources[0].call(lambda source: source.reading).result()
             prepare(status)
             found.append(status)
-            return make_feed(status, *others, **options)
+            return make_feed(status, services, *others, **options)
 
         with ThreadPoolExecutor(1) as thread, mock.patch.object(run, "LiveFeed", spy):
             ended = thread.submit(run.run_live, self.settings(**settings), self.state, self.out, stop)
@@ -155,6 +160,13 @@ def batch(*events, **columns):
     users, items, times_ns = zip(*events, strict=True)
     arrays = {name: np.array(column) for name, column in columns.items()}
     return Events(Texts.of(users), Texts.of(items), np.array(times_ns, np.int64), **arrays)
+
+
+def held_in(folder, events):
+    """As a worker of process 0 hands them to the checkpoints."""
+    held = Batch(0, 0, time.monotonic_ns(), len(events), events.nbytes, 0, None)
+    folder.shares.served.hold(held.key, events)
+    return [held]
 
 
 def traces(folder, text):

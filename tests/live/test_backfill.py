@@ -8,7 +8,7 @@ import pytest
 
 from firstlight.state.errors import FirstlightError
 from firstlight.stream.storage.folder import StateFolder
-from firstlight.stream.storage.repeats import Repeats
+from firstlight.stream.storage.repeats import event_hashes
 from tests.live.support import T0, batch, crowd, event, feat, firstlight, replayed
 
 
@@ -43,4 +43,4 @@ def test_an_event_that_differs_in_any_field_is_no_repeat(tmp_path):
         folder.commit()
         others = [("u", "a", 1), ("a", "u", 1), ("u", "b", 1), ("u", "a", 2), ("u", "a", 1), ("u", "a", 1)]
         read = batch(*others, rating=pl.Series([None] * 5 + [4], dtype=pl.Float32), removed=[False] * 4 + [True, False])
-        assert Repeats(folder.snapshot).among(read).tolist() == [True] + [False] * 5
+        assert folder.shares.served.have(event_hashes(read)).tolist() == [True] + [False] * 5

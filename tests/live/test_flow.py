@@ -21,7 +21,7 @@ AT_THE_START = {"rule": "adjusted"}  # the default would not trust items whose f
 
 def freeze(status, partition):
     """Stops a partition's reads, also after the source fetches afresh. Returns what lets them go on."""
-    reader = status.intake.source.reader
+    reader = status.reading.source.reader
     assign, frozen = reader.assign, [TopicPartition(*partition)]
 
     def assign_and_pause(offsets):

@@ -11,7 +11,6 @@ import polars as pl
 import pytest
 
 from firstlight.state.errors import FirstlightError
-from firstlight.stream.live.intake import Taken
 from scripts.kafka import Broker
 from tests.live.broker import Cluster
 from tests.live.support import T0, Site, event, firstlight, until
@@ -32,7 +31,7 @@ def test_a_partition_that_was_truncated_and_has_grown_back(real_kafka, tmp_path)
         site.run()
         stop = r"offset 15, but was since truncated.*--accept-gaps"
         with pytest.raises(FirstlightError, match=stop), site.running() as status:
-            with mock.patch.object(status.intake, "take", lambda: time.sleep(0.01) or Taken()):  # as if it were busy
+            with mock.patch.object(status.reading, "take", lambda report: time.sleep(0.01)):  # as if it were busy
                 broker.stop(signal.SIGKILL)
                 os.truncate(log, size)
                 broker.start()

@@ -17,7 +17,7 @@ from tests.live.support import crowd, event, feat, firstlight, replayed, until
 
 def test_kills_and_a_broker_restart_change_no_score_and_repeat_no_alert(real_kafka, tmp_path):
     log = with_repeats(generate(Shape(40_000, 2000, 10_000), planted=10))
-    figures = list(trial(real_kafka.broker, log, tmp_path, kills=3))
+    figures = list(trial(real_kafka.broker, log, tmp_path, sizes=[1, 2, 2]))
     assert len(figures) == 9
     assert [figure for figure in figures if figure.missed] == []
 

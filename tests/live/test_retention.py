@@ -15,7 +15,7 @@ from firstlight.stream.storage.folder import StateFolder
 from firstlight.stream.storage.progress import Progress
 from firstlight.stream.storage.snapshot import Snapshot
 from firstlight.stream.storage.tombstones import hashes_of, sweep_is_due
-from tests.live.support import T0, batch, event, firstlight, replayed, rows_of, stored, traces, until
+from tests.live.support import T0, batch, event, firstlight, held_in, replayed, rows_of, stored, traces, until
 
 DAY_S = 86_400
 
@@ -54,7 +54,7 @@ def test_expired_events_stay_out_before_during_and_after_their_removal_from_disk
 
 def test_a_checkpoint_has_what_expired_in_the_tick_that_saved_it(tmp_path):
     with StateFolder(tmp_path) as folder, closing(Checkpoints(folder, 1, None, lambda progress: None)) as checkpoints:
-        checkpoints.add(batch(("u", "fad", 1), ("u", "new", 9)))
+        checkpoints.add(held_in(folder, batch(("u", "fad", 1), ("u", "new", 9))))
         checkpoints.begin(Progress(now_ns=9))
         checkpoints.add_expired(expired("fad", 1))
         checkpoints.finish({})

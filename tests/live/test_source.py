@@ -229,8 +229,8 @@ def test_a_consumer_group_that_is_in_use_is_named(real_site, caplog):
 
 def test_a_run_leaves_no_thread_watching_the_brokers(site):
     with site.running() as status:
-        assert status.intake.source.watch._thread.is_alive()
-    assert not status.intake.source.watch._thread.is_alive()
+        assert status.intake.watch._thread.is_alive()
+    assert not status.intake.watch._thread.is_alive()
 
 
 def test_a_broker_that_is_not_there_is_named(site):

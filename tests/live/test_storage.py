@@ -19,7 +19,7 @@ from firstlight.stream.storage.folder import StateFolder
 from firstlight.stream.storage.manifest import Segment
 from firstlight.stream.storage.progress import Progress
 from firstlight.stream.storage.snapshot import Snapshot
-from tests.live.support import batch, rows, rows_of, stored
+from tests.live.support import batch, held_in, rows, rows_of, stored
 
 
 def events(*users, rating=None):
@@ -120,7 +120,7 @@ def test_checkpoints_and_segments_are_bounded_by_bytes(tmp_path, monkeypatch):
     with StateFolder(tmp_path) as folder, closing(checkpoints.Checkpoints(folder, 1, None, print)) as held:
         for number in range(3):
             assert not held.is_full
-            held.add(events(str(number) * 10_000))
+            held.add(held_in(folder, events(str(number) * 10_000)))
         assert held.is_full
         folder.stage([events(f"{number:02}" * 5000) for number in range(20)])
         folder.commit()
@@ -215,8 +215,8 @@ def test_a_damaged_model_is_left_out_so_that_it_is_learned_again(tmp_path, caplo
 def test_a_later_format_is_refused(tmp_path):
     fill(tmp_path)
     manifest = tmp_path / "manifest.json"
-    manifest.write_bytes(manifest.read_bytes().replace(b'"format":2', b'"format":3'))
-    with pytest.raises(FirstlightError, match=r"has format 3.*upgrade"):
+    manifest.write_bytes(manifest.read_bytes().replace(b'"format":3', b'"format":4'))
+    with pytest.raises(FirstlightError, match=r"has format 4.*upgrade"):
         StateFolder(tmp_path)
 
 
@@ -255,5 +255,5 @@ def test_ids_seen_once_cost_only_their_events(tmp_path):
     with StateFolder(tmp_path) as folder:
         folder.stage([events(*(f"once-{n:06}" for n in range(50_000)))])
         folder.commit()
-    assert (tmp_path / "manifest.json").stat().st_size < 500
+    assert (tmp_path / "manifest.json").stat().st_size < 600
     assert sum(file.stat().st_size for file in (tmp_path / "segments").iterdir()) < 50_000 * 40

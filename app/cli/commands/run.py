@@ -7,13 +7,13 @@ import click
 from ...config import sections
 from ...config.settings import Settings
 from ...http.settings import HttpSettings
-from ...jobs.assembly import serve_as_worker
 from ...output.console import plain
 from ...output.settings import OutputSettings
 from ...stream.formats.settings import ReadSettings, RecordSettings
 from ...stream.kafka.settings import FollowSettings, KafkaSettings
 from ...stream.live.settings import LiveSettings
 from ...stream.live.stopping import Stop
+from ...stream.runtime.settings import WorkerSettings
 from ...stream.sinks.settings import SinkSettings
 from ..options import Command, with_settings
 
@@ -31,7 +31,10 @@ def command(state: Path, out: Path | None, settings: Settings) -> None:
     Progress is kept in the state folder, so it may be stopped or killed and started again at any time.
     """
     _log_to_stderr(settings[LiveSettings].log_level)
-    if serve_as_worker(settings, live=True):
+    if settings[WorkerSettings].process_id:
+        from ...jobs.live_share import run_share
+
+        run_share(settings, state)
         return
     stop = Stop()
     with stop.on_signals():
