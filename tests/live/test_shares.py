@@ -49,7 +49,7 @@ class Cluster:
         """Three events in each share."""
         for share, process in enumerate(self.processes):
             process.served.hold(tag, batch(*((user, f"{tag}-{share}", 10 * share) for user in ("u", "v", "seer-1"))))
-        self.folder.stage_held(dict.fromkeys(range(len(self.processes)), [tag]))
+        self.folder.stage_held({share: [tag] for share in range(len(self.processes))})
 
     def stored(self):
         return rows_of(self.processes[each.share].served.read(each) for each in self.folder.manifest.segments)
