@@ -25,15 +25,15 @@ def run(bench: Bench) -> Iterator[Figure]:
                 raise RuntimeError("the cluster's scores are not those of one process")
             return runs
 
-        of_four = _figures(f"{name}, 4 processes", timed(on_loopback(4)), alone, 0.5, 1.7, 0.35)
+        of_four = shares_of_one(f"{name}, 4 processes", timed(on_loopback(4)), alone, 0.5, 1.7, 0.35)
         yield from of_four
-        yield from _figures(f"{name}, 8 processes", timed(on_loopback(8)), alone, of_four[0].value)
+        yield from shares_of_one(f"{name}, 8 processes", timed(on_loopback(8)), alone, of_four[0].value)
         if can_make_namespaces():
             with in_namespaces(4) as hosts:
-                yield from _figures(f"{name}, 4 in namespaces", timed(hosts), alone, 0.5, 1.7, 0.35)
+                yield from shares_of_one(f"{name}, 4 in namespaces", timed(hosts), alone, 0.5, 1.7, 0.35)
 
 
-def _figures(name: str, runs: list[list[Timing]], alone: list[Timing], *targets: float) -> list[Figure]:
+def shares_of_one(name: str, runs: list[list[Timing]], alone: list[Timing], *targets: float) -> list[Figure]:
     """Each is the median of the runs, against that of one process."""
     measures = {
         "the busiest one's CPU time": (lambda run: max(each.cpu_seconds for each in run), "{:.1f} s"),
