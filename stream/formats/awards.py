@@ -1,29 +1,27 @@
 """The list of rewarded items."""
 
 import os
-import re
-from collections.abc import Sequence
 
 import polars as pl
 
 from ...state.errors import FirstlightError
 from ...state.ids.texts import Texts
 from ...state.links.events import EARLIEST_NS, Awards
-from .batch import Faults, Mapping, Role
+from .batch import Faults
 from .item_tables import decode_item_values, item_table_blocks
-from .mapping import MissingColumnError, Wanted
+from .mapping import USUAL_NAMES, Wanted
 from .settings import ReadSettings
+
+# Any column that looks dated counts: an award that lost its date would leak.
+_NAMES = USUAL_NAMES | {"time": [*USUAL_NAMES["time"], ".*(date|time|year).*|.*(ed|won|given)at"]}
 
 
 def read_awards(path: str | os.PathLike[str], settings: ReadSettings) -> Awards:
     """Items with optional dates, in any format a log may have, with a header."""
-    try:
-        table = pl.concat(item_table_blocks(path, _columns(settings), settings))
-    except MissingColumnError:
-        raise FirstlightError(f"{path}: awards need a header with `item`, and `date` if they are dated") from None
-    if table.is_empty():
+    needs = f"{path}: awards need a header with `item`, and `date` if they are dated"
+    if not sum(map(len, blocks := list(item_table_blocks(path, _columns(settings), settings, needs)))):
         raise FirstlightError(f"{path} lists no awards")
-    return _awards(table)
+    return _awards(pl.concat(blocks))
 
 
 def decode_awards(values: list[bytes], settings: ReadSettings) -> tuple[Awards, list[tuple[int, str]]]:
@@ -32,16 +30,8 @@ def decode_awards(values: list[bytes], settings: ReadSettings) -> tuple[Awards, 
     return _awards(table), rejects
 
 
-class _AwardColumns(Wanted):
-    """Any column that looks dated counts: an award that lost its date would leak."""
-
-    def candidates(self, role: Role, names: Sequence[str], found: Mapping) -> list[str]:
-        dated = [name for name in names if role == "time" and re.search("(?i)date|time|year|_at$", name)]
-        return super().candidates(role, names, found) or dated
-
-
 def _columns(settings: ReadSettings) -> Wanted:
-    return _AwardColumns({"item": settings.item, "time": settings.time}, optional=["time"], borrowed=["item", "time"])
+    return Wanted({"item": settings.item, "time": settings.time}, ["time"], borrowed=["item", "time"], usual=_NAMES)
 
 
 def _awards(table: pl.DataFrame) -> Awards:

@@ -18,6 +18,8 @@ LOOSE_TYPES: tuple[Role, ...] = ("type1", "type2", "type3", "type4")
 and nothing in them is a fault. With it there is one, `type`."""
 FIELD = "field "
 """Starts the role of a field that is read for a query."""
+FORMER = "former "
+"""Starts the role of a field that a topic's older values have in place of a mapped one."""
 Mapping: TypeAlias = dict[Role, str]
 Column: TypeAlias = "pl.Series | pa.Array"
 
@@ -43,6 +45,9 @@ class Faults:
         for reason, code in list(part._reasons.items())[1:]:
             self.add(rows[part._codes == code], reason)
 
+    def clear(self, rows: Array) -> None:
+        self._codes[rows] = 0
+
     def take(self, rows: Array) -> "Faults":
         taken = Faults(len(rows))
         taken._reasons, taken._codes = dict(self._reasons), self._codes[rows]
@@ -51,14 +56,12 @@ class Faults:
     def __bool__(self) -> bool:
         return len(self._reasons) > 1
 
-    def count(self, reason: str) -> int:
-        return int(np.count_nonzero(self._codes == self._reasons[reason])) if reason in self._reasons else 0
-
     def mask(self) -> Array:
         faulty: Array = self._codes != 0
         return faulty
 
-    def by_reason(self, rows: Array) -> dict[str, Array]:
+    def by_reason(self, rows: Array | None = None) -> dict[str, Array]:
+        rows = np.flatnonzero(self.mask()) if rows is None else rows
         codes = self._codes[rows]
         return {reason: rows[codes == code] for reason, code in self._reasons.items()}
 
@@ -77,8 +80,8 @@ class Batch:
     """Counted from 1. Blank lines of a text file are rows too."""
     records: Callable[[Array], pl.Series]
     """The text of the given rows."""
-    blank: Callable[[Array], Array] | None = None
-    """Which of the given rows hold no record."""
+    is_text: bool = False
+    """Whether it is from a format with lines."""
     lines: Array | None = None
     """How far each row's line is from the first, unless each line is one row."""
     filtered: int = 0
@@ -87,11 +90,16 @@ class Batch:
     def lines_of(self, rows: Array) -> Array:
         return self.first_line + (rows if self.lines is None else self.lines[rows])
 
+    def filled(self, rows: Array) -> Array:
+        """Those of the rows that hold more than white space, separators and quotes."""
+        return (
+            rows[self.records(rows).str.contains(r'[^\s\x1a,;|:"]').to_numpy()] if self.is_text and len(rows) else rows
+        )
+
     def take(self, rows: Array, columns: dict[Role, Column], filtered: int) -> "Batch":
         """The given rows, with other columns."""
-        blank = self.blank and (lambda some: self.blank(rows[some]))  # type: ignore[misc]
         faults, lines = self.faults.take(rows), self.lines_of(rows)
-        return Batch(columns, faults, 0, lambda some: self.records(rows[some]), blank, lines, filtered)
+        return Batch(columns, faults, 0, lambda some: self.records(rows[some]), self.is_text, lines, filtered)
 
 
 Unparsed: TypeAlias = Callable[[], Batch]

@@ -1,20 +1,19 @@
 """The catalogue of items: `item`, `name`, `category`, `url` and `released_ns`, with nulls where they are not given."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
 
 from ...state.errors import FirstlightError
 from ...state.native.arrays import Array
-from .batch import Faults, Mapping, Role
+from .batch import Faults, Role
 from .item_tables import decode_item_values, item_table_blocks
-from .mapping import MissingColumnError, Wanted, named_like
+from .mapping import USUAL_NAMES, Wanted
 from .records import open_registry
 from .settings import ReadSettings, RecordSettings
 
-# No flag chooses between these, so the first that fits is taken.
 _NAMES: dict[Role, list[str]] = {
     "name": ["name", "title", "(item|product|movie|book)(name|title)"],
     "category": ["category", "(item|product|main)?category(name|code|id)?", "genres?"],
@@ -31,12 +30,9 @@ def read_catalog(source: Any, settings: ReadSettings) -> pl.DataFrame:
 
 def catalog_blocks(source: Any, settings: ReadSettings) -> Iterator[pl.DataFrame]:
     name, rows, fields = source if isinstance(source, str | os.PathLike) else "the table", 0, 0
-    try:
-        for block in item_table_blocks(source, _columns(settings), settings):
-            rows, fields = rows + block.height, fields + sum(block[role].count() for role in _NAMES)
-            yield block.rename({"time": "released_ns"})
-    except MissingColumnError:
-        raise FirstlightError(f"{name}: {_NEEDS}") from None
+    for block in item_table_blocks(source, _columns(settings), settings, f"{name}: {_NEEDS}"):
+        rows, fields = rows + block.height, fields + sum(block[role].count() for role in _NAMES)
+        yield block.rename({"time": "released_ns"})
     if not fields:
         raise FirstlightError(f"{name}: {_NEEDS}" if rows else f"{name} lists no items")
 
@@ -53,17 +49,9 @@ class CatalogDecoder:
         return table.rename({"time": "released_ns"}), rows, rejects
 
 
-class _CatalogColumns(Wanted):
-    def candidates(self, role: Role, names: Sequence[str], found: Mapping) -> list[str]:
-        if role in _NAMES:
-            return next(filter(None, (named_like(pattern, names) for pattern in _NAMES[role])), [])[:1]
-        # A column called `id` is likelier to hold the log's items than a title or an address is.
-        described = {name for each in _NAMES for name in self.candidates(each, names, found)}
-        others = [name for name in names if name not in described or name == self.given[role]]
-        return (
-            super().candidates(role, others, found) or named_like("id", names) or super().candidates(role, names, found)
-        )
-
-
 def _columns(settings: ReadSettings) -> Wanted:
-    return _CatalogColumns({"item": settings.item} | dict.fromkeys(_NAMES), optional=list(_NAMES), borrowed=["item"])
+    # A column called `id` is likelier to hold the log's items than a title or an address is.
+    usual = {"item": [USUAL_NAMES["item"][0], "id", *USUAL_NAMES["item"][1:]]} | _NAMES
+    return Wanted(
+        {"item": settings.item} | dict.fromkeys(_NAMES), _NAMES, borrowed=["item"], usual=usual, flagless=_NAMES
+    )

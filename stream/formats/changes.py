@@ -6,13 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from ...state.native.arrays import Array
-from .batch import Column, Faults, Mapping, Role, series
+from .batch import LOOSE_TYPES, Batch, Mapping, Role, series
 from .ids import as_text
 
 _ROW = re.compile(r"^(payload\.)?(before|after)\.")
 CHANGE = "change "
 """Starts the roles of the envelope's fields."""
+DELETED, DELETED_AT = "deleted", "deleted at"
+_OF_THE_ROW = ("user", "item", "category", "type", *LOOSE_TYPES)
 
 
 def is_change_feed(names: Sequence[str]) -> bool:
@@ -44,31 +45,26 @@ def with_changes(mapping: Mapping) -> Mapping:
     return mapping | before | {CHANGE + "op": f"{envelope}op", CHANGE + "time": f"{envelope}source.ts_ms"}
 
 
-def implied_deletes(columns: dict[Role, Column], rows: Array) -> tuple[Array, dict[Role, Column]] | None:
-    """Those of these rows that are updates of the user or the item, and the columns of a delete for each."""
+def with_deletes(batch: Batch) -> Batch:
+    """If it is a change feed's, each delete has the ids and types of the row before it, and `DELETED_AT` for its time.
+
+    An update of the user or the item is followed by a delete as well.
+    """
 
     def text(role: Role) -> pl.Series:
-        return as_text(series(columns[role]).gather(rows), role, Faults(len(rows)))
+        return as_text(series(batch.columns[role]), role.removeprefix(CHANGE), batch.faults)
 
-    if not columns.keys() >= {CHANGE + "op", CHANGE + "user", CHANGE + "item"}:
-        return None
-    differs = (text(CHANGE + "user") != text("user")) | (text(CHANGE + "item") != text("item"))
-    if not len(moved := rows[np.flatnonzero(((text(CHANGE + "op") == "u") & differs).fill_null(False))]):
-        return None
-    own: dict[Role, Column] = {role: series(column).gather(moved) for role, column in columns.items()}
-    return moved, own | {CHANGE + "op": pl.repeat("d", len(moved), eager=True)}
-
-
-def take_deletes(columns: dict[Role, Column], faults: Faults) -> tuple[Array, pl.Series] | None:
-    """Puts the ids and types of deleted rows into `columns`. Gives a mask of those rows, and each change's time."""
-
-    def text(role: Role) -> pl.Series:
-        column = series(columns[role]) if role in columns else pl.Series(dtype=pl.String).clear(faults.size)
-        is_id = role.endswith(("user", "item"))
-        return as_text(column, role.removeprefix(CHANGE), faults if is_id else Faults(faults.size))
-
-    if CHANGE + "op" not in columns or not (deleted := (text(CHANGE + "op") == "d").fill_null(False)).any():
-        return None
-    for role in [role for role in columns if CHANGE + role in columns and role != "time"]:
-        columns[role] = text(CHANGE + role).zip_with(deleted, text(role))
-    return deleted.to_numpy(), text(CHANGE + "time").cast(pl.Int64, strict=False).cast(pl.Datetime("ms"))
+    if CHANGE + "op" not in batch.columns or {"d", "u"}.isdisjoint((op := text(CHANGE + "op")).to_list()):
+        return batch
+    pairs = {
+        role: (text(CHANGE + role), text(role)) for role in _OF_THE_ROW if {role, CHANGE + role} <= {*batch.columns}
+    }
+    differs = [(old != new).eq_missing(True) for role, (old, new) in pairs.items() if role in ("user", "item")]
+    rows = np.sort(np.append(np.arange(len(op)), np.flatnonzero(op.eq_missing("u").to_numpy() & np.any(differs, 0))))
+    deleted = op.eq_missing("d")[rows] | pl.Series(np.diff(rows, prepend=-1) == 0)
+    columns = {role: series(column)[rows] for role, column in batch.columns.items()}
+    columns |= {role: old[rows].zip_with(deleted, new[rows]) for role, (old, new) in pairs.items()}
+    clock = columns.get(CHANGE + "time", op.clear(len(rows))).cast(pl.Int64, strict=False).set(~deleted, None)
+    time = pl.select(pl.when(~deleted).then(columns["time"])).to_series()
+    added = {"time": time, DELETED: deleted, DELETED_AT: clock.cast(pl.Datetime("ms"))}
+    return batch.take(rows, {**columns, **added}, batch.filtered)

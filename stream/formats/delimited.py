@@ -53,7 +53,7 @@ def open_delimited(
 
 def _batch(records: Records, quoting: Quoting, places: dict[Role, int], first_line: int) -> Batch:
     block, quoted, lines, irregular = records
-    undecodable, used = not _is_utf8(block.data), sorted(set(places.values()))
+    undecodable, used = not block.is_utf8, sorted(set(places.values()))
     table = _parse(block.replacing(irregular, b"\n"), quoting, quoted, used, undecodable)
     faults, cells = Faults(table.height), table.to_dict()
     if block.cut:
@@ -62,7 +62,7 @@ def _batch(records: Records, quoting: Quoting, places: dict[Role, int], first_li
     if (extra := cells[f"c{quoting.width}"]).count():
         faults.add((extra.str.strip_chars().fill_null("") != "").to_numpy(), surplus)
     if len(irregular):
-        found, unclosed = quoting.cells(block.records(irregular, None), used)
+        found, unclosed = quoting.cells(block.records(irregular).str.strip_chars_end("\r\n"), used)
         faults.add(irregular[found.to_series().is_null().to_numpy()], surplus)
         faults.add(irregular[unclosed], limits.UNCLOSED)
         for column in found:
@@ -80,8 +80,7 @@ def _batch(records: Records, quoting: Quoting, places: dict[Role, int], first_li
         for pattern, doubt in doubts.items():
             if doubt and role not in ("time", "rating", "category", *LOOSE_TYPES):
                 faults.add(column.str.contains(pattern).fill_null(False).to_numpy(), f"the {role} {doubt}")
-    blank = partial(block.blank, fillers=f'{quoting.separator}"')
-    return Batch(columns, faults, first_line, block.records, blank, lines)
+    return Batch(columns, faults, first_line, block.records, is_text=True, lines=lines)
 
 
 def _parse(data: bytes, quoting: Quoting, quoted: bool, places: list[int], undecodable: bool) -> pl.DataFrame:
@@ -104,10 +103,3 @@ def _parse(data: bytes, quoting: Quoting, quoted: bool, places: list[int], undec
         encoding="utf8-lossy" if undecodable else "utf8",
     )
     return lines.select(f"c{place}" for place in (*places, quoting.width)).collect().slice(padding)
-
-
-def _is_utf8(data: bytes) -> bool:
-    try:
-        return data.isascii() or bool(pl.Series([data]).cast(pl.String).len())
-    except pl.exceptions.ComputeError:
-        return False

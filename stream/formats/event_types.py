@@ -6,10 +6,10 @@ order, batch or process.
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -101,21 +101,6 @@ def _of_removing(words: set[str], kept: list[set[str]], settings: ReadSettings) 
     return Meaning.REMOVAL if undoes else Meaning.LEFT_OUT
 
 
-class TypedRows(NamedTuple):
-    meanings: Array | None
-    """By row. None if all are links."""
-    unclear: dict[str, Array]
-    """The rows of each type whose meaning must be asked for."""
-
-    def refuse_unclear(self, usable: Array) -> None:
-        for name, rows in sorted(self.unclear.items()):
-            if (rows & usable & (self.meanings == Meaning.UNCLEAR)).any():
-                raise FirstlightError(
-                    f"events of type {name!r} may or may not withdraw a link; give --remove-type {name!r} if they do,"
-                    f" or --ignore-type {name!r} to leave them out"
-                )
-
-
 class TypeCounts:
     """How many records had each type.
 
@@ -141,23 +126,31 @@ class TypeCounts:
         }
 
 
-def read_types(columns: Sequence[pl.Series], settings: ReadSettings, counts: TypeCounts | None) -> TypedRows:
-    """From columns of text. Each distinct type is judged once, and most are passed over without Python."""
-    usual = _usual_meaning(settings)
-    meanings = np.full(len(columns[0]), usual, np.uint8)
-    unclear: dict[str, Array] = {}
+def read_types(columns: Sequence[pl.Series], settings: ReadSettings, counts: TypeCounts | None) -> Array | None:
+    """Each row's meaning, or None if all are links. Each distinct type is judged once, and most without Python."""
+    if not columns:
+        return None
+    meanings = np.full(len(columns[0]), usual := _usual_meaning(settings), np.uint8)
     for column in columns:
         seen = _count_few(column) or _count_many(column, settings)
-        unusual = _unusual(seen, settings)
-        for meaning in sorted(set(unusual.values())):
-            names = [name for name in unusual if unusual[name] == meaning]
-            rows = _is_among(column, names)
-            meanings[rows] = meaning if meaning < usual else np.maximum(meanings[rows], meaning)
-            for name in names if meaning == Meaning.UNCLEAR else ():
-                unclear[name] = _is_among(column, [name]) | unclear.get(name, False)
+        judged = {name: meaning_of(name, settings) for name in seen}
+        for meaning in {*judged.values()} - {usual}:
+            names = [name for name in judged if judged[name] == meaning]
+            rows = column.is_in(names).fill_null(False) if names[1:] else column.eq_missing(names[0])
+            np.putmask(meanings, rows.to_numpy() & ((meanings < meaning) | (meaning < usual)), meaning)
         if counts is not None:
             counts.update({name: count for name, count in seen.items() if 0 < len(name) <= limits.TYPE_CHARACTERS})
-    return TypedRows(meanings if meanings.any() else None, unclear)
+    return meanings if meanings.any() else None
+
+
+def refuse_unclear(columns: Sequence[pl.Series], rows: Array, settings: ReadSettings) -> None:
+    """`rows` are those whose meaning is unclear, and which would otherwise be events."""
+    names = {name for column in columns if len(rows) for name in column[rows].drop_nulls().unique()}
+    if name := min((name for name in names if meaning_of(name, settings) == Meaning.UNCLEAR), default=None):
+        raise FirstlightError(
+            f"events of type {name!r} may or may not withdraw a link; give --remove-type {name!r} if they do,"
+            f" or --ignore-type {name!r} to leave them out"
+        )
 
 
 def describe_types(summary: Mapping[str, Mapping[str, Any]], most: int = 8) -> list[str]:
@@ -173,10 +166,10 @@ def describe_types(summary: Mapping[str, Mapping[str, Any]], most: int = 8) -> l
 
 def _count_few(column: pl.Series) -> dict[str, int] | None:
     """If the first rows show every type, and they are few. A comparison is some fifteen times as fast as hashing."""
-    if len(names := set(column.head(200).drop_nulls())) > 8:
+    if len(names := {*column.head(200).to_list()} - {None}) > 8:
         return None
     seen = {name: int((column == name).sum()) for name in names}
-    return seen if sum(seen.values()) == column.count() else None
+    return seen if sum(seen.values()) == len(column) - column.null_count() else None
 
 
 def _count_many(column: pl.Series, settings: ReadSettings) -> dict[str, int]:
@@ -189,12 +182,3 @@ def _count_many(column: pl.Series, settings: ReadSettings) -> dict[str, int]:
         telling = (listable & name.str.contains(_MAY_UNDO)) | name.str.to_lowercase().is_in(named)
         seen = pl.concat([seen.filter(telling), seen.filter(listable).bottom_k(limits.LISTED_TYPES, by=name)])
     return dict(seen.rows())
-
-
-def _unusual(names: Iterable[str], settings: ReadSettings) -> dict[str, Meaning]:
-    meanings = ((name, meaning_of(name, settings)) for name in names)
-    return {name: meaning for name, meaning in meanings if meaning != _usual_meaning(settings)}
-
-
-def _is_among(column: pl.Series, names: list[str]) -> Array:
-    return (column.is_in(names) if names[1:] else column == names[0]).fill_null(False).to_numpy()

@@ -11,10 +11,10 @@ import pyarrow as pa
 
 from ...state.ids.texts import Texts
 from . import limits
-from .batch import FIELD, LOOSE_TYPES, Column, Faults, Role, series
+from .batch import FIELD, FORMER, LOOSE_TYPES, Column, Faults, Role, series
 from .numbers import as_integers
 
-_TEXT_TYPES = (pa.string(), pa.large_string())
+_FAULTLESS = (*LOOSE_TYPES, "category", FORMER)  # where an unusable value is just a missing one
 _UNUSABLE = "the {} is neither text nor a number; --query can reach into a list or an object"
 _ROUNDED = "the {} is a float too large to be exact; store it as text or an integer"
 _TOO_LONG = "the {} is longer than {} bytes"
@@ -23,10 +23,7 @@ _as_json = msgspec.json.Encoder(decimal_format="number", enc_hook=lambda array: 
 
 def read_ids(column: Column, role: Role, faults: Faults) -> Texts:
     """One id a row. Rows with no usable id are added to `faults`."""
-    if isinstance(column, pl.Series) or not _is_ready(column):
-        ids = texts_of(as_text(series(column), role, faults))
-    else:
-        ids = Texts.from_arrow(column)
+    ids = Texts.from_arrow(column) if _is_ready(column) else texts_of(as_text(series(column), role, faults))
     lengths = np.diff(ids.offsets)
     if len(lengths) and not 0 < lengths.min() <= lengths.max() <= limits.ID_BYTES:
         lengths = lengths if ids.codes is None else lengths[ids.codes]
@@ -46,7 +43,7 @@ def texts_of(text: pl.Series) -> Texts:
 
 def as_text(column: pl.Series, role: Role, faults: Faults) -> pl.Series:
     """A number gives the same text whatever its type: 42, 42.0 and the decimal 42.00 are all `42`."""
-    kind = column.dtype
+    kind, faults = column.dtype, Faults(len(column)) if role.startswith(_FAULTLESS) else faults
     # A table's rows may share one long value, which nothing must copy for each.
     if kind in (pl.String, pl.Binary) and column.estimated_size() > limits.BATCH_BYTES and not role.startswith(FIELD):
         most = limits.NUMBER_BYTES if role in ("time", "rating") else limits.ID_BYTES
@@ -80,7 +77,7 @@ def column_of(values: list[object], role: Role, faults: Faults) -> pl.Series:
             return pl.Series(values, dtype=pl.Int64 if int in kinds else pl.String)
         if role == "rating" and kinds <= {int, float, Decimal}:
             return pl.Series(np.array(values, np.float64))
-    texts, own = list(values), Faults(len(values)) if role in (*LOOSE_TYPES, "rating", "category") else faults
+    texts, own = list(values), Faults(len(values)) if role.startswith((*_FAULTLESS, "rating")) else faults
     for row, value in enumerate(values):
         try:
             if not (value is None or (type(value) is str and value.isascii())):
@@ -119,6 +116,6 @@ def spelled(value: object, role: Role = FIELD) -> str | None:
     raise ValueError(_UNUSABLE.format(role))
 
 
-def _is_ready(column: pa.Array) -> bool:
-    entries = column.dictionary if pa.types.is_dictionary(column.type) else column
-    return entries.type in _TEXT_TYPES and not column.null_count and not entries.null_count
+def _is_ready(column: Column) -> bool:
+    entries = getattr(column, "dictionary", column)
+    return isinstance(entries, pa.StringArray | pa.LargeStringArray) and not (column.null_count or entries.null_count)

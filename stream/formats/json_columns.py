@@ -24,6 +24,8 @@ from .objects import decode_object, field_names, locate, sample_objects
 from .settings import ReadSettings
 from .tables import leaves
 
+SMALL_BYTES = 2**12  # of a block, below which a call to Arrow costs more than it saves
+
 # Whole numbers are read as floats: into an integer type, Arrow would cut off a fraction without a word.
 _TEXT, _WHOLE, _FRACTIONAL, _RATING = pa.large_string(), pa.float64(), pa.decimal128(38, 9), pa.float32()
 _STRING = r'"(?:[^"\\]|\\.)*"'
@@ -34,7 +36,6 @@ _NESTED = rf"\s*{_STRING}\s*:\s*[\[{{](?:{_SCALAR}|[\s\[\]{{}},:])*"
 _MAY_BE_OBJECT = rf"^\{{(?:{_MEMBER},)*(?:{_MEMBER}|{_NESTED})\}}\s*$"
 # Text that Arrow, expecting numbers, would read as one that is spelled otherwise: "007" as 7.
 _RESPELLED = r"(?:0[0-9]|[-+. ]|[0-9]+[.eE ])[-+0-9.eE ]*|[-+]?(?i:nan|inf|infinity)"
-_SMALL_BYTES = 2**12  # below which a call to Arrow costs more than it saves
 _NOT_OBJECTS = {
     r"^\x00\x00": "not JSON; if the value is Avro or Protobuf, give --schema-registry",
     r"^\x03[\x00\x05]": "the value has the header of AWS Glue's schema registry; only Confluent's format is read",
@@ -58,7 +59,7 @@ class JsonReader:
         _refuse_oversized(block, faults)
         mapping = self._with_types(block, mapping, self._types) if self._types else mapping
         columns, odd = None, np.arange(0)
-        if len(block.data) >= _SMALL_BYTES:
+        if len(block.data) >= SMALL_BYTES:
             if (layout := self._layout) is None or layout.mapping != mapping:
                 sample = sample_objects(block.lines(np.arange(0, len(block), 15 + len(block) // 100)))
                 layout = _Layout(mapping, sample)
@@ -70,7 +71,7 @@ class JsonReader:
             for role, more in _by_record(block.take(odd), mapping, own := faults.take(odd)).items():
                 columns[role] = _scattered(series(columns[role]), odd, series(more), role)
             faults.include(odd, own)
-        return Batch(columns, faults, first_line, block.records, block.blank)
+        return Batch(columns, faults, first_line, block.records, is_text=True)
 
     def _with_types(self, block: Block, mapping: Mapping, settings: ReadSettings) -> Mapping:
         """A type may be on a few records only, such as the removals. A field once seen is read from then on."""
@@ -129,7 +130,7 @@ class _Layout:
             texts = sum(type(value) is str for _, value in found)
             self._is_mixed |= 4 * min(len(numbers), texts) > len(sample)
             kind = branch.setdefault(last, _type_of(role, numbers, texts))
-            key = pl.escape_regex(last.encode().decode("ascii", "replace").replace("\ufffd", "?"))
+            key = pl.escape_regex(last)
             wrong_starts.append(rf'"{key}"\s*:\s*' + ("[tf{\\[0-9-]" if kind == _TEXT else '[tf{\\["]'))
             if role not in ("time", "rating") and kind != _TEXT:
                 misread.append(rf'"{key}"\s*:\s*"(?:{_RESPELLED})"')

@@ -19,7 +19,6 @@ from .opening import HEAD_BYTES
 BLOCK_BYTES = limits.RECORD_BYTES  # no more, so that only a block's last line can be too long
 BLOCK_LINES = 2**20  # since a line costs memory even if it is empty
 
-_TO_ASCII = bytes(range(128)) + b"?" * 128
 _MARKS = {
     codecs.BOM_UTF8: None,
     codecs.BOM_UTF32_LE: "utf-32",
@@ -65,22 +64,30 @@ class Block:
         bounds = zip(self.starts[rows].tolist(), self.starts[rows + 1].tolist(), strict=True)
         return [self.data[start:end] for start, end in bounds]
 
+    def rows_of(self, marked: Array) -> Array:
+        """The records that hold any of the bytes in a mask."""
+        return np.unique(self.starts.searchsorted(np.flatnonzero(marked), "right") - 1)
+
     def take(self, rows: Array) -> "Block":
         lines = self.lines(rows)
         return Block(b"".join(lines), starts=np.cumsum([0, *map(len, lines)]))
 
+    def records(self, rows: Array | None = None) -> pl.Series:
+        """As text, with their line feeds."""
+        if rows is not None and 10 * len(rows) < len(self):  # the others are then not looked at
+            return self.take(rows).records()
+        return self._text if rows is None else self._text[rows]
+
     def matching(self, pattern: str, rows: Array | None = None) -> Array:
-        """Which records, with their line feeds, hold a pattern. Any byte outside ASCII is seen as `?`."""
-        if rows is not None and 0 < 10 * len(rows) < len(self):  # the others are then not looked at
-            return self.take(rows).matching(pattern)
-        return Texts(self.starts, self._ascii(), rows).to_series().str.contains(pattern).to_numpy()
+        return self.records(rows).str.contains(pattern).to_numpy()
 
     def holds(self, pattern: str, small_bytes: int = 2**11) -> bool:
         """Whether any record is `matching`. Below `small_bytes`, a call to Polars costs more than it saves."""
         if len(self.data) < small_bytes:
-            return bool(re.search(pattern.encode(), self._ascii().data))
+            return bool(re.search(pattern, self.data.decode(errors="replace")))
         middle = self.data.find(b"\n", len(self.data) // 2) + 1  # Polars would copy a column of one value
-        return Texts(np.array([0, middle, len(self.data)]), self._ascii()).to_series().str.contains(pattern).any()
+        halves = Texts(np.array([0, middle, len(self.data)]), np.frombuffer(self.data, np.uint8))
+        return (halves.to_series() if self.is_utf8 else self._text).str.contains(pattern).any()
 
     def replacing(self, rows: Array, line: bytes) -> bytes:
         """The data with `line` in place of each of the given rows."""
@@ -89,24 +96,26 @@ class Block:
         starts, ends = [0, *self.starts[rows + 1].tolist()], [*self.starts[rows].tolist(), len(self.data)]
         return line.join(self.data[start:end] for start, end in zip(starts, ends, strict=True))
 
-    def records(self, rows: Array, most_bytes: int | None = 4 * limits.SHOWN_CHARACTERS + 2) -> pl.Series:
-        """The start of each record, as text."""
-        text = [line[:most_bytes].decode(errors="replace") for line in self.lines(rows)]
-        return pl.Series(text, dtype=pl.String).str.strip_chars_end("\r\n")
+    @cached_property
+    def is_utf8(self) -> bool:
+        try:
+            return self.data.isascii() or bool(pl.Series([self.data]).cast(pl.String).len())
+        except pl.exceptions.ComputeError:
+            return False
 
-    def blank(self, rows: Array, fillers: str = "") -> Array:
-        """Which of the records hold only white space and the characters in `fillers`."""
-        if self.data.isascii():
-            return ~self.matching(rf"[^\s\x1a{fillers}]", rows)
-        return ~Block.of(self.lines(rows)).records(np.arange(len(rows))).str.contains(rf"[^\s\x1a{fillers}]").to_numpy()
+    @cached_property
+    def _text(self) -> pl.Series:
+        data = np.frombuffer(self.data, np.uint8)
+        if self.is_utf8:
+            return Texts(self.starts, data).to_series()
+        rows = self.rows_of(data > 127)
+        mended = [line.decode(errors="replace") for line in self.lines(rows)]
+        return Texts(self.starts, data & 127).to_series().scatter(rows, mended)
 
     def _line_ends(self) -> Iterator[tuple[int, Array]]:
         """In pieces that stay in the cache, which is several times as fast."""
         text = np.frombuffer(self.data, np.uint8)
         return ((at, text[at : at + 2**18] == ord("\n")) for at in range(0, len(text), 2**18))
-
-    def _ascii(self) -> Array:
-        return np.frombuffer(self.data if self.data.isascii() else self.data.translate(_TO_ASCII), np.uint8)
 
 
 def read_blocks(stream: io.BufferedReader, start: int, end: int) -> Iterator[Block]:

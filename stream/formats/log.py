@@ -10,6 +10,7 @@ from ...state.errors import FirstlightError
 from . import limits
 from .account import Account
 from .batch import Batch, Mapping
+from .changes import with_deletes
 from .chunks import Chunk, chunk_of
 from .dispatch import THREADS, read_file
 from .files import naming, shown_name
@@ -65,7 +66,7 @@ class Log:
         if share is None:
             with naming("the table"):
                 mapping, batches = read_table(source, self._fields)
-                yield from (self._chunk("table", *self._queried(mapping, batch)) for batch in batches)
+                yield from (self._chunk("table", *self._reshaped(mapping, batch)) for batch in batches)
         for span in share.spans if share else ():
             yield from self._from_span(span)
         if share is None or share.is_whole:
@@ -75,23 +76,24 @@ class Log:
         name, reported, counts = shown_name(span.file), span.start, Counter[str]()
         with naming(name):
             for part in read_file(span, self._fields, self._settings, self._threads):
-                mapping, batch = self._queried(*part)
+                mapping, batch = self._reshaped(*part)
                 chunk, position = self._chunk(name, mapping, batch), min(span.position, span.end, span.size or span.end)
-                usable, unclosed = len(chunk.events) + chunk.filtered, batch.faults.count(limits.UNCLOSED)
-                counts.update(records=batch.faults.size, usable=usable, unclosed=unclosed)
+                counts.update(records=batch.faults.size, usable=len(chunk.events) + chunk.filtered)
+                counts.update(unclosed=len(batch.faults.by_reason().get(limits.UNCLOSED, ())))
                 _refuse_junk(**counts)
                 yield replace(chunk, read_bytes=position - reported)
                 reported = position
         self.account.lines[name] = span.lines
 
-    def _queried(self, mapping: Mapping, batch: Batch) -> tuple[Mapping, Batch]:
-        return self._query.run(batch) if self._query else (mapping, batch)
+    def _reshaped(self, mapping: Mapping, batch: Batch) -> tuple[Mapping, Batch]:
+        mapping, batch = self._query.run(batch) if self._query else (mapping, batch)
+        return mapping, with_deletes(batch)
 
     def _chunk(self, name: str, mapping: Mapping, batch: Batch) -> Chunk:
         # A share finds out for itself what the log's first times show, mostly from one block.
         while self._earlier and not self._conventions[mapping["time"]].is_found:
             for part in read_file(self._earlier.pop(0), self._fields, self._settings, threads=0):
-                if self._convert(name, *self._queried(*part))[1].convention.is_found:
+                if self._convert(name, *self._reshaped(*part))[1].convention.is_found:
                     break
         chunk, times = self._convert(name, mapping, batch)
         self.account.add(chunk, describe(mapping | {"time": f"{mapping['time']} ({times.describe()})"}))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from ...state.errors import FirstlightError
@@ -21,34 +21,30 @@ _TYPE_NAMES = [
 TYPE_WORDS = (b"type", b"event", b"action", b"behavio")
 """Each of those names holds one of these."""
 _ID = "(id|ids|uuid|key|code|no|number)?"
-_USUAL_NAMES: dict[Role, re.Pattern[str]] = {
-    "user": re.compile(
-        f"uid|(user|customer|cust|client|visitor|member|account|reviewer|buyer|actor|person|player|listener){_ID}"
-    ),
-    "item": re.compile(
-        "iid|sku|asin|isbn|(item|product|movie|film|book|song|track|artist|video|article|post|story|game|app|repo"
-        f"|business|listing|content|stock){_ID}"
-    ),
-    "time": re.compile(
-        "(unix|epoch|createdutc|(unix|epoch)?(event|created?|creation|occurred|invoice|order|purchased?|transaction"
-        "|review|rating|rated|visit|click|posted|liked|starred|followed)?"
-        "(timestamp|tstamp|ts|time|datetime|date|at|on)(?<!^at)(?<!^on))"
-        "(utc|s|sec|seconds|ms|millis|us|micros|ns)?|created|when"
-    ),
-    "rating": re.compile("(user|star|book|movie|review)?ratings?|stars|overall"),
-    "type": re.compile("|".join(map("".join, _TYPE_NAMES))),
+_USER = f"uid|(user|customer|cust|client|visitor|member|account|reviewer|buyer|actor|person|player|listener){_ID}"
+_ITEM = (
+    "iid|sku|asin|isbn|(item|product|movie|film|book|song|track|artist|video|article|post|story|game|app|repo"
+    f"|business|listing|content|stock){_ID}"
+)
+_TIME = (
+    "(unix|epoch|createdutc|(unix|epoch)?(event|created?|creation|occurred|invoice|order|purchased?|transaction"
+    "|review|rating|rated|visit|click|posted|liked|starred|followed)?"
+    "(timestamp|tstamp|ts|time|datetime|date|at|on)(?<!^at)(?<!^on))"
+    "(utc|s|sec|seconds|ms|millis|us|micros|ns)?|created|when"
+)
+_TYPE = "|".join(map("".join, _TYPE_NAMES))
+USUAL_NAMES: dict[Role, list[str]] = {
+    "user": [_USER, "username|login|author(id)?"],
+    "item": [_ITEM, "(item|product|movie)(name|title)|parentasin|url"],
+    "time": [_TIME],
+    "rating": ["(user|star|book|movie|review)?ratings?|stars|overall", "score"],
+    "type": [_TYPE],
 }
-_FALLBACK_NAMES: dict[Role, re.Pattern[str]] = {
-    "user": re.compile("username|login|author(id)?"),
-    "item": re.compile("(item|product|movie)(name|title)|parentasin|url"),
-    "rating": re.compile("score"),
-}
+"""Patterns for a name's letters, in lower case. A later one counts only if no name fits those before it."""
 _CONNECT = (
     "the records are in Kafka Connect's envelope, with text as the payload; write them with StringConverter, "
     "or reach into it with --query"
 )
-_OWNER = re.compile(f"{_USUAL_NAMES['user'].pattern}|{_USUAL_NAMES['item'].pattern}")
-_BARE_ID = re.compile(f"{_ID}|uid|name|login|ur[il]")
 
 
 class UnclearError(FirstlightError):
@@ -71,6 +67,9 @@ class Wanted:
     """The roles whose given names are another source's, so that the usual ones will do where those are absent."""
     folders: Sequence[str] = ()
     """Columns that the file's path adds. Its own come first."""
+    usual: dict[Role, list[str]] = field(default_factory=USUAL_NAMES.copy)
+    flagless: Collection[Role] = ()
+    """The roles that no flag can choose for, so that the first name that fits is taken."""
 
     @classmethod
     def for_events(
@@ -100,7 +99,7 @@ class Wanted:
         for role, given in self.given.items():
             found = next(filter(None, (self.candidates(role, each, mapping) for each in choices)), [])
             flag = "--event-field" if role == "type" else f"--{role}"
-            if len(found) == 1:
+            if len(found) == 1 or (found and role in self.flagless):
                 mapping[role] = found[0]
             elif len(found) > 1 and not (role == "rating" and role in self.optional):
                 if len(set(found)) == 1:
@@ -136,26 +135,26 @@ class Wanted:
             if (alike := [name for name in known if name.strip().casefold() in spellings]) or role not in self.borrowed:
                 return [name for name in alike if name == given] or alike
         free, folders = ([name for name in each if name not in self.given.values()] for each in (rows, self.folders))
-        for pattern in filter(None, (_USUAL_NAMES.get(role), _FALLBACK_NAMES.get(role))):
-            own = _of_the_event(pattern, free, found) if role in ("time", "rating") else named_like(pattern, free)
-            if own := own or named_like(pattern, folders):
+        for pattern in self.usual.get(role, ()):
+            own = _of_the_event(pattern, free, found) if role in ("time", "rating") else _named_like(pattern, free)
+            if own := own or _named_like(pattern, folders):
                 return own
         return []
 
 
-def _of_the_event(pattern: str | re.Pattern[str], names: Sequence[str], found: Mapping) -> list[str]:
+def _of_the_event(pattern: str, names: Sequence[str], found: Mapping) -> list[str]:
     """A field within the user or the item describes them. One beside both is as likely as one further out."""
     user, item = found.get("user", ""), found.get("item", "")
     event = next(outer for outer in _outer_paths(user) if item.startswith(outer))
-    owners = [_outer_paths(name)[0] for name in (user, item) if _BARE_ID.fullmatch(_letters(name, name.count(".")))]
+    bare = (name for name in (user, item) if re.fullmatch(f"{_ID}|uid|name|login|ur[il]", _last_letters(name)))
+    owners = [_outer_paths(name)[0] for name in bare]
 
     def is_owner(outer: str) -> bool:
-        is_named_so = _OWNER.fullmatch(_letters(outer, outer.count(".") - 1))
-        return not event.startswith(outer) and bool(outer in owners or is_named_so)
+        return not event.startswith(outer) and (outer in owners or _is_user_or_item(outer[:-1]))
 
     own = [name for name in names if not any(map(is_owner, _outer_paths(name)))]
     beside = [name for name in own if _outer_paths(name)[0] == event]
-    return list(dict.fromkeys(named_like(pattern, own) + named_like(pattern, beside)))
+    return list(dict.fromkeys(_named_like(pattern, own) + _named_like(pattern, beside)))
 
 
 def _outer_paths(name: str) -> list[str]:
@@ -165,11 +164,11 @@ def _outer_paths(name: str) -> list[str]:
 
 def unread_times(names: Sequence[str], mapping: Mapping) -> list[str]:
     """Fields that seem to hold an event's time, under another name or in parts, such as `ts.long`."""
-    parts = [name for name in names if named_like(_USUAL_NAMES["time"], [name.rpartition(".")[0]])]
+    parts = [name for name in names if _named_like(_TIME, [name.rpartition(".")[0]])]
     return _of_the_event(".*edat", names, mapping) or _of_the_event(".*", parts, mapping)
 
 
-def named_like(pattern: str | re.Pattern[str], names: Sequence[str]) -> list[str]:
+def _named_like(pattern: str, names: Sequence[str]) -> list[str]:
     """`user.id` counts as `userid`. Only if nothing fits are outer names left off, as in `payload.user.id`."""
     fitting = ([name for name in names if re.fullmatch(pattern, _letters(name, outer))] for outer in range(4))
     return next(filter(None, fitting), [])
@@ -195,7 +194,7 @@ def with_type_fields(mapping: Mapping, names: Sequence[str], settings: ReadSetti
 @lru_cache(64)
 def type_keys_pattern(*paths: str) -> str:
     """Matches JSON text that has a key which may hold an event type and is not among these."""
-    mapped = {_letters(name, name.count(".")) for name in paths}
+    mapped = {_last_letters(name) for name in paths}
     endings: dict[str, list[str]] = {}
     for word, suffix in _TYPE_NAMES:
         if word + suffix not in mapped:
@@ -208,20 +207,24 @@ def type_keys_pattern(*paths: str) -> str:
 def describe(mapping: Mapping) -> str:
     shown: dict[str, list[str]] = {}
     for role, name in mapping.items():
-        if role.startswith(CHANGE):
-            shown["deletes"] = [mapping[CHANGE + "op"]]
-            continue
-        shown.setdefault("type" if role in LOOSE_TYPES else role, []).append(name if name.isprintable() else repr(name))
+        role = "type" if role in LOOSE_TYPES else "deletes" if role == CHANGE + "op" else role
+        if not role.startswith(CHANGE):
+            shown.setdefault(role, []).append(name if name.isprintable() else repr(name))
     return ", ".join(f"{role} = {' or '.join(names)}" for role, names in shown.items())
 
 
 def _may_hold_types(name: str) -> bool:
     """Not `user.type` or `product.type`, which say what the user or the item is."""
     outer, _, key = name.rpartition(".")
-    owner = _letters(outer, outer.count("."))
-    if _letters(key, 0) == "type" and any(_USUAL_NAMES[role].fullmatch(owner) for role in ("user", "item")):
-        return False
-    return bool(_USUAL_NAMES["type"].fullmatch(_letters(key, 0)))
+    return bool(re.fullmatch(_TYPE, _letters(key, 0))) and not (_letters(key, 0) == "type" and _is_user_or_item(outer))
+
+
+def _is_user_or_item(name: str) -> bool:
+    return any(re.fullmatch(pattern, _last_letters(name)) for pattern in (_USER, _ITEM))
+
+
+def _last_letters(name: str) -> str:
+    return _letters(name, name.count("."))
 
 
 def _overlap(path: str, other: str) -> bool:

@@ -5,6 +5,7 @@ import importlib
 import io
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from confluent_kafka.schema_registry.serde import SchemaId
@@ -23,8 +24,8 @@ def protobuf_decoder(files: list[tuple[str, str]]) -> Callable[[bytes], dict[str
         file.name = name
         _add_built_ins(pool, set(file.dependency) - dict(files).keys())
         pool.Add(file)
-    classes: dict[tuple[int, ...], Any] = {}
 
+    @cache
     def class_at(indexes: tuple[int, ...]) -> Any:
         messages, name = file.message_type, file.package
         for index in indexes:
@@ -34,9 +35,7 @@ def protobuf_decoder(files: list[tuple[str, str]]) -> Callable[[bytes], dict[str
     def decode(payload: bytes) -> dict[str, Any]:
         # The payload starts with the path to its message type within the file; a single zero is the first.
         indexes, body = _indexes(payload) if payload[0] else ((0,), payload[1:])
-        if indexes not in classes:
-            classes[indexes] = class_at(indexes)
-        return _as_dict(classes[indexes].FromString(body))
+        return _as_dict(class_at(indexes).FromString(body))
 
     return decode
 

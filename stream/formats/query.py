@@ -49,8 +49,7 @@ class Query:
 
         filtered = 0
         if not (is_one_each := np.array_equal(origins, rows)):
-            missing = np.flatnonzero(np.bincount(origins, minlength=len(rows)) == 0)
-            missing = missing[~batch.blank(missing)] if batch.blank and len(missing) else missing
+            missing = batch.filled(np.flatnonzero(np.bincount(origins, minlength=len(rows)) == 0))
             rejected = missing[batch.faults.mask()[missing]]
             order = np.argsort(origins := np.append(origins, rejected), kind="stable")
             results = {name: each.extend_constant(None, len(rejected))[order] for name, each in results.items()}
@@ -69,6 +68,6 @@ class Query:
 
 def _as_sql_sees(inputs: dict[str, Column], batch: Batch) -> dict[str, Column]:
     """Values from a format with lines are text, since the types of JSON's fields may differ from batch to batch."""
-    if batch.blank is None:
+    if not batch.is_text:
         return inputs
     return {name: as_text(series(column), FIELD, batch.faults) for name, column in inputs.items()}

@@ -89,7 +89,7 @@ class Quoting(NamedTuple):
         strict = f"^{cell}(?:[{self.separator}]{cell})*\r?\n$"
         if 20 * np.count_nonzero(is_quote) >= len(block):
             return np.flatnonzero(~block.matching(strict))
-        quoted = np.unique(block.starts.searchsorted(np.flatnonzero(is_quote), "right") - 1)
+        quoted = block.rows_of(is_quote)
         return quoted[~block.matching(strict, quoted)]
 
     def _whole_row(self) -> str:

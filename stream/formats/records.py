@@ -12,11 +12,12 @@ import polars as pl
 
 from ...state.errors import FirstlightError
 from ...state.links.events import NO_EVENTS
-from .batch import Batch, Faults, Mapping, Role
-from .changes import is_change_feed, with_changes
+from .batch import FORMER, Batch, Faults, Mapping, Role, series
+from .changes import is_change_feed, with_changes, with_deletes
 from .conversion import convert
 from .decoded import Decoded
 from .event_types import TypeCounts
+from .ids import as_text
 from .json_columns import JsonReader
 from .lines import Block
 from .mapping import UnclearError, Wanted, describe, unread_times
@@ -42,8 +43,8 @@ class RegistryUnavailableError(FirstlightError):
 class RecordDecoder:
     """Learns the mapping and the time unit from the first usable values, and keeps to them.
 
-    When settings replace a reading that was remembered as outdated, it stays in use for the values that only it fits:
-    a topic on which a producer changed holds both kinds.
+    When settings replace a reading that was remembered as outdated, its fields and its kind of times stay in use where
+    the new ones are missing or do not fit: a topic on which a producer changed holds both kinds.
     """
 
     def __init__(
@@ -82,7 +83,13 @@ class RecordDecoder:
         """Whether the settings have replaced some of what was remembered."""
         readings = [before] if self.is_changed and remembered.get("outdated") else []
         readings += [each for each in remembered.get("former", []) if each not in readings]
-        self._former = [self._for_reading(each, record_settings) for each in readings[:_MOST_FORMER]]
+        self._former: list[dict[str, Any]] = readings[:_MOST_FORMER]
+        self._former_fields: Mapping = {}
+        self._former_times: dict[Role, TimeReader] = {}
+        for age, reading in enumerate(self._former):
+            self._former_fields |= {f"{FORMER}{age} {role}": name for role, name in reading["fields"].items()}
+            settings = ReadSettings(time_format=reading["time_format"], check_times=read_settings.check_times)
+            self._former_times[f"{FORMER}{age} time"] = TimeReader(settings, Convention(**reading["times"]))
         self.fingerprint = zlib.crc32(msgspec.json.encode([read_settings, ratings, bool(self._registry)]))
         """Of the settings that decide what a value comes to."""
 
@@ -99,18 +106,30 @@ class RecordDecoder:
 
     def remembered(self, outdated: bool = False) -> dict[str, Any]:
         """Plain JSON for a later decoder of the same source. It is `outdated` if newer values have ceased to fit."""
-        former = [decoder._reading() for decoder in self._former]
-        return {"version": 1, **self._reading(), "former": former, "outdated": outdated}
+        return {"version": 1, **self._reading(), "former": self._former, "outdated": outdated}
 
     def decode(self, values: list[bytes], now_ns: int, record_times_ms: Sequence[int] | None = None) -> Decoded:
         """Raises `RegistryUnavailableError`, or a `FirstlightError` if the settings do not fit the topic."""
-        decoded = self._decode(values, now_ns, record_times_ms)
-        for former in self._former:
-            if len(rows := decoded.misfits(self.needs_ratings)):
-                times_ms = None if record_times_ms is None else [record_times_ms[row] for row in rows]
-                with suppress(UnclearError):
-                    decoded = decoded.improved_by(former._decode([values[row] for row in rows], now_ns, times_ms), rows)
-        return decoded
+        faults = Faults(len(values))
+        block = Block.of(self._registry.unwrap(values, faults) if self._registry else values)
+        try:
+            mapping, batch = self._read(block, faults, record_times_ms is not None)
+            if "time" not in batch.columns:
+                rows = batch.lines_of(np.arange(batch.faults.size))
+                times_ms = pl.Series(record_times_ms or [None] * len(values), dtype=pl.Int64).gather(rows)
+                batch.columns["time"] = times_ms.cast(pl.Datetime("ms"))
+            batch = with_deletes(self._with_former(batch))
+            reading = self._settings, self._times, self.needs_ratings, now_ns, self.types, self._former_times
+            events, kept, rejected, filtered = convert(batch.columns, batch.faults, *reading)
+        except UnclearError as error:
+            return self._all_rejected(block, faults, error)
+        if len(events):
+            self._mapping, self._events = mapping, self._events + len(events)
+            if self._events >= _PATIENCE:  # from here on, an odd record with a time must not unseat Kafka's
+                self._mapping.setdefault("time", RECORD_TIME)
+        rows = batch.lines_of(np.arange(batch.faults.size))
+        rejects = {int(rows[row]): reason for row, reason in batch.faults.listed(rejected)}
+        return Decoded(events, rows if kept is None else rows[kept], [*rejects.items()], filtered + batch.filtered)
 
     def _reading(self) -> dict[str, Any]:
         known = self._times.convention
@@ -118,38 +137,16 @@ class RecordDecoder:
         fields, settings = {role: name for role, name in self._mapping.items() if role in self._given}, self._settings
         return {"fields": fields, "times": times, "time_format": settings.time_format, "query": settings.query}
 
-    def _for_reading(self, reading: dict[str, Any], record_settings: RecordSettings) -> "RecordDecoder":
-        names = {role: reading["fields"].get(role) for role in ("user", "item", "time", "rating")}
-        settings = msgspec.structs.replace(
-            self._settings,
-            **names,
-            event_field=reading["fields"].get("type", self._settings.event_field),
-            query=reading.get("query"),
-            time_unit=None,
-            time_format=reading["time_format"],
-        )
-        return RecordDecoder(settings, record_settings, ratings=self.needs_ratings, remembered=reading)
-
-    def _decode(self, values: list[bytes], now_ns: int, record_times_ms: Sequence[int] | None) -> Decoded:
-        faults = Faults(len(values))
-        block = Block.of(self._registry.unwrap(values, faults) if self._registry else values)
-        try:
-            mapping, batch = self._read(block, faults, record_times_ms is not None)
-            rows = batch.lines_of(np.arange(batch.faults.size))
-            if "time" not in batch.columns:
-                times_ms = pl.Series(record_times_ms or [None] * len(values), dtype=pl.Int64).gather(rows)
-                batch.columns["time"] = times_ms.cast(pl.Datetime("ms"))
-            events, kept, rejected, filtered = convert(
-                batch.columns, batch.faults, self._settings, self._times, self.needs_ratings, now_ns, self.types
-            )
-        except UnclearError as error:
-            return self._all_rejected(block, faults, error)
-        if len(events):
-            self._mapping, self._events = mapping, self._events + len(events)
-            if self._events >= _PATIENCE:  # from here on, an odd record with a time must not unseat Kafka's
-                self._mapping.setdefault("time", RECORD_TIME)
-        rejects = {int(rows[row]): reason for row, reason in batch.faults.listed(rejected)}
-        return Decoded(events, rows if kept is None else rows[kept], [*rejects.items()], filtered + batch.filtered)
+    def _with_former(self, batch: Batch) -> Batch:
+        """Fills in from the former fields. A query's results have none, so there only the kind of times can differ."""
+        columns = batch.columns
+        for former in self._former_fields:
+            if (role := former.split()[-1]) != "time" and columns.keys() >= {role, former}:
+                new, old = (as_text(series(columns[each]), role, batch.faults) for each in (role, former))
+                batch.faults.clear(np.flatnonzero(new.is_null() & old.is_not_null()))  # `user.id` may now be `user`
+                columns[role] = new.fill_null(old)
+        columns |= {role: columns.get(role, columns["time"]) for role in self._former_times}
+        return batch
 
     @property
     def _is_settled(self) -> bool:
@@ -166,7 +163,7 @@ class RecordDecoder:
         unread = ("time", "rating") if self.needs_ratings else ("time",)
         fields: Mapping = {role: name or role for role, name in self._given.items() if name or role not in unread}
         fields = {role: name for role, name in (fields | mapping).items() if name != RECORD_TIME}
-        return mapping, self._reader.read(block, with_changes(fields), 0, faults)
+        return mapping, self._reader.read(block, with_changes(fields) | self._former_fields, 0, faults)
 
     def _find_fields(self, block: Block, has_record_times: bool) -> Mapping:
         """The fields for the roles that are still open."""
@@ -184,7 +181,7 @@ class RecordDecoder:
         names = field_names(sample)
         if (field := type_field(sample, settings)) and not any(is_of_type(each, field, settings) for each in sample):
             return {"type": field}  # records of other types say nothing about the rest
-        optional: list[Role] = ["category", *self._mapping]
+        optional: list[Role] = ["category", *self._mapping, *(former.split()[-1] for former in self._former_fields)]
         if settings.rating or not self.needs_ratings:
             optional.append("rating")
         if has_record_times and not settings.time and not is_change_feed(names[-1]):
@@ -200,7 +197,7 @@ class RecordDecoder:
     def _all_rejected(self, block: Block, faults: Faults, error: UnclearError) -> Decoded:
         JsonReader(None).read(block, {}, 0, faults)  # values that are not objects have a reason of their own
         self._unclear += int(np.sum(~faults.mask()))
-        if self._unclear >= _PATIENCE and not self._former:
+        if self._unclear >= _PATIENCE:
             raise error
         faults.add(rows := np.arange(len(block)), str(error))
         return Decoded(NO_EVENTS, rows[:0], faults.listed(rows), 0)

@@ -26,7 +26,8 @@ class RejectLog:
         if rejects is not None:
             counts = dict(rejects["reason"].value_counts().rows())
             earlier = pl.col("reason").replace_strict({reason: self.reasons[reason] for reason in counts})
-            kept = rejects.filter(_place_in_reason() + earlier < limits.KEPT_OF_A_REASON).head(self._room)
+            place = pl.int_range(pl.len()).over("reason") + earlier
+            kept = rejects.filter(place < limits.KEPT_OF_A_REASON).head(self._room)
             if kept.height:
                 self.kept.append(kept)
                 self._room -= kept.height
@@ -44,9 +45,7 @@ class RejectLog:
 
 def rejects_of(source: str, batch: Batch, rows: Array) -> tuple[pl.DataFrame | None, dict[str, int]]:
     """The first of the given rows for each reason, and how many more there are. Blank rows are no rejects."""
-    if len(rows) and batch.blank:
-        rows = rows[~batch.blank(rows)]
-    if not len(rows):
+    if not len(rows := batch.filled(rows)):
         return None, {}
     by_reason = batch.faults.by_reason(rows)
     most = limits.KEPT_OF_A_REASON
@@ -56,7 +55,7 @@ def rejects_of(source: str, batch: Batch, rows: Array) -> tuple[pl.DataFrame | N
             "source": source,
             "line": batch.lines_of(rows),
             "reason": batch.faults.reasons(rows),
-            "record": batch.records(rows).str.head(limits.SHOWN_CHARACTERS),
+            "record": batch.records(rows).str.strip_chars_end("\r\n").str.head(limits.SHOWN_CHARACTERS),
         }
     )
     return rejects, {reason: len(each) - most for reason, each in by_reason.items() if len(each) > most}
@@ -64,7 +63,3 @@ def rejects_of(source: str, batch: Batch, rows: Array) -> tuple[pl.DataFrame | N
 
 def describe_reject(reject: dict[str, Any]) -> str:
     return f"line {reject['line']}, {reject['record'][:80]!r}: {reject['reason']}"
-
-
-def _place_in_reason() -> pl.Expr:
-    return pl.int_range(pl.len()).over("reason")

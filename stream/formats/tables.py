@@ -66,28 +66,21 @@ def read_table(table: Any, wanted: Wanted) -> tuple[Mapping, Iterator[Batch]]:
     return mapping, batches_of(reader, mapping)
 
 
-def column_names(schema: Iterable[pa.Field], depth: int = limits.FIELD_DEPTH) -> list[str]:
+def column_names(schema: pa.Schema) -> list[str]:
     """The fields of a struct go by their paths."""
-    inner = (
-        (field.name, column_names(field.type, depth - 1) if pa.types.is_struct(field.type) else None)
-        for field in schema
-    )
-    return (
-        []
-        if not depth
-        else [
-            path
-            for name, paths in inner
-            for path in ([name] if paths is None else (f"{name}.{each}" for each in paths))
-        ]
-    )
+    return list(_flat(pa.Table.from_batches([], schema)).column_names)
 
 
 def leaves(table: pa.Table) -> dict[str, pa.Array]:
     """Of a table in one piece."""
-    while any(map(pa.types.is_struct, table.schema.types)):
-        table = table.flatten()
-    return {name: column.chunk(0) for name, column in zip(table.schema.names, table.columns, strict=True)}
+    table = _flat(table)
+    return {name: column.chunk(0) for name, column in zip(table.column_names, table.columns, strict=True)}
+
+
+def _flat(table: pa.Table, depth: int = limits.FIELD_DEPTH) -> pa.Table:
+    return (
+        _flat(table.flatten(), depth - 1) if depth > 1 and any(map(pa.types.is_struct, table.schema.types)) else table
+    )
 
 
 def batches_of(parts: Iterable[pa.RecordBatch], mapping: Mapping) -> Iterator[Batch]:
@@ -127,7 +120,7 @@ def _validated(column: pa.Array) -> pa.Array:
 def _batch(columns: dict[Role, Column], faults: Faults, mapping: Mapping, first_row: int) -> Batch:
     def records(rows: Array) -> pl.Series:
         roles = [role for role in columns if role not in LOOSE_TYPES]
-        shown = {mapping[role]: _shown(series(columns[role]).gather(rows), role) for role in roles}
+        shown = {mapping[role]: _shown(series(columns[role])[rows], role) for role in roles}
         return pl.DataFrame(shown).to_struct().struct.json_encode()
 
     return Batch(columns, faults, first_row, records)

@@ -1,5 +1,6 @@
 """Times as people write them, as nanoseconds. What a source's first times show about the rest is fixed once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -88,6 +89,19 @@ class TimeReader:
             time_ns = self._from_text(text, times)
         if len(time_ns):
             self._check(time_ns, now_ns, faults)
+        return time_ns
+
+    def read_or_else(
+        self, column: pl.Series, others: Sequence[tuple["TimeReader", pl.Series]], now_ns: int, faults: Faults
+    ) -> Array:
+        """A row with no usable time is tried with each other reader and column. If none fits, the first fault holds."""
+        time_ns = self.read(column, now_ns, own := Faults(faults.size) if others else faults)
+        if others and own:
+            unread = np.flatnonzero(own.mask())
+            for reader, other in others:
+                time_ns[unread] = reader.read(other[unread], now_ns, again := Faults(len(unread)))
+                unread = unread[again.mask()]
+            faults.include(unread, own.take(unread))
         return time_ns
 
     def describe(self) -> str:

@@ -1,6 +1,6 @@
 import pytest
 
-from firstlight.stream.formats import lines
+from firstlight.stream.formats import json_columns, lines
 
 
 @pytest.fixture
@@ -20,3 +20,9 @@ def saved(tmp_path):
 def any_blocks(request, monkeypatch):
     if request.param:
         monkeypatch.setattr(lines, "BLOCK_BYTES", request.param)
+
+
+@pytest.fixture(autouse=True)
+def small_json_as_large(monkeypatch):
+    """Otherwise few tests would reach Arrow's reader. Odd records are still decoded one at a time."""
+    monkeypatch.setattr(json_columns, "SMALL_BYTES", 0)

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from firstlight.state.errors import FirstlightError
-from firstlight.stream.formats import limits
+from firstlight.stream.formats import json_columns, limits
 from firstlight.stream.formats.records import RecordDecoder
 from firstlight.stream.formats.settings import ReadSettings, RecordSettings
 from tests.formats.support import NOW_NS, SECOND, T, read, triples
@@ -60,7 +60,7 @@ def test_a_damaged_line_leaves_its_neighbours_alone(saved, header, good, bad, da
     result = read(saved(b"\n".join([header, good, good, line, good, good])), ratings=True)
     assert result.events[:2] == result.events[-2:] == [GOOD] * 2
     assert set(result.rejects) <= {4}
-    assert len(result.events) + len(result.rejects) == 5 or not line.strip(b' \t\r\x1a,"')
+    assert len(result.events) + len(result.rejects) == 5 or not line.strip(b' \t\r\x1a,;|:"')
 
 
 @pytest.mark.parametrize("line", [b'{\0"user": "ann"}', JSON.replace(b"%d" % T, b'"\\u0000"')])
@@ -133,10 +133,12 @@ def test_a_gigabyte_line_takes_little_memory(pytestconfig, start, filler, expect
     time=st.sampled_from([T, T + 0.5, T * SECOND + 1, "2024-03-15"]),
     odd=st.lists(odd_json | st.sampled_from([b"", b"{", b" " + JSON, JSON + JSON]), max_size=3),
 )
-def test_reading_as_columns_agrees_with_reading_by_record(saved, user, time, odd):
+def test_reading_as_columns_agrees_with_reading_by_record(saved, monkeypatch, user, time, odd):
     usual = json.dumps({"user": user, "item": "x", "time": time, "rating": 4}).encode()
     values = [*[usual] * 20, *odd, usual]
-    by_record = RecordDecoder(ReadSettings(), RecordSettings(), ratings=True).decode(values, NOW_NS)
+    with monkeypatch.context() as patched:
+        patched.setattr(json_columns, "SMALL_BYTES", limits.RECORD_BYTES)
+        by_record = RecordDecoder(ReadSettings(), RecordSettings(), ratings=True).decode(values, NOW_NS)
     as_columns = read(saved(b"\n".join(values)), ratings=True)
     assert as_columns.events == triples(by_record.events)
     assert list(as_columns.rejects) == [row + 1 for row, _ in by_record.rejects if values[row]]

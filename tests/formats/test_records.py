@@ -144,6 +144,7 @@ def test_a_large_batch_gives_what_small_ones_do(odd):
         ({"ts": T * 1000}, {"time_unit": "ms"}),
         ({"ts": "29_01_2021"}, {"time_format": "%d_%m_%Y"}),
         ({"user": ..., "who": "a"}, {"user": "who"}),
+        ({"user": {"id": "a"}}, {"user": "user.id"}),
         ({"ts": ..., "at": T * 1000}, {"time": "at"}),
         ({"rating": ..., "grade": 5}, {"rating": "grade"}),
     ],
@@ -159,6 +160,21 @@ def test_an_outdated_reading_still_serves_the_values_that_only_it_fits(changed, 
     decoded = restarted.decode([new, old, b"junk", new], NOW_NS)
     assert (decoded.events.item.to_list(), decoded.rows.tolist()) == (["new", "old", "new"], [0, 1, 3])
     assert (decoded.events.rating.tolist(), decoded.filtered, len(decoded.rejects)) == ([5, 5, 5], 0, 1)
+
+
+def test_an_outdated_path_still_serves_where_its_start_has_become_the_field():
+    first = decoder()
+    first.decode([value(user={"id": "old"})], NOW_NS)
+    mended = decoder(first.remembered(outdated=True), user="user")
+    decoded = mended.decode([value(user="new"), value(user={"id": "old"}), value(user=[1])] * 100, NOW_NS)
+    assert (decoded.events.user.to_list(), len(decoded.rejects)) == (["new", "old"] * 100, 100)
+
+
+@pytest.mark.parametrize("size", [1, 6, 400])
+def test_numbers_and_dates_may_be_mixed_in_batches_of_any_size(size):
+    values, decoding = [value(ts=time) for time in (T, "2023-11-14T22:13:20Z", T + 0.0, str(T))] * 400, decoder()
+    for start in range(0, 4 * size, size):
+        assert decoding.decode(values[start : start + size], NOW_NS).events.time_ns.tolist() == [T * SECOND] * size
 
 
 def test_a_reading_that_was_replaced_by_choice_is_gone():
