@@ -20,6 +20,7 @@ def findings_of(study: Study, false_alerts: FalseAlerts, jobs: Jobs, progress: P
     """A section that the log cannot support holds only `missing`, a sentence saying why."""
     work: dict[str, Callable[[Study], Section]] = {
         "skill": skill.sitting_test,
+        "rankings": rivals.rankings,  # these two take longest, so they start first
         "sent": picks.sent,
         "picks": picks.sent_picks,
         "picking_now": picking_now.grade_lists,
@@ -31,7 +32,6 @@ def findings_of(study: Study, false_alerts: FalseAlerts, jobs: Jobs, progress: P
         "leading_user": history.leading_user,
         "over_time": history.over_time,
         "young_items": young_items.young_items,
-        "rankings": rivals.rankings,
         "forecasts": forecasts.grade_forecasts,
     }
     results = {name: jobs.start(partial(_attempt, section, study)) for name, section in work.items()}

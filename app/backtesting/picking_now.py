@@ -15,8 +15,6 @@ _MOST_PEERS = 50_000  # at one moment
 
 def grade_lists(study: Study) -> Section:
     """An item counts each time that it is listed. Its peers are the other small items that had a link lately."""
-    if study.past_lists is None:
-        raise TooLittle("The list is graded only when one process holds every shard, so leave out --addresses.")
     index, lists = study.index, [each for each in study.past_lists if each.time_ns <= study.matured_ns]
     if not lists:
         horizon = span_in_words(study.horizon_ns / 1e9)

@@ -11,7 +11,6 @@ from ..operators.rising.branch import RisingBranch
 from ..operators.rising.settings import RisingSettings
 from ..output.console import Progress
 from ..stream.replay.loading import Loading
-from ..stream.runtime.settings import WorkerSettings
 from .past_lists import ListKeeper
 from .reruns import Reruns
 from .study import Study
@@ -28,9 +27,8 @@ def replayed(
 ) -> Study:
     """The `settings` have forecasts on."""
     engine, scoring = build_engine(settings, catalog=catalog), reruns.scoring
-    has_every_shard, keeps_every_link = settings[WorkerSettings].processes == 1, not (scoring.window or scoring.retain)
-    keeper = ListKeeper(engine, ticks) if has_every_shard else None
-    feed = play(loading, engine, settings, progress, on_outcome=keeper or (lambda outcome: None))
+    keeper, keeps_every_link = ListKeeper(engine, ticks), not (scoring.window or scoring.retain)
+    feed = play(loading, engine, settings, progress, on_outcome=keeper)
     result = result_of(feed, reading, settings)
 
     (rising,) = (branch for branch in engine.branches if isinstance(branch, RisingBranch))
@@ -41,11 +39,11 @@ def replayed(
         summary, users = summary | totals, whole.with_columns(alerting=alerting)
     return Study(
         reruns=reruns,
-        is_new=reruns.new_items(engine if has_every_shard and keeps_every_link and scoring.grades_growth else None),
+        is_new=reruns.new_items(engine if keeps_every_link and scoring.grades_growth else None),
         horizon_ns=settings[RisingSettings].horizon_ns,
         replay=result,
         summary=summary,
         users=users,
-        past_lists=keeper.lists if keeper else None,
+        past_lists=keeper.lists,
         forecasts=rising.outcomes(),
     )

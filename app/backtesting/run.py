@@ -21,8 +21,10 @@ from ..output.notebook import summary_of
 from ..output.result import Result
 from ..output.settings import OutputSettings
 from ..pages.report import render_report
+from ..state.errors import FirstlightError
 from ..stream.formats.settings import ReadSettings
 from ..stream.kafka.settings import KafkaSettings
+from ..stream.runtime.settings import WorkerSettings
 from .answers import Verdict
 from .settings import BacktestSettings
 
@@ -78,6 +80,8 @@ def run_backtest(
     source: Any, settings: Settings, progress: Progress = no_progress, catalog: Catalog | None = None
 ) -> Backtest:
     """With the sections in `sections.REPLAY` and `BacktestSettings`. A `catalog` replaces the one that they name."""
+    if settings[WorkerSettings].processes > 1:
+        raise FirstlightError("a backtest needs the whole log in one process; leave out --addresses")
     with closing(Reading(source, settings, progress)) as reading:
         from .stages import run_stages  # only now, so that the log is being read while numba and SciPy load
 

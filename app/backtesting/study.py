@@ -39,8 +39,7 @@ class Study:
     summary: dict[str, Any]
     users: pl.DataFrame
     """These two are the replay's, but of the whole log even if the replay let old links go."""
-    past_lists: list[PastList] | None
-    """None in a cluster."""
+    past_lists: list[PastList]
     forecasts: pl.DataFrame
     """With what came of each."""
 

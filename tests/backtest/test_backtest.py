@@ -167,6 +167,11 @@ def test_a_log_with_no_links_names_the_settings():
         backtest(table(("a", "x", 1_700_000_000)).with_columns(rating=1), min_rating=4)
 
 
+def test_a_cluster_is_refused_before_any_process_waits_for_another():
+    with pytest.raises(FirstlightError, match="leave out --addresses"):
+        backtest(skilled_log(), addresses="127.0.0.1:2101,127.0.0.1:2102", process_id=1)
+
+
 def test_filters_apply_to_every_rerun():
     log = skilled_log().head(20_000)
     rated = log.with_columns(rating=np.arange(len(log)) % 5 + 1)

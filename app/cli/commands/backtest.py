@@ -23,13 +23,10 @@ def command(logs: tuple[str, ...], out: Path, settings: Settings) -> None:
     tune_for_batch()
     from ...backtesting.console import print_verdicts
     from ...backtesting.run import run_backtest
-    from ...jobs.assembly import serve_as_worker
     from ...output.console import show_warnings, showing_progress
     from ...output.folder import check_output
 
     show_warnings()
-    if serve_as_worker(settings):
-        return
     check_output(out)
     with showing_progress() as progress:
         tested = run_backtest(logs, settings, progress)
