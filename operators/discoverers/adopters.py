@@ -1,13 +1,13 @@
 """Keyed by item: credits and withdraws discoveries, and tells the later steps what the tick changed."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
 from ...state.ids.interner import Interner
 from ...state.ids.remapper import DictionaryDelta
-from ...state.ids.routing import OWNER, shard_of, split
+from ...state.ids.routing import OWNER, shard_of, split, split_rows
 from ...state.links.events import NO_CHANGES, Changes, Numbered
 from ...state.links.window import Window
 from ...state.native.arrays import Array, distinct, grown
@@ -38,16 +38,14 @@ class HistoryNews(NamedTuple):
     unlinked: int
 
 
-class UserNews(NamedTuple):
-    """Columns of users, in the sender's numbers, each standing once for each thing that happened to them."""
+Happening: TypeAlias = Literal["linked", "unlinked", "made_early", "made_late", "gained", "lost"]
+_HAPPENINGS = get_args(Happening)
 
+
+class UserNews(NamedTuple):
     delta: DictionaryDelta | None
-    linked: Array
-    unlinked: Array
-    made_early: Array
-    made_late: Array
-    gained: Array
-    lost: Array
+    columns: dict[Happening, Array]
+    """Users, in the sender's numbers, each standing once for each time that it happened to them."""
 
 
 class RatingNews(NamedTuple):
@@ -88,11 +86,11 @@ class AdoptersStep:
         times = TimeNews(timeline, len(came), len(went), len(early) - len(late), len(gained) - len(lost))
         all_links = Timeline.of(linked, shift=header.bin_shift) if self._window else None
         history = HistoryNews(all_links, folded.left_out, len(linked.added), len(linked.removed))
-        columns = [half.user for half in halves]
+        columns = {name: half.user for name, half in zip(_HAPPENINGS, halves, strict=True) if len(half)}
         delta, ratings = self._delta(shard.users, folded.users), None
         if folded.given_ratings is not None:
             ratings = RatingNews(delta, self._delta(shard.items, folded.items), folded.ratings, folded.given_ratings)
-        users = self._by_owner(delta, columns) if delta else [UserNews(None, *columns)]
+        users = self._by_owner(delta, columns) if self._shards > 1 else [UserNews(None, columns)]
         return ShardNews(times, history, users, self._owner, found, ratings)
 
     def _in_window(self, window: Window, changes: list[Changes], added: Array, from_ns: int) -> list[Changes]:
@@ -122,13 +120,22 @@ class AdoptersStep:
 
     def _delta(self, ids: Interner, changes: Renumbering) -> DictionaryDelta | None:
         """An only shard shares its interners instead."""
-        return None if self._shards == 1 else DictionaryDelta(*changes, ids.texts(changes.new))
+        is_news = self._shards > 1 and any(map(len, changes))
+        return DictionaryDelta(*changes, ids.texts(changes.new)) if is_news else None
 
-    def _by_owner(self, delta: DictionaryDelta, columns: list[Array]) -> list[UserNews]:
-        users, shards = self._shard.users, self._shards
-        released = split(delta.released, self._owner, shards)
-        self._owner = grown(self._owner, len(users))
-        self._owner[delta.numbers] = shard_of(delta.texts, shards)
-        new = split(delta.numbers, self._owner, shards)
-        deltas = map(DictionaryDelta, released, new, map(users.texts, new))
-        return list(map(UserNews, deltas, *(split(column, self._owner, shards) for column in columns)))
+    def _by_owner(self, delta: DictionaryDelta | None, columns: dict[Happening, Array]) -> list[UserNews]:
+        news = [UserNews(part, {}) for part in (self._divided(delta) if delta else [None] * self._shards)]
+        for name, column in columns.items():
+            for each, part in zip(news, split(column, self._owner, self._shards), strict=True):
+                if len(part):
+                    each.columns[name] = part
+        return news
+
+    def _divided(self, delta: DictionaryDelta) -> Sequence[DictionaryDelta | None]:
+        released, owners = split(delta.released, self._owner, self._shards), shard_of(delta.texts, self._shards)
+        self._owner = grown(self._owner, len(self._shard.users))
+        self._owner[delta.numbers] = owners
+        return [
+            DictionaryDelta(gone, delta.numbers[rows], delta.texts.take(rows)) if len(gone) or len(rows) else None
+            for gone, rows in zip(released, split_rows(owners, self._shards), strict=True)
+        ]

@@ -20,6 +20,16 @@ from .rates import REFRESH_SHARE, Rates
 from .rule import RESOLVE_MARGIN
 from .scores import Scores
 
+_NOBODY = np.empty(0, np.uint32)
+_COUNTING = {
+    "linked": (UserCounts.add_links, +1),
+    "unlinked": (UserCounts.add_links, -1),
+    "made_early": (UserCounts.add_early_links, +1),
+    "made_late": (UserCounts.add_early_links, -1),
+    "gained": (UserCounts.add_discoveries, +1),
+    "lost": (UserCounts.add_discoveries, -1),
+}
+
 
 class Counted(NamedTuple):
     remapper: IdRemapper
@@ -57,25 +67,21 @@ class UserShard:
         self._outgrowing: set[int] = set()
 
     def count(self, header: TickHeader, shards: list[UserNews]) -> Counted:
-        remapper, counts, gainers, losers = self.remapper, self.counts, [], []
+        remapper, counts, risers, losers = self.remapper, self.counts, [_NOBODY], []
         for sender, news in enumerate(shards):
             remapper.learn(sender, news.delta)
-            counts.make_room(len(remapper.names))
-            linked, unlinked, made_early, made_late, gained, lost = (remapper.translate(sender, x) for x in news[1:])
-            for users, sign in (linked, +1), (unlinked, -1):
-                counts.add_links(users, sign)
-            for users, sign in (made_early, +1), (made_late, -1):
-                counts.add_early_links(users, sign)
-            for users, sign in (gained, +1), (lost, -1):
-                counts.add_discoveries(users, sign)
-            gainers.append(gained)
-            losers.append(unlinked)
-        unlinked = np.concatenate(losers)
+        counts.make_room(len(remapper.names))
+        for sender, news in enumerate(shards):
+            for name, column in news.columns.items():
+                add, sign = _COUNTING[name]
+                add(counts, users := remapper.translate(sender, column), sign)
+                risers += [users] if name in ("gained", "unlinked") else []
+                losers += [users] if name == "unlinked" else []
         if self.growth:
             self.growth.make_room(len(remapper.names))
-            if len(unlinked):
-                self.growth.forget(unlinked[counts.links[unlinked] == 0])
-        return Counted(remapper, np.concatenate([*gainers, unlinked]))
+            for users in losers:
+                self.growth.forget(users[counts.links[users] == 0])
+        return Counted(remapper, np.concatenate(risers))
 
     def report(
         self, header: TickHeader, alerting: list[Texts], risers: list[Array], rates: list[Rates], tested: list[Tested]

@@ -37,8 +37,8 @@ def looked_up(table: Array, numbers: Array) -> Array:
 
 def _among(numbers: Array, owner_of: Array, shards: range) -> list[Array]:
     """By halves: two counters fit in registers, and a table of them is four times slower."""
-    if len(shards) == 1:
-        return [numbers]
+    if len(shards) == 1 or not len(numbers):
+        return [numbers] * len(shards)
     half, (low, high) = len(shards) // 2, np.empty((2, len(numbers)), np.uint32)
     lows = _halve(numbers, owner_of, shards[half], low, high)
     low, high = frozen(low[:lows], np.uint32), frozen(high[: len(numbers) - lows], np.uint32)
