@@ -49,10 +49,8 @@ class EvidenceStep:
     def __init__(self, shard: ItemShard) -> None:
         self._shard = shard
 
-    def __call__(self, header: TickHeader, inquiries: list[Inquiry]) -> ShardEvidence | None:
+    def __call__(self, header: TickHeader, inquiries: list[Inquiry]) -> ShardEvidence:
         shard, (to_vet, to_describe, to_list) = self._shard, inquiries[0]
-        if not (to_vet or to_describe or to_list):
-            return None
         evidence = self._of_alerts(to_vet, to_describe, header.from_ns)
         if listed := {*to_list, *(to_describe if shard.facts else ())}:
             evidence = evidence._replace(early_links=early_links(shard, Texts.of(listed), header.from_ns))

@@ -12,6 +12,7 @@ from ...state.native.arrays import Array
 
 _LARGE = 2048  # entries, below which an array travels as it is
 _SPARSE = 0.4  # of the entries are not zero
+_STRIDE = 29  # between the entries that are counted for that
 _TIME_UNITS_NS = (10**9, 10**6)
 _NARROW_TYPES = tuple((np.iinfo(dtype).max, dtype) for dtype in (np.uint8, np.uint16, np.uint32))
 
@@ -38,7 +39,7 @@ def _reduce_array(array: Array) -> Any:
         return array.__reduce_ex__(5)
     if array.size >= _LARGE and array.dtype.kind in "iu" and array.itemsize > 1:
         values, form = array.ravel(), (array.shape, array.dtype.str, array.flags.writeable)
-        if np.count_nonzero(values) < _SPARSE * len(values):
+        if np.count_nonzero(sample := values[::_STRIDE]) < _SPARSE * len(sample):
             filled = values != 0
             return _scattered, (np.packbits(filled), values.take(np.flatnonzero(filled)), *form)
         if narrowed := _narrowed(values):
@@ -55,13 +56,14 @@ def _narrowed(values: Array) -> tuple[Array, int, int] | None:
             values, least, most, unit = counts, least // units[0], most // units[0], units[0]
     for largest, dtype in _NARROW_TYPES:
         if most - least <= largest and np.dtype(dtype).itemsize < values.itemsize:
-            return (values - least).astype(dtype), least, unit
+            return (values - least if least else values).astype(dtype), least, unit
     return None
 
 
 def _widened(counts: Array, least: int, unit: int, shape: tuple[int, ...], dtype: str, writeable: bool) -> Array:
     values = counts.astype(dtype)
-    values += least
+    if least:
+        values += least
     if unit > 1:
         values *= unit
     values.flags.writeable = writeable

@@ -33,8 +33,6 @@ class GrowthStep:
         links: list[Weighed],
         payoffs: list[Array],
     ) -> Tested | None:
-        if not portions:
-            return None
         evidence, count = self._evidence, len(users[0].names)
         if portions[0].begins:
             evidence.begin(count)

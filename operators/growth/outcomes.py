@@ -20,10 +20,8 @@ class OutcomesStep:
     def __init__(self, shard: ItemShard, shards: int) -> None:
         self._shard, self._shards = shard, shards
 
-    def __call__(self, header: TickHeader, portions: list[Portion], owners: list[Array]) -> Listed | None:
+    def __call__(self, header: TickHeader, portions: list[Portion], owners: list[Array]) -> Listed:
         """`owners` has, by user, the shard that keeps their counts."""
-        if not portions:
-            return None
         assert self._shard.early_links
         links, links_by_cell = self._shard.early_links.outcomes(portions[0])
         return Listed([links] if self._shards == 1 else divided(links, owners[0], self._shards), links_by_cell)

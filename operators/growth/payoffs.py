@@ -16,9 +16,7 @@ class PayoffsStep:
         """Of the last pass that was finished."""
         self._coming: Grades | None = None
 
-    def __call__(self, header: TickHeader, portions: list[Portion], shards: list[Histograms]) -> Array | None:
-        if not portions:
-            return None
+    def __call__(self, header: TickHeader, portions: list[Portion], shards: list[Histograms]) -> Array:
         portion, weights = portions[0], np.sum([each.weights for each in shards], axis=0)
         payoffs = payoffs_of(weights)
         self._coming = Grades(portion.grid) if portion.begins or not self._coming else self._coming

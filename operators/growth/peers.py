@@ -35,13 +35,10 @@ class PeersStep:
         users: list[IdRemapper],
         shards: list[Outcomes],
         counts: list[Array],
-    ) -> Compared | None:
-        if not portions:
-            return None
-        remapper, links = users[0], shards[0]
-        if len(shards) > 1:
-            parts = [each._replace(user=remapper.translate(sender, each.user)) for sender, each in enumerate(shards)]
-            links = merged(parts)
+    ) -> Compared:
+        remapper = users[0]
+        shards[:] = (each._replace(user=remapper.translate(sender, each.user)) for sender, each in enumerate(shards))
+        links = merged(shards) if len(shards) > 1 else shards[0]
         groups = PeerGroups.of(portions[0], reduce(np.add, counts[1:], counts[0].copy()))
         weighed, weights = self._sittings.weigh(portions[0], links, groups, len(remapper.names))
         return Compared(weighed, Histograms(groups, weights))

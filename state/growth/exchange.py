@@ -1,7 +1,6 @@
 """Takes outcomes from their items' shards to their users', and keeps them in time order."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -19,11 +18,11 @@ def divided(links: Outcomes, owner_of: Array, shards: int) -> list[Outcomes]:
     return [dealt.take(slice(start, end)) for start, end in pairwise(bounds.tolist())]
 
 
-def merged(parts: Sequence[Outcomes]) -> Outcomes:
-    """Each part is in time order. Neighbours are merged until one is left."""
-    links, bounds = Outcomes(*map(np.concatenate, zip(*parts, strict=True))), [0]
-    for part in parts:
-        bounds.append(bounds[-1] + len(part.user))
+def merged(parts: list[Outcomes]) -> Outcomes:
+    """Each part is in time order. The list is emptied, so that their memory can be used again."""
+    bounds = [0, *accumulate(len(part.user) for part in parts)]
+    links = Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
+    parts.clear()
     spare = _room_like(links)
     while len(bounds) > 2:
         if len(bounds) % 2 == 0:  # the last has no neighbour

@@ -41,8 +41,7 @@ class Cuts:
         starts = _run_starts(sampled)
         self._tallies.append((sampled[starts], np.diff(starts, append=len(sampled))))
         self._tallied += len(starts)
-        if self._tallied > _MOST_KEPT:
-            self._merge()
+        self._thin()
 
     def blank(self) -> "Cuts":
         """For another share of the log."""
@@ -53,11 +52,10 @@ class Cuts:
         self.events += other.events
         self._keep_newest(other._newest)
         self._intervals += other._intervals
-        bits = max(self._sample_bits, other._sample_bits)
-        self._tallies, self._sample_bits = self._sampled_at(bits) + other._sampled_at(bits), bits
-        self._tallied = sum(len(times_ns) for times_ns, _ in self._tallies)
-        if self._tallied > _MOST_KEPT:
-            self._merge()
+        self._sample_at(bits := max(self._sample_bits, other._sample_bits))
+        other._sample_at(bits)
+        self._tallies, self._tallied = self._tallies + other._tallies, self._tallied + other._tallied
+        self._thin()
 
     def times_ns(self, share: float = 1.0) -> Array:
         """Rising, and ending with the latest time seen. With a `share`, that much of the ticks."""
@@ -85,10 +83,19 @@ class Cuts:
         newest = np.append(self._newest, times_ns)
         self._newest = np.sort(np.partition(newest, -_NEWEST)[-_NEWEST:] if len(newest) > _NEWEST else newest)
 
-    def _sampled_at(self, bits: int) -> list[tuple[Array, Array]]:
-        if bits == self._sample_bits:
-            return self._tallies
-        return [_sample(times_ns, counts, bits) for times_ns, counts in self._tallies]
+    def _sample_at(self, bits: int) -> None:
+        if bits > self._sample_bits:
+            self._tallies, self._sample_bits = [_sample(*tally, bits) for tally in self._tallies], bits
+            self._tallied = sum(len(times_ns) for times_ns, _ in self._tallies)
+
+    def _thin(self) -> None:
+        """Tallies that follow each other in time share only their ends, so they can be sampled without a merge."""
+        if self._tallied > _MOST_KEPT:
+            ends_ns = np.concatenate([times_ns[[0, -1]] for times_ns, _ in self._tallies if len(times_ns)])
+            if is_rising(ends_ns) and self._tallied - len(self._tallies) > _MOST_SAMPLED:
+                self._sample_at(self._sample_bits + 1)
+            else:
+                self._merge()
 
     def _merge(self) -> tuple[Array, Array]:
         times_ns, counts = map(np.concatenate, zip(*self._tallies, strict=True))
