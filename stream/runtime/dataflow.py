@@ -29,6 +29,8 @@ from .sources import through_sources
 from .thread_state import HoldingThreadState
 
 _EPOCH = timedelta(days=36_500)  # in effect one, since worker 0 spins while an epoch waits for a tick to come out
+# Processes whose flows differ in length cannot talk, not even to say that their settings differ. Idle rounds are free.
+_CLUSTER_ROUNDS = 20
 
 
 def run_dataflow(
@@ -46,10 +48,12 @@ def run_dataflow(
     os.environ.pop("BYTEWAX_DATAFLOW_API_ENABLED", None)
     gate = _Gate(engine, feed)
     placing: dict[str, Any] = {"workers_per_process": engine.shards}
+    rounds = engine.rounds.last
     if cluster and cluster.peers:
+        rounds = max(rounds, _CLUSTER_ROUNDS)
         placing = {"workers_per_process": cluster.workers, "process_id": cluster.process_id, "addresses": cluster.peers}
     try:
-        flow = _flow(engine, gate, sources or {})
+        flow = _flow(engine, gate, sources or {}, rounds)
         with carrying_questions(flow, engine.questions, cluster if engine.is_live else None, lambda: gate.is_over):
             cli_main(flow, epoch_interval=_EPOCH, **placing)
     except BaseException as error:  # a broken connection is a Rust panic, which is no Exception
@@ -62,12 +66,12 @@ def run_dataflow(
         raise gate.failure
 
 
-def _flow(engine: Engine, gate: "_Gate", sources: Mapping[int, Source]) -> Dataflow:
+def _flow(engine: Engine, gate: "_Gate", sources: Mapping[int, Source], rounds: int) -> Dataflow:
     """A chain of exchanges, as long as a tick can have rounds. One that skips rounds ends sooner along it."""
     flow, keys = Dataflow("firstlight"), worker_keys(engine.shards)
     fed = op.map("addressed", op.input("feed", flow, _Feeding(gate)), lambda each: (keys[each.shard], each))
     envelopes = through_sources(flow, fed, keys, gate.fail, sources)
-    for number in range(1, engine.rounds.last + 1):
+    for number in range(1, rounds + 1):
         sent = op.stateful_batch(f"round_{number}", envelopes, partial(_Round, gate))
         envelopes = op.flat_map_batch(f"sent_{number}", sent, partial(_addressed, keys))
     op.output("end", envelopes, HoldingThreadState())  # nothing gets here but a late error

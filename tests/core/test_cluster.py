@@ -106,7 +106,7 @@ def test_side_branches_work_in_a_cluster(log):
 
 
 def test_processes_with_different_settings_are_refused(log):
-    for errors, code in replay_on_two(log, on_loopback(), second_flags=["--early-count", "3"]):
+    for errors, code in replay_on_two(log, on_loopback(), second_flags=["--rule", "paper"]):
         assert code == 1
         assert errors.splitlines()[-1] == "Error: the processes of a cluster must be given the same settings"
     assert not (log.parent / "out").exists()

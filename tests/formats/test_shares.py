@@ -179,12 +179,15 @@ def test_a_log_is_refused_in_the_same_words(saved, tmp_path, monkeypatch, conten
 
 
 @pytest.mark.parametrize("settings", [TickSettings(ticks=9), TickSettings(every="100s")])
-def test_cuts_add_up_even_where_shares_sample_their_times_differently(monkeypatch, settings):
+@pytest.mark.parametrize("arranged", [np.copy, np.sort])
+def test_cuts_add_up_even_where_shares_sample_their_times_differently(monkeypatch, settings, arranged):
     monkeypatch.setattr(cuts, "_MOST_KEPT", 400)
     monkeypatch.setattr(cuts, "_MOST_SAMPLED", 200)
     times, whole, added = np.random.default_rng(0).integers(0, 10**12, 9000), Cuts(settings), Cuts(settings)
     whole.see(times)
-    for part in np.split(times, [0, 50, 700, 8000]):
-        (share := added.blank()).see(part)
+    for part in np.split(arranged(times), [0, 50, 700, 8000]):
+        share = added.blank()
+        for batch in np.array_split(part, 20):
+            share.see(batch)
         added.include(share)
     assert (added.times_ns().tolist(), added.clock_ns(None)) == (whole.times_ns().tolist(), whole.clock_ns(None))
