@@ -21,7 +21,7 @@ def run(bench: Bench) -> Iterator[Figure]:
     users = pl.read_ndjson(bench.scratch / "out" / "users.jsonl")
     load = later_load(pl.scan_csv(log), _LOAD_S, bench.scratch / "load.parquet")
     commands = {
-        "explain, a discoverer": ["explain", users.filter("alerting")["user"][0]],
+        "explain, a discoverer": ["explain", users.sort("surprisal")["user"][-1]],
         f"explain, the busiest user, of {users['links'].max():,} links": ["explain", users.sort("links")["user"][-1]],
         "picks": ["picks"],
     }
