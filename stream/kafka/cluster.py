@@ -136,6 +136,7 @@ class Cluster:
                 with self._asking():
                     return {Partition(at.topic, at.partition): each.result().offset for at, each in answers.items()}
             time.sleep(0.1)
+            self.partitions({each.topic for each in partitions})  # or it would ask with the old leader's epoch again
 
     @contextmanager
     def _asking(self) -> Iterator[None]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from ...state.ids.texts import as_series
 from ...state.links.events import Events
 from .disk import Damaged, check_version, write_blob
 from .encoding import from_batch
@@ -25,7 +26,7 @@ def write_segment(path: Path, batch: pa.RecordBatch) -> Segment:
         writer.write_batch(batch)
     content = stream.getvalue()
     blob = write_blob(path, content)
-    rated = np.count_nonzero(~np.isnan(batch["rating"].to_numpy())) if "rating" in batch.schema.names else 0
+    rated = np.count_nonzero(~np.isnan(as_series(batch["rating"]).to_numpy())) if "rating" in batch.schema.names else 0
     return Segment(blob.name, blob.crc32, len(batch), int(rated), len(content))
 
 
