@@ -39,7 +39,9 @@ def grade_lists(study: Study) -> Section:
 def _small_items(study: Study, listed: PastList) -> Array:
     index = study.index
     lately = slice(index.links_until(listed.time_ns - listed.lately_ns), index.links_until(listed.time_ns))
-    items = np.flatnonzero(np.bincount(index.item[lately]))
+    had_a_link = np.zeros(len(index.items), np.bool_)
+    had_a_link[index.item[lately]] = True
+    items = np.flatnonzero(had_a_link)
     items = items[:: 1 + len(items) // _MOST_PEERS]
     small: Array = items[index.degree_at(items, listed.time_ns) <= listed.cutoff]
     return small

@@ -16,6 +16,7 @@ BLOCK = 50
 _ADVANTAGES = (1.4, 2.0, 4.0, 8.0, 16.0, 32.0)
 _SHARE = 0.1
 _ENOUGH_AS_LARGE = 40  # shuffles that match the log, after which more could not make it stand out
+_KNOWN_REPEATS = 16
 
 
 def blocks_of(times_ns: Array, size: int = BLOCK) -> Array:
@@ -145,6 +146,7 @@ def _rank_among_shuffles(
     for user in range(len(expected)):
         base[user] = _log_ratio(0, expected[user])
         slope[user] = _log_ratio(1, expected[user]) - base[user]
+    known = np.full((len(expected), _KNOWN_REPEATS), np.nan)  # what a user adds, by their hits from 2 on
     in_log, as_large = 0.0, 0
     for draw in range(1 + draws):
         if draw:
@@ -157,7 +159,12 @@ def _rank_among_shuffles(
             # Only repeats count. A busy user cannot take an item twice, as they can in a shuffle, so single hits
             # fall to occasional users more often in the log than in its shuffles, with no skill at all.
             if found > 1:
-                evidence += _log_ratio(found, expected[user]) - base[user] - found * slope[user]
+                own = known[user, found - 2] if found - 2 < _KNOWN_REPEATS else math.nan
+                if math.isnan(own):
+                    own = _log_ratio(found, expected[user]) - base[user] - found * slope[user]
+                    if found - 2 < _KNOWN_REPEATS:
+                        known[user, found - 2] = own
+                evidence += own
         if not draw:
             in_log = evidence
         elif evidence >= in_log - 1e-7:
