@@ -22,7 +22,7 @@ def run(bench: Bench) -> Iterator[Figure]:
     count = min(len(log) // 4, 2_000_000)
     history, latest = log.head(-count), log.tail(count)
     rows, records, asked = latest.rows(), latest.to_dicts(), min(count, 20_000)
-    _flow(log.head(20_000).to_dicts())  # loads the kernels
+    run_flow(log.head(20_000).to_dicts())  # loads the kernels
 
     def rate(name: str, feed: Callable[[firstlight.Detector], object], events: int = count, **target: float) -> Figure:
         detector = firstlight.Detector()
@@ -52,12 +52,13 @@ def run(bench: Bench) -> Iterator[Figure]:
     yield rate("Detector.add_table", lambda detector: detector.add_table(latest))
     for name, question in _QUESTIONS.items():
         yield rate(f"Detector.add, with `{name}` after each", partial(asking, question), asked, at_least=20_000)
-    yield Figure("Bytewax operator", count / _flow(records), "events/s", detail=f"{count:,} dictionaries")
+    yield Figure("Bytewax operator", count / run_flow(records), "events/s", detail=f"{count:,} dictionaries")
 
 
-def _flow(records: list[dict]) -> float:
+def run_flow(records: list[dict], **settings: object) -> float:
+    """Returns the seconds that it took."""
     flow = Dataflow("benchmark")
-    found = firstlight.detect("detect", op.input("records", flow, TestingSource(records, batch_size=1000)))
+    found = firstlight.detect("detect", op.input("records", flow, TestingSource(records, batch_size=1000)), **settings)
     op.output("alerts", found.alerts, TestingSink([]))
     began_at = time.perf_counter()
     run_main(flow)
