@@ -1,6 +1,7 @@
 """The events and alerts that bring an embedded engine back, compressed, for a snapshot or a state folder."""
 
 from collections.abc import Callable, Iterator, Sequence
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from ..stream.storage.tombstones import Tombstones, expiry_rows, sweep_is_due
 
 FORMAT = 2  # adds removals, and everything that is read with a default below
 _PAGE_EVENTS, _PAGE_PARTS = 250_000, 1000
+_SWEEPING_SHARE = 0.05  # of the time, at most
 
 
 class Journal:
@@ -40,6 +42,7 @@ class Journal:
         self._expiring = bytearray(saved.get("expiring", b""))
         self._expired: bytes = saved.get("expired", b"")
         self._swept_ns: int = saved.get("swept_ns", EARLIEST_NS)
+        self._may_sweep_at = 0.0
         self._unwritten: list[Events] = []
         self._unwritten_events = 0
         self._count: int = saved.get("count", 0)
@@ -74,8 +77,10 @@ class Journal:
                 self._write_page()
         if outcome.expired:
             self._expiring += expiry_rows([outcome.expired])
-        if sweep_is_due(self._now_ns, self._swept_ns, self._retain_ns):
-            self.sweep()
+        # Where history is played in, the clock would call for a sweep of all events in nearly every tick.
+        if (began_at := monotonic()) >= self._may_sweep_at:
+            self._sweep_if_due()
+            self._may_sweep_at = began_at + (monotonic() - began_at) / _SWEEPING_SHARE
 
     def erase(self, subjects: Subjects) -> None:
         """Takes out their events and alerts, the notices of this erasure too."""
@@ -93,6 +98,7 @@ class Journal:
             self._swept_ns = self._now_ns
 
     def snapshot(self) -> dict[str, Any]:
+        self._sweep_if_due()
         self._write_page()
         return {
             "format": FORMAT,
@@ -113,6 +119,10 @@ class Journal:
         self._write_page()
         return StoredEvents(map(_decoded, self._pages), self._count, self._now_ns, self._tombstones())
 
+    def _sweep_if_due(self) -> None:
+        if sweep_is_due(self._now_ns, self._swept_ns, self._retain_ns):
+            self.sweep()
+
     def _tombstones(self) -> Tombstones:
         return Tombstones({"expiring": bytes(self._expiring), "expired": self._expired})
 
@@ -127,12 +137,21 @@ class Journal:
         self._pages = list(self._pages_without(doomed))
 
     def _pages_without(self, doomed: Callable[[Events], Array]) -> Iterator[bytes]:
+        """Small pages are joined, or each sweep would leave one more for every later sweep to open."""
+        small: list[Events] = []
         for page in self._pages:
             events = _decoded(page)
             rest = without(events, doomed(events))
             self._count -= len(events) - len(rest)
-            if rest:
+            if small and sum(map(len, small)) + len(rest) > _PAGE_EVENTS:
+                yield _encoded(small)
+                small = []
+            if 2 * len(rest) > _PAGE_EVENTS and not small:
                 yield page if rest is events else _encoded([rest])
+            elif rest:
+                small.append(rest)
+        if small:
+            yield _encoded(small)
 
     def _compact_alerts(self) -> None:
         alerts = self.alerts()

@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import bytewax.operators as op
 import bytewax.testing as testing
+import numpy as np
 import pyarrow as pa
 import pytest
 from bytewax.dataflow import Dataflow
@@ -9,6 +10,9 @@ from bytewax.recovery import RecoveryConfig, init_db_dir
 
 import firstlight
 from firstlight.embedding.journal import Journal
+from firstlight.operators.engine.ticks import Outcome, Totals
+from firstlight.state.ids.texts import Texts
+from firstlight.state.links.events import DAY_NS, Events, Expired
 from tests.api.rig import AWKWARD, MARKUP
 
 NEW = {"user": MARKUP, "item": "new", "timestamp": 1_300_000_000, "rating": 5}
@@ -71,3 +75,14 @@ def test_a_journal_of_format_1_opens():
     _, tick = journal.stored().ticks(None)
     assert (tick.events.user.to_list(), tick.events.rating.tolist(), tick.now_ns) == (["u", "v"], [4, 5], 7)
     assert journal.alerts() == [{"id": "1"}]
+
+
+def test_sweeps_leave_few_pages_and_a_snapshot_has_nothing_that_expired():
+    journal = Journal(None, retain_ns=DAY_NS)
+    for day in range(1, 40):
+        events = Events(Texts.of(["a", "b"]), Texts.of(["lasting", f"item-{day}"]), np.full(2, day * DAY_NS))
+        expired = Expired(Texts.of([f"item-{day - 1}"]), np.array([(day - 1) * DAY_NS]))
+        journal.add(events, Outcome(day, day * DAY_NS, Totals(), [], expired=expired))
+        assert len(journal.snapshot()["pages"]) == 1
+    (kept,) = journal.stored().parts
+    assert sorted(kept.item.to_list()) == ["item-39", *["lasting"] * 39]
