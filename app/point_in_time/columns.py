@@ -9,7 +9,7 @@ import polars as pl
 from ..operators.engine.graph import Engine
 from ..state.ids.interner import MISSING
 from ..state.ids.texts import Texts
-from ..state.links.events import DAY_NS, EARLIEST_NS, LATEST_NS, SECOND_NS
+from ..state.links.events import DAY_NS, LATEST_NS, SECOND_NS
 from ..state.native.arrays import Array
 from ..state.point_in_time.layout import Counts
 from ..state.stats.surprisal import surprisals
@@ -110,8 +110,10 @@ def present_features(engine: Engine, frame: Frame, now_ns: int) -> pl.DataFrame:
 
 
 def as_table(columns: dict[str, Array]) -> pl.DataFrame:
-    as_of = pl.col(AS_OF).replace(EARLIEST_NS, None).cast(pl.Datetime("ns", "UTC"))
-    return pl.DataFrame(columns, nan_to_null=True).select(pl.exclude(AS_OF), as_of)
+    """With no Polars query, which would take longer than all the rest for one row. `AS_OF` comes last."""
+    as_of = pl.Series(AS_OF, columns[AS_OF].view("datetime64[ns]"))  # in which `EARLIEST_NS` is null
+    others = (pl.Series(name, column, nan_to_null=True) for name, column in columns.items() if name != AS_OF)
+    return pl.DataFrame([*others, as_of.to_physical().cast(pl.Datetime("ns", "UTC"))])
 
 
 def _at(column: Array, numbers: Array) -> Array:

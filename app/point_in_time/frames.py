@@ -25,7 +25,7 @@ _ID_ROLES: tuple[Role, ...] = ("user", "item")
 def key_columns(table: Any, settings: ReadSettings) -> Mapping:
     """Those of the user, the item and the time, by the names that the log's are given or else by their usual names."""
     given: dict[Role, str | None] = {"user": settings.user, "item": settings.item, "time": settings.time}
-    named, _ = read_table(table, Wanted(given, optional=given))
+    named = read_table(table, Wanted(given, optional=given))[0] if any(given.values()) else {}
     return read_table(table, Wanted({role: named.get(role) for role in given}, optional=given))[0]
 
 
@@ -69,7 +69,11 @@ class Frame:
         if taken := [name for name in columns.columns if name in names]:
             raise FirstlightError(f"the frame already has a column {taken[0]!r}; drop or rename it")
         if is_pandas(table):
-            return table.assign(**{name: column.array for name, column in columns.to_pandas().items()})
+            import pandas as pd
+
+            joined = pd.concat([table, columns.to_pandas().set_axis(table.index)], axis=1)  # `assign` is slow by column
+            joined.attrs, joined.columns.name = table.attrs, table.columns.name
+            return joined
         if isinstance(table, pl.DataFrame):
             return table.hstack(columns)
         for name, column in zip(columns.columns, columns.to_arrow().columns, strict=True):
