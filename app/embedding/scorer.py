@@ -1,7 +1,6 @@
 """An engine that runs on its caller's thread."""
 
 from collections.abc import Callable, Iterable, Mapping
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -55,10 +54,7 @@ class Scorer:
 
     def now_ns_after(self, times_ns: list[int]) -> int:
         """What a tick with events of these times would set the clock to."""
-        twin = deepcopy(self._watermark)
-        twin.observe(np.array(times_ns, np.int64))
-        twin.advance()
-        return twin.now_ns
+        return self._watermark.foreseen(np.array(times_ns, np.int64))
 
     def models(self) -> dict[str, bytes]:
         return {branch.name: branch.save() for branch in self.engine.branches}

@@ -88,6 +88,7 @@ def test_answers_are_those_of_a_tick(simulated, options, ticks):
 def test_a_users_evidence_follows_the_events_that_bear_on_it(simulated):
     detector, now, long_ago = Detector(max_wait=None), simulated["timestamp"].max(), simulated["timestamp"][20_000]
     detector.add_table(simulated)
+    detector.add("first", "first", now)  # which shows the unit of times
     star = next(row["user"] for row in detector.top_users() if row["alerting"])
     hit = detector.user(star)["evidence"]["items"][0]["item"]
     for user, events in (
