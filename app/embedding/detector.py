@@ -312,16 +312,14 @@ class Detector:
 
     def _previewed(self) -> Preview | None:
         """Of all the waiting events, if they only add links. After None, score them."""
-        if self._records or self._removals:
+        if self._records or self._removals or not Preview.suits(self._scorer.engine):
             return None
-        if not (preview := self._preview):
-            if not Preview.suits(engine := self._scorer.engine):
-                return None
-            preview = self._preview = Preview(engine, self._erasures.clear_from_ns)
+        preview, self._preview = self._preview or Preview(self._scorer.engine, self._erasures.clear_from_ns), None
         for row in self._tuples[len(preview.times_ns) :]:
             if not ((event := self._intake.plain(row)) and preview.take(event)):
                 return None
-        return None if self._is_grading and not preview.links else preview
+        self._preview = preview
+        return None if self._is_grading and not preview.links else preview  # a tick without links moves a pass on
 
     def _finish_grading(self) -> None:
         """Ends the pass over the early links, and the next one if the events that came meanwhile make it due."""

@@ -1,7 +1,7 @@
-"""Lets a question about one user cover the waiting events without a tick, which costs as much as a hundred of them.
+"""Lets a question about one user cover the waiting events without a tick, which takes milliseconds.
 
-Most events only add a link: they make no discovery and move no threshold. Those are counted here, and the
-usual views add the counts to the engine's. If an event may do more, there is no answer, and the caller must score.
+Most events only add a link: they make no discovery and move no threshold. Those are counted here, and the usual views
+add the counts to the engine's. If an event may do more, there is no answer, and the caller must score.
 """
 
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ _JUDGED = "links", "early_links", "discoveries", "surprisal", "adjusted_surprisa
 
 
 class Preview:
-    """Of an engine with one shard, until its next tick. Events before `from_ns` may have been erased."""
+    """Of an engine with one shard, until its next tick. Events before `from_ns` may be of ids that were erased."""
 
     def __init__(self, engine: Engine, from_ns: int) -> None:
         self._engine, self._inspector, (self._shard,) = engine, Inspector(engine), engine.item_shards
@@ -75,11 +75,8 @@ class Preview:
             return True
         if item_number is not None and item_number < shard.admission.ignored_items:
             return True
-        if (
-            user_number is not None
-            and item_number is not None
-            and (entry := shard.store.entry_of(user_number, item_number))
-        ):
+        entry = 0 if user_number is None or item_number is None else shard.store.entry_of(user_number, item_number)
+        if entry:
             return shard.store.outlasts_like(entry, time_ns)
         self._links[user, item] = time_ns
         return len(self._links) <= self._most_links and self._add_link(user, item, item_number, time_ns)
