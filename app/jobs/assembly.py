@@ -82,15 +82,11 @@ def awards_of(settings: Settings, follow: bool = False) -> Iterator[Callable[[],
         yield source.poll
 
 
-def serve_as_worker(settings: Settings, live: bool = False) -> bool:
-    """If this is a cluster's process other than 0, hold its shards until process 0 ends, and return True."""
+def serve_as_worker(settings: Settings) -> bool:
+    """If this is a replay's process other than 0, hold its shards until process 0 ends, and return True."""
     cluster = settings[WorkerSettings]
     if cluster.process_id:
         from ..stream.runtime.dataflow import run_dataflow
-        from .warm_up import warm_up
 
-        engine = build_engine(settings, live=live)
-        if live:
-            warm_up(engine)
-        run_dataflow(engine, None, cluster)
+        run_dataflow(build_engine(settings), None, cluster)
     return cluster.process_id > 0
