@@ -38,10 +38,9 @@ _UNSUPPORTED = {
     rb"\x04\x22\x4d\x18": "compressed with LZ4; pipe it in with `lz4 -dc FILE | firstlight ... -`",
     rb"Obj\x01": "an Avro file; convert it to Parquet",
     rb"SQLite format": "a SQLite database; export the events as CSV",
-    rb"(?s).{0,7}\0": "not UTF-8 text; if it is text, give its --encoding, such as utf-16-le",
 }
 _JSON_DOCUMENT = re.compile(rb'\s*(?:(\[\s*[{\]])|\{\s*\n\s*"|\{.*\} *\{")')
-_JSON_LINE = re.compile(rb'(\A\s*(?:\{|\[\[))|\n[ \t]*\{\s*"')
+_JSON_LINES = re.compile(rb'\A\s*(?:\{|\[\[)|\n[ \t]*\{\s*"[^"\n]+"\s*:.*\}\s*\n')
 
 
 def read_file(
@@ -97,15 +96,16 @@ def _open_columns(span: Span, file: io.BufferedReader, stack: ExitStack) -> Sour
 
 
 def _open_text(span: Span, file: io.BufferedReader, wanted: Wanted, settings: ReadSettings) -> Source | None:
-    text = as_utf8(file, settings.encoding)
-    head = text.peek().removeprefix(codecs.BOM_UTF8)
     for magic, what in _UNSUPPORTED.items():
-        if re.match(magic, head):
+        if re.match(magic, file.peek()):
             raise FirstlightError(f"this is {what}")
-    document, json_line = _JSON_DOCUMENT.match(head), _JSON_LINE.search(head)
+    text = as_utf8(file, settings.encoding)
+    if b"\0" in (head := text.peek().removeprefix(codecs.BOM_UTF8))[:8]:
+        raise FirstlightError("this is not UTF-8 text; if it is text, give its --encoding, such as utf-16-le")
+    document = _JSON_DOCUMENT.match(head)
     if (document or not text.seekable()) and not span.take_whole_file():
         return None
-    if document or json_line:
+    if is_json := document or _JSON_LINES.search(head + b"\n"):
         from .json_files import document_blocks, open_json  # slow to import
     blocks = document_blocks(text, bool(document[1])) if document else read_blocks(text, 0, span.end)
     first = next(blocks, None)
@@ -117,7 +117,6 @@ def _open_text(span: Span, file: io.BufferedReader, wanted: Wanted, settings: Re
         raise FirstlightError(f"line 1: {limits.TOO_LONG}; a log has one record a line")
     # For a later span, the first block has only shown how the file is laid out.
     blocks = read_blocks(text, span.start, span.end) if span.start else chain([first], blocks)
-    is_json = bool(document or (json_line and json_line[1]))
-    if (document or json_line) and (source := open_json(first, blocks, span, settings, wanted.types, is_json)):
-        return source
+    if is_json:
+        return open_json(first, blocks, span, settings, wanted.types)
     return open_delimited(first, blocks, span, partial(read_blocks, text), wanted, settings.column_names)

@@ -19,12 +19,10 @@ from .shares import Span
 
 
 def open_json(
-    first: Block, blocks: Iterable[Block], span: Span, settings: ReadSettings, types: ReadSettings | None, is_sure: bool
-) -> Source | None:
-    """None if the file's first block has no object, unless it `is_sure` to be JSON. `types` is that of `Wanted`."""
+    first: Block, blocks: Iterable[Block], span: Span, settings: ReadSettings, types: ReadSettings | None
+) -> Source:
+    """`first` is the file's first block, `blocks` are the span's, and `types` is that of `Wanted`."""
     if not (sample := sample_objects(first, settings)):
-        if not is_sure:
-            return None
         ((_, reason),) = JsonReader(None).read(Block.of([first[0]]), {}).faults.listed(np.zeros(1, np.int64))
         raise FirstlightError(f"no line is a whole JSON object; line 1: {reason or 'it is empty'}")
 

@@ -78,9 +78,8 @@ def leaves(table: pa.Table) -> dict[str, pa.Array]:
 
 
 def _flat(table: pa.Table, depth: int = limits.FIELD_DEPTH) -> pa.Table:
-    return (
-        _flat(table.flatten(), depth - 1) if depth > 1 and any(map(pa.types.is_struct, table.schema.types)) else table
-    )
+    is_nested = depth > 1 and any(map(pa.types.is_struct, table.schema.types))
+    return _flat(table.flatten(), depth - 1) if is_nested else table
 
 
 def batches_of(parts: Iterable[pa.RecordBatch], mapping: Mapping) -> Iterator[Batch]:

@@ -27,6 +27,7 @@ _UNIX_UNITS = ("s", "ms", "us", "ns")
 _COMPACT_DATES = {8: "%Y%m%d", 14: "%Y%m%d%H%M%S"}
 _FORMS = "Unix time, ISO 8601 such as 2024-03-01T12:00Z, or a full date; for others give --time-format or --query"
 _NO_UNIT = "is not a Unix time of the past: a placeholder or the wrong unit? Give --time-unit or --time-format"
+_SERIAL = "may be a spreadsheet's serial date, which --query can convert; if it is a plain step, give --time-unit"
 _NO_ORDER = "could be read in more than one order; give --time-format day-first, month-first or a pattern"
 
 
@@ -178,8 +179,7 @@ class TimeReader:
         unit = max(votes, key=votes.__getitem__)
         if votes[unit] and 10 * votes[unit] >= np.count_nonzero(numbers > 0):
             return unit
-        serial = "may be a spreadsheet's date, which --query can convert. It " if typical in _SERIAL_DATES else ""
-        self._doubt(rows, serial + _NO_UNIT, times)
+        self._doubt(rows, _SERIAL if typical in _SERIAL_DATES else _NO_UNIT, times)
         return None
 
     def _from_new_dates(self, text: pl.Series, rows: Array, times: _Times) -> Array:

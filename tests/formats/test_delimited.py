@@ -133,6 +133,11 @@ def test_lines_are_counted_through_values_that_span_them(saved, any_blocks):
     assert list(result.rejects) == [34]
 
 
+def test_json_within_values_does_not_make_the_file_json(saved):
+    assert read(saved(f'user,item,note,time\na,x,"see\n{{""a"": 1}}\n",{T}\n')).users == ["a"]
+    assert read(saved(f'note\tuser\titem\ttime\n{{"a": 1}}\ta\tx\t{T}\n')).users == ["a"]
+
+
 def test_another_encoding_matters_only_in_the_columns_used(saved):
     path = saved(f"user,item,note,time\nZoë,a,,{T}\nann,a,café,{T}\n".encode("cp1252"))
     assert read(path).users == ["ann"]
