@@ -57,16 +57,22 @@ class AlertTracker:
         self._resolved: OrderedDict[_Key, None] = OrderedDict()  # oldest first
         self._picks: list[tuple[int, _Key]] = []  # a heap, by time
         self._daily_picks: Counter[tuple[str | None, int]] = Counter()  # by user and day
+        self._bases: dict[str, str] | None = None
         for alert in sent:
             self._record(alert, from_rfc3339(alert["timestamp"]))
 
     def alerting_users(self) -> set[str]:
         return set(self.open("discoverer"))
 
+    def bases(self) -> Mapping[str, str]:
+        """By user, what their open discoverer alert was raised on. It is made anew only after a change."""
+        with self._lock:
+            if self._bases is None:
+                self._bases = {user: each.get("basis", "surprisal") for user, each in self._open["discoverer"].items()}
+            return self._bases
+
     def basis_of(self, user: str) -> str | None:
-        """What their open discoverer alert was raised on, if they have one."""
-        alert = self._open["discoverer"].get(user)
-        return alert.get("basis", "surprisal") if alert else None
+        return self.bases().get(user)
 
     def open(self, kind: str) -> Mapping[str, Alert]:
         """A copy of the alerts that are firing and may yet resolve, by user or item.
@@ -130,6 +136,7 @@ class AlertTracker:
 
     def _record(self, alert: Alert, time_ns: int) -> None:
         kind, user, item = key = subject_of(alert)
+        self._bases = None if kind == "discoverer" else self._bases
         if is_notice(alert):
             self._drop(key)
             return
@@ -163,6 +170,7 @@ class AlertTracker:
     def _drop(self, key: _Key) -> None:
         """Of a pick, leaves its place in the heap to the caller."""
         kind, user, item = key
+        self._bases = None if kind == "discoverer" else self._bases
         self.dropped = self.dropped._replace(any=True)
         episode = self._episodes.pop(key, None)
         if kind != "pick":

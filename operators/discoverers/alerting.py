@@ -1,7 +1,7 @@
 """Who is alerting, who would be if alerts were not held, and who has been turned down."""
 
-from collections.abc import Collection
-from typing import Literal, NamedTuple, TypeAlias
+from collections.abc import Collection, Mapping, Set
+from typing import Literal, NamedTuple, TypeAlias, cast
 
 from ...state.ids.texts import Texts
 from ..alerts.tracker import AlertTracker
@@ -28,20 +28,21 @@ class Alerting:
 
     def __init__(self, tracker: AlertTracker) -> None:
         self._tracker = tracker
-        self.rehearsed: dict[str, Basis] | None = None
+        self.rehearsed: Mapping[str, Basis] | None = None
         self.refused: dict[str, Refusal] = {}
-        self._listed: tuple[Collection[str], Texts] = (), Texts.of([])
+        self._listed: tuple[Set[str], Texts] = set(), Texts.of([])
 
-    def announced(self) -> dict[str, Basis]:
-        return {user: alert.get("basis", "surprisal") for user, alert in self._tracker.open("discoverer").items()}
+    def announced(self) -> Mapping[str, Basis]:
+        return cast(Mapping[str, Basis], self._tracker.bases())
 
-    def current(self) -> dict[str, Basis]:
+    def current(self) -> Mapping[str, Basis]:
         """Those who are alerting, or would be if alerts were not held."""
         return self.announced() if self.rehearsed is None else self.rehearsed
 
-    def names(self) -> set[str]:
+    def names(self) -> Set[str]:
         """Those who are announced or rehearsed."""
-        return self._tracker.open("discoverer").keys() | (self.rehearsed or ())
+        announced = self.announced().keys()
+        return announced | self.rehearsed.keys() if self.rehearsed else announced
 
     def listed(self) -> Texts:
         """The `names`, for the shards."""

@@ -1,5 +1,6 @@
 """One key: who has passed a threshold, and whose alert no longer holds."""
 
+from itertools import compress, count
 from typing import NamedTuple
 
 import numpy as np
@@ -61,10 +62,10 @@ class NomineesStep:
 
         before, nominees = self._alerting.current(), Nominees(totals, null_level, holding={})
         if contenders:
-            scores, row_of = contenders.scores, {user: row for row, user in enumerate(contenders.names)}
+            scores, row_of = contenders.scores, dict(zip(contenders.names, count()))
             tally = sum(history, np.zeros((len(scores), len(eras.rates)), np.int64))
             candidates = Candidates(scores, row_of, tally, adjusted_surprisals(scores, tally, eras))
-            nominees = self._judged(nominees, contenders, candidates, before, header.last)
+            nominees = self._judged(nominees, contenders, candidates, header.last)
         assert nominees.holding is not None
         rising = sorted(nominees.by_surprisal | (nominees.by_growth.keys() - before.keys()))
         changing = sorted({*rising, *(nominees.holding.keys() ^ announced.keys())}) if header.mode is Mode.SCORE else []
@@ -72,22 +73,24 @@ class NomineesStep:
         listed = [*{*announced, *before, *rising}] if header.last else []
         return nominees._replace(tested=tested, inquiry=Inquiry(vetted, changing, listed))
 
-    def _judged(
-        self, nominees: Nominees, contenders: Contenders, candidates: Candidates, before: dict[str, Basis], last: bool
-    ) -> Nominees:
-        (scores, names, evidence, bar, _), refused, row_of = contenders, self._alerting.refused, candidates.row_of
+    def _judged(self, nominees: Nominees, contenders: Contenders, candidates: Candidates, last: bool) -> Nominees:
+        (scores, names, evidence, bar, _), before, refused = (
+            contenders,
+            self._alerting.current(),
+            self._alerting.refused,
+        )
         fires, holds = self._rule.judge(scores, candidates.adjusted, nominees.totals, last)
         by_growth: dict[str, float] = {}
         if growth := scores.growth:
-            by_growth = {names[row]: evidence[row] for row in (evidence >= bar).nonzero()[0].tolist()}
+            by_growth = dict(compress(zip(names, evidence.tolist(), strict=True), (evidence >= bar).tolist()))
             # An alert holds at the lower bar of its own basis, or at the full bar of the other.
             on_growth = np.array([before.get(user) == "growth" for user in names])
             holds = np.where(on_growth, fires | (growth.evidence >= bar - HOLD_MARGIN), holds | (evidence >= bar))
         by_surprisal = frozenset(
             user
-            for row in fires.nonzero()[0].tolist()
-            if (user := names[row]) not in before
-            and (user not in refused or refused[user].is_outdated(scores.discoveries[row]))
+            for user, discoveries in compress(zip(names, scores.discoveries.tolist(), strict=True), fires.tolist())
+            if user not in before and (user not in refused or refused[user].is_outdated(discoveries))
         )
-        holding = {user: basis for user, basis in before.items() if user in row_of and holds[row_of[user]]}
+        held = set(compress(names, holds.tolist()))
+        holding = {user: basis for user, basis in before.items() if user in held}
         return nominees._replace(candidates=candidates, holding=holding, by_surprisal=by_surprisal, by_growth=by_growth)

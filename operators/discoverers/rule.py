@@ -2,6 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
+from functools import reduce
+from operator import and_
 from typing import NamedTuple
 
 import numpy as np
@@ -48,8 +50,8 @@ class Rule(ABC):
         values = {"surprisal": scores.surprisal, "adjusted_surprisal": adjusted, "hit_surprisal": of_hits}
         bars = self.bars(totals.threshold, totals.alert_threshold, last).items()
         return Judgement(
-            np.all([values[name] > each.to_open for name, each in bars], axis=0),
-            np.all([values[name] > each.to_hold for name, each in bars], axis=0),
+            reduce(and_, (values[name] > each.to_open for name, each in bars)),
+            reduce(and_, (values[name] > each.to_hold for name, each in bars)),
         )
 
 

@@ -72,13 +72,13 @@ class ThresholdsStep:
     def _contenders(self, scores: Scores, totals: Totals, last: bool) -> Contenders | None:
         names, evidence, bar = scores.user.to_list(), np.full(len(scores), -np.inf), np.inf
         if growth := scores.growth:
-            refused = self._alerting.refused
-            is_honest = [user not in refused or refused[user].reason != "puppets" for user in names]
-            np.copyto(evidence, growth.evidence, where=(growth.sittings >= LEAST_SITTINGS) & is_honest)
+            np.copyto(evidence, growth.evidence, where=growth.sittings >= LEAST_SITTINGS)
+            if puppeteers := {user for user, why in self._alerting.refused.items() if why.reason == "puppets"}:
+                evidence[[user in puppeteers for user in names]] = -np.inf
             bar = growth_threshold(evidence, self._tested)
         alerting = self._alerting.names()
         passes = scores.surprisal > self._rule.bars(totals.threshold, totals.alert_threshold)["surprisal"].to_open
-        rows = (passes | (evidence >= bar) | [last or user in alerting for user in names]).nonzero()[0]
+        rows = (passes | (evidence >= bar) | last | [user in alerting for user in names]).nonzero()[0]
         if not len(rows):
             return None
         if len(rows) < len(names):

@@ -64,7 +64,7 @@ class UserShard:
         self._floor = 0.0
         self._sieve = Sieve(0.0, 0.0)
         self._watched: set[int] = set()
-        self._outgrowing: set[int] = set()
+        self._outgrowing = np.empty(0, np.int64)
 
     def count(self, header: TickHeader, shards: list[UserNews]) -> Counted:
         remapper, counts, risers, losers = self.remapper, self.counts, [_NOBODY], []
@@ -93,7 +93,7 @@ class UserShard:
         if tested and self.growth:
             bar = growth_threshold(np.concatenate([each.evidence for each in tested]), sum(x.users for x in tested))
             users = np.flatnonzero(self.growth.latest.evidence[: len(counts.links)] >= bar)
-            self._outgrowing = set(users[self.growth.latest.sittings[users] >= LEAST_SITTINGS].tolist())
+            self._outgrowing = users[self.growth.latest.sittings[users] >= LEAST_SITTINGS]
         candidates = self._candidates(alerting[0], p) if header.mode.is_judged else None
         everyone = self.scores(np.flatnonzero(counts.links), p) if header.last else None
         return UserReport(counts.users, census, candidates, everyone)
@@ -122,8 +122,10 @@ class UserShard:
 
     def _candidates(self, alerting: Texts, p: float) -> Scores | None:
         """Those who may pass a threshold, and those who are alerting, whose alerts may now have to be resolved."""
-        counts, watched = self.counts, np.fromiter(self._watched, np.int64)
-        users = set(watched[surprisals(counts.links[watched], counts.discoveries[watched], p) > self._floor].tolist())
-        self._outgrowing = {user for user in self._outgrowing if counts.links[user]}
-        users.update(self._outgrowing, self.known(alerting).tolist() if alerting else ())
-        return self.scores(np.array(sorted(users)), p) if users else None
+        links, found = self.counts.links, self.counts.discoveries
+        outgrowing = self._outgrowing = self._outgrowing[links[self._outgrowing] > 0]
+        users = {*outgrowing.tolist(), *(self.known(alerting).tolist() if alerting else ())}
+        if others := self._watched - users:
+            watched = np.fromiter(others, np.int64, len(others))
+            users.update(watched[surprisals(links[watched], found[watched], p) > self._floor].tolist())
+        return self.scores(np.fromiter(users, np.int64, len(users)), p) if users else None

@@ -63,7 +63,7 @@ class VerdictsStep:
         now = now if header.mode is Mode.SCORE else before
         totals = replace(nominees.totals, alerting=len(now), growth_threshold=self._growth_threshold)
         changed = now.keys() ^ before.keys()
-        details = self._details(before | now, changed, nominees, totals, evidence) if changed else {}
+        details = self._details({**before, **now}, changed, nominees, totals, evidence) if changed else {}
 
         tables, early_links = None, [each.early_links for each in evidence if each.early_links is not None]
         good_at = Records(early_links, self._payoffs.grades).good_at()
