@@ -74,11 +74,8 @@ class NomineesStep:
         return nominees._replace(tested=tested, inquiry=Inquiry(vetted, changing, listed))
 
     def _judged(self, nominees: Nominees, contenders: Contenders, candidates: Candidates, last: bool) -> Nominees:
-        (scores, names, evidence, bar, _), before, refused = (
-            contenders,
-            self._alerting.current(),
-            self._alerting.refused,
-        )
+        scores, names, evidence, bar, _ = contenders
+        before, refused = self._alerting.current(), self._alerting.refused
         fires, holds = self._rule.judge(scores, candidates.adjusted, nominees.totals, last)
         by_growth: dict[str, float] = {}
         if growth := scores.growth:

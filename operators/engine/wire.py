@@ -44,7 +44,7 @@ def _reduce_array(array: Array) -> Any:
             return _scattered, (np.packbits(filled), values.take(np.flatnonzero(filled)), *form)
         if narrowed := _narrowed(values):
             return _widened, (*narrowed, *form)
-    return np.ndarray, (array.shape, array.dtype.str, pickle.PickleBuffer(array))
+    return np.ndarray, (array.shape, array.dtype.str, pickle.PickleBuffer(array))  # type: ignore[arg-type]
 
 
 def _narrowed(values: Array) -> tuple[Array, int, int] | None:

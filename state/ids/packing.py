@@ -1,5 +1,6 @@
 """Copies the texts that a column uses side by side, leaving behind the bytes that no row uses."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -29,16 +30,17 @@ def packed(texts: Texts) -> Texts:
     return Texts(new_offsets, data[:-WINDOW_BYTES], new_codes)
 
 
-@intrinsic
-def _store_word(_typing: Any, data: Any, _start: Any, _word: Any) -> Any:
-    """At any byte. No bounds are checked."""
-
+def _storing(_typing: Any, data: Any, _start: Any, _word: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = builder.bitcast(address_of(context, builder, signature, arguments), ir.IntType(64).as_pointer())
         builder.store(arguments[2], address, align=1)
         return context.get_dummy_value()
 
     return numba.void(data, numba.int64, numba.uint64), emit
+
+
+_store_word: Callable[[Array, int, np.uint64], None] = intrinsic(_storing)
+"""At any byte of an array. No bounds are checked."""
 
 
 @leaf
