@@ -6,6 +6,8 @@ import numpy as np
 from msgspec import Struct
 
 from ...state.native.arrays import Array
+from ...state.perceptive.feature_rows import weighted_sums, within_margin
+from ..branches.river_models import load_linear_models
 from .settings import ModelName
 
 MOST_KEPT_EXAMPLES = 50_000
@@ -36,7 +38,7 @@ class Linear:
     """A linear model with hinge loss."""
 
     def __init__(self, state: LinearState | None = None) -> None:
-        # river takes a second to import, which only a run with labels should pay.
+        load_linear_models()
         from river import linear_model, optim
 
         state = state or LinearState({}, {}, 0.0)
@@ -52,16 +54,22 @@ class Linear:
         self._optimizer.g2.update(state.squared_gradients.items())
 
     def learn(self, rows: Array, labels: Array) -> None:
-        _teach(self._model, rows, labels.tolist())
+        """An example beyond the margin would change nothing, so river is spared those. Most are."""
+        model, signs, row = self._model, np.where(labels, 1.0, -1.0), 0
+        while (row := within_margin(rows, signs, self._weights(rows), model.intercept, row)) < len(rows):
+            model.learn_one(_present(rows[row].tolist()), bool(labels[row]))
+            row += 1
 
     def scores(self, rows: Array) -> Array:
-        weights = self._model.weights
-        margins: Array = np.nansum(rows * [weights.get(column, 0.0) for column in range(rows.shape[1])], axis=1)
-        return margins
+        return weighted_sums(rows, self._weights(rows))
 
     def state(self) -> LinearState:
         by_column: list[Any] = [self._model.weights, dict(self._optimizer.g2)]
         return LinearState(by_column[0], by_column[1], self._model.intercept)
+
+    def _weights(self, rows: Array) -> Array:
+        weights = self._model.weights
+        return np.array([weights.get(column, 0.0) for column in range(rows.shape[1])])
 
 
 class Trees:
@@ -110,6 +118,7 @@ def _present(row: list[float]) -> dict[int, float]:
 
 
 def _forest(seed: int) -> Any:
+    load_linear_models()
     from river import drift, forest
 
     # Each training round restates all the labels, which a drift detector would take for a reason to start again.
@@ -118,6 +127,7 @@ def _forest(seed: int) -> Any:
 
 
 def _boosting(seed: int) -> Any:
+    load_linear_models()
     from river import ensemble, tree
 
     shallow = tree.HoeffdingTreeClassifier(max_depth=3, grace_period=100, delta=0.01, tau=0.2, leaf_prediction="mc")

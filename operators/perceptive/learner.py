@@ -9,6 +9,7 @@ from scipy import special
 
 from ...state.native.arrays import Array
 from ...state.perceptive.behaviour import COUNTS, FEATURES, PAPER_FEATURES
+from ...state.perceptive.feature_rows import scale_of, standardized
 from .classifier import Classifier, LinearState, TreesState, classifier
 from .sampling import StratifiedSample, balanced_draws
 from .settings import FeatureSet, ModelName
@@ -18,6 +19,7 @@ FeaturesOf: TypeAlias = Callable[[Array], Array]
 
 _MOST_DRAWS_PER_USER = 4
 _CHANCE = 0.001  # of passing one validation with no skill; low, because one follows every training round
+_MOST_STEPS, _RIDGE, _STEADY = 100, 1e-12, 1e-13  # of the calibration
 
 
 class Validation(NamedTuple):
@@ -76,9 +78,7 @@ class Learner:
         if high.all() or not high.any():
             return False
         # Counts grow for ever but the label is a rank, so each user is seen relative to the users of the day.
-        typical = np.ma.masked_invalid(self._tamed(features_of(users[: self._sample])))
-        self._mean, deviation = typical.mean(axis=0).filled(np.nan), typical.std(axis=0).filled(0)
-        self._deviation = np.where(deviation > 1e-9, deviation, 1)
+        self._mean, self._deviation = scale_of(features_of(users[: self._sample]), self._is_count)
 
         sample = StratifiedSample.choose(users, high, self._sample)
         rows = self._standard(features_of(sample.users))
@@ -130,35 +130,49 @@ class Learner:
         if isinstance(state.classifier, LinearState) or state.classifier.is_whole:
             self.trained_at = state.trained_at
 
-    def _tamed(self, features: Array) -> Array:
-        tamed = features[:, : len(self.feature_names)].copy()
-        tamed[:, self._is_count] **= 0.5
-        return tamed
-
     def _standard(self, features: Array) -> Array:
-        standard: Array = (self._tamed(features) - self._mean) / self._deviation
-        return standard
+        return standardized(features, self._is_count, self._mean, self._deviation)
 
 
 def _p_value(high: Array, flagged: Array) -> float:
-    """Fisher's exact test: the chance of flagging at least as many high users blindly."""
-    from scipy import stats  # slow to import, and river has loaded it by now
+    """Fisher's exact test: the chance of flagging at least as many high users blindly.
 
-    return float(stats.hypergeom.sf((high & flagged).sum() - 1, len(high), high.sum(), flagged.sum()))
+    This and the next are written out, since `scipy.stats` and `scipy.optimize` take half a second to import.
+    """
+
+    def log_ways(among: int, chosen: Array | int) -> Array:
+        ways: Array = special.gammaln(among + 1) - special.gammaln(chosen + 1) - special.gammaln(among - chosen + 1)
+        return ways
+
+    highs, flags = int(high.sum()), int(flagged.sum())
+    right = np.arange(np.count_nonzero(high & flagged), min(highs, flags) + 1)
+    log_chances = log_ways(highs, right) + log_ways(len(high) - highs, flags - right) - log_ways(len(high), flags)
+    return min(float(np.exp(log_chances).sum()), 1.0)
 
 
 def _calibrate(scores: Array, sample: StratifiedSample) -> tuple[float, float]:
-    """Platt's method: a logistic curve, fitted to labels softened by how few there are."""
-    from scipy import optimize
-
+    """Platt's method: a logistic curve, fitted by Newton's steps to labels softened by how few there are."""
     high = sample.weights[sample.high].sum()
     low = sample.weights.sum() - high
     targets = np.where(sample.high, (high + 1) / (high + 2), 1 / (low + 2))
     design, weights = np.stack([scores, np.ones(len(scores))]), sample.weights / (high + low)
 
-    def loss(line: Array) -> tuple[float, Array]:
+    def loss(line: Array) -> float:
         odds = line @ design
-        return weights @ (np.logaddexp(0, odds) - targets * odds), design @ (weights * (special.expit(odds) - targets))
+        return float(weights @ (np.logaddexp(0, odds) - targets * odds))
 
-    slope, offset = optimize.minimize(loss, [0, np.log(high / low)], jac=True, method="BFGS", tol=1e-7).x
-    return float(slope), float(offset)
+    line = np.array([0, np.log(high / low)])
+    least = loss(line)
+    for _ in range(_MOST_STEPS):
+        fitted = special.expit(line @ design)
+        gradient, curvature = (
+            design @ (weights * (fitted - targets)),
+            design * (weights * fitted * (1 - fitted)) @ design.T,
+        )
+        step = np.linalg.solve(curvature + _RIDGE * np.eye(2), gradient)
+        while gradient @ step > _STEADY and (after := loss(line - step)) > least:
+            step /= 2
+        if not gradient @ step > _STEADY:
+            break
+        line, least = line - step, after
+    return float(line[0]), float(line[1])

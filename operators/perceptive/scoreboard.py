@@ -23,6 +23,7 @@ from .skill import Skill
 FINAL_ROUNDS = 20
 """The most rounds of reputation. Real ratings settle in fewer; pure noise hardly settles at all."""
 
+_USERS_AT_ONCE = 4096  # so that their features stay in the cache
 _ROUNDS = 2  # on the way, each sweep carries on from the last
 _REVIEW_GROWTH, _AWARD_TRAINING_GROWTH, _TRAINING_GROWTH, _SWEEP_GROWTH = 0.01, 0.05, 0.25, 0.5
 
@@ -96,8 +97,9 @@ class Scoreboard:
             scored = self.ratings.users() if newly_trusted else np.concatenate([scored, watched()])
         if training or sweeping:
             self.may_predict = self.learner.is_trusted and self.skill.proven_users(self.review.cutoff) > 0
-        if len(scored):
-            self.probabilities[scored] = self.learner.probabilities(self.behaviour.features[scored])
+        for start in range(0, len(scored), _USERS_AT_ONCE):
+            users = scored[start : start + _USERS_AT_ONCE]
+            self.probabilities[users] = self.learner.probabilities(self.behaviour.features.take(users, axis=0))
         return self.ratings.users() if reviewing else scored
 
     def renew_review(self) -> None:

@@ -24,6 +24,7 @@ _ITEM_GROWTH = 0.1
 class _Items(NamedTuple):
     early_until_ns: Array
     appeals: Array
+    top_rating: float
 
 
 class Behaviour:
@@ -55,10 +56,8 @@ class Behaviour:
 
     def describe(self, users: Array) -> Array:
         """These users' features, worked out now from the items as last refreshed. Changes nothing."""
-        ratings, rows = self._ratings, np.zeros((len(users), len(FEATURES)))
-        items = _Items(ratings.early_until_ns, self._traits.appeals)
-        standing = self._reputations.standing
-        _describe(ratings.by_user, users, standing, items, ratings.top_rating, dfa.size_buffer(), rows)
+        rows = np.empty((len(users), len(FEATURES)))
+        self._describe(users, rows, np.arange(len(users)))
         return rows
 
     def acclaimed(self) -> Array:
@@ -80,7 +79,12 @@ class Behaviour:
         self._traits.refresh(users, items, self._reputations.standing, everything)
         self._users.reset(users, self._ratings.by_user)
         self._items.reset(items, self._ratings.by_item)
-        self.features[users] = self.describe(users)
+        self._describe(users, self.features, users)
+
+    def _describe(self, users: Array, table: Array, rows: Array) -> None:
+        ratings, standing = self._ratings, self._reputations.standing
+        items = _Items(ratings.early_until_ns, self._traits.appeals, ratings.top_rating)
+        _describe(ratings.by_user, users, standing, items, dfa.size_buffer(), table, rows)
 
 
 class _Staleness:
@@ -107,17 +111,17 @@ class _Staleness:
 
 @leaf
 def _describe(
-    runs: Runs, users: Array, standing: Standing, items: _Items, top_rating: float, sizes: Array, rows: Array
+    runs: Runs, users: Array, standing: Standing, items: _Items, sizes: Array, table: Array, rows: Array
 ) -> None:
     for index, user in enumerate(users):
         start, end = span(runs, user)
-        row, series = rows[index], runs.rating[start:end]
+        row, series = table[rows[index]], runs.rating[start:end]
         rated, times_ns = runs.other[start:end], runs.time_ns[start:end]
-        ratings = qualities = 0.0
+        row[:] = ratings = qualities = 0.0
         for position, item in enumerate(rated):
             ratings += series[position]
             qualities += standing.quality[item]
-            if (series[position] == top_rating) & (times_ns[position] <= items.early_until_ns[item]):
+            if (series[position] == items.top_rating) & (times_ns[position] <= items.early_until_ns[item]):
                 for appeal in range(items.appeals.shape[1]):
                     row[_FIRST_APPEAL + appeal] += items.appeals[item, appeal]
         row[0] = len(series)

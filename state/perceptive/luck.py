@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from ..growth.peers import SITTING_GAP_NS
 from ..native.arrays import Array
+from ..native.bisection import count_below
 from ..native.kernel import inline, leaf
+from ..stats.sittings import is_new_sitting
 from .histories import Runs, span
 from .ratings import Ratings
 
@@ -42,7 +43,7 @@ class _Items(NamedTuple):
 class _Peers(NamedTuple):
     """Counts of early ratings. A rating's peers are those of its period, to items of about its item's degree."""
 
-    period_starts_ns: Array
+    period_ends_ns: Array
     counts: Array
     """By group of peers, whether the item wins, and whether the rating is the top one."""
 
@@ -52,8 +53,8 @@ class Luck:
 
     def __init__(self, ratings: Ratings, wins: Array) -> None:
         self._ratings = ratings
-        starts_ns = _period_starts_ns(ratings)
-        self._peers = _Peers(starts_ns, np.zeros(((len(starts_ns) + 1) * _DEGREE_CLASSES, 2, 2)))
+        ends_ns = _period_ends_ns(ratings)
+        self._peers = _Peers(ends_ns, np.zeros(((len(ends_ns) + 1) * _DEGREE_CLASSES, 2, 2)))
         _count_peers(ratings.by_item, ratings.items(), self._items(wins), ratings.top_rating, self._peers)
         others, tops = self._peers.counts[:, 0].sum(axis=0)
         self._top_share = float((tops + 1) / (others + tops + 2))
@@ -68,18 +69,18 @@ class Luck:
         return _Items(self._ratings.by_item.length, self._ratings.early_until_ns, wins)
 
 
-def _period_starts_ns(ratings: Ratings) -> Array:
-    """Of all periods but the first. Each has the middle ratings of about as many users."""
+def _period_ends_ns(ratings: Ratings) -> Array:
+    """Of all periods but the last. Each has the middle ratings of about as many users."""
     runs, users = ratings.by_user, ratings.users()
     middles_ns = np.sort(runs.time_ns[runs.start[users] + runs.length[users] // 2])
     periods = min(ratings.count // _RATINGS_PER_PERIOD + 1, _MOST_PERIODS)
-    starts_ns: Array = middles_ns[np.arange(1, periods) * len(users) // periods]
-    return starts_ns
+    ends_ns: Array = middles_ns[np.arange(1, periods) * len(users) // periods] - 1
+    return ends_ns
 
 
 @inline
 def _group(peers: _Peers, time_ns: int, degree: int) -> int:
-    return int(np.searchsorted(peers.period_starts_ns, time_ns, side="right")) * _DEGREE_CLASSES + int(np.log2(degree))
+    return count_below(peers.period_ends_ns, time_ns) * _DEGREE_CLASSES + int(np.log2(degree))
 
 
 @leaf
@@ -132,7 +133,7 @@ def _tally(
                 has_hit |= items.wins[item] and runs.rating[entry] == top_rating
                 group = _group(peers, time_ns, items.degree[item])
                 chance_of_none *= 1 - _chance_of_hit(peers.counts[group], generosity)
-            if entry + 1 == end or runs.time_ns[entry + 1] > time_ns + SITTING_GAP_NS:
+            if entry + 1 == end or is_new_sitting(time_ns, runs.time_ns[entry + 1]):
                 records.sittings[index] += has_early
                 records.successes[index] += has_hit
                 records.expected[index] += 1 - chance_of_none

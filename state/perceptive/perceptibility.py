@@ -5,6 +5,7 @@ import numpy as np
 from ..ids.interner import Interner
 from ..links.events import EARLIEST_NS, LATEST_NS, Awards
 from ..native.arrays import Array, grown
+from ..native.bisection import count_below
 from ..native.kernel import inline, leaf
 from ..stats.cutoff import cutoff_position
 from .award_schedule import AwardSchedule
@@ -115,8 +116,11 @@ def cutoff(values: Array, share: float) -> float:
     """Values above this are the top `share`, or fewer, since equal values are treated alike."""
     if len(values) == 0:
         return 0
-    place = len(values) - 1 - cutoff_position(share, len(values))
-    value: float = np.partition(values, place)[place].item()
+    # Selection is slow among many equal values, and most are the least.
+    least = values.min()
+    others = values[values > least]
+    place = len(others) - 1 - cutoff_position(share, len(values))
+    value: float = (np.partition(others, place)[place] if place >= 0 else least).item()
     return value
 
 
@@ -134,7 +138,7 @@ def _count(batch: Rated, step: int, top_rating: float, until_ns: Array, counts: 
 @inline
 def _first_after(runs: Runs, item: int, time_ns: int) -> int:
     start, end = span(runs, item)
-    return start + int(np.searchsorted(runs.time_ns[start:end], time_ns, side="right"))
+    return start + (count_below(runs.time_ns[start:end], time_ns + 1) if time_ns < LATEST_NS else end - start)
 
 
 @leaf
@@ -159,7 +163,7 @@ def _sum_first_raters(runs: Runs, items: Array, top_rating: float, counts: Array
     for index, item in enumerate(items):
         entry, end = span(runs, item)
         raters = total = 0
-        while entry < end and raters < FIRST_RATERS:
+        while raters < FIRST_RATERS <= raters + end - entry:
             if runs.rating[entry] == top_rating:
                 raters += 1
                 total += counts[runs.other[entry]]

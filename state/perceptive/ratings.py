@@ -55,10 +55,10 @@ class Ratings:
         return self._by_item.runs
 
     def users(self) -> Array:
-        return np.flatnonzero(self.by_user.length)
+        return np.flatnonzero(self.by_user.length > 0)  # which is several times as fast as among integers
 
     def items(self) -> Array:
-        return np.flatnonzero(self.by_item.length)
+        return np.flatnonzero(self.by_item.length > 0)
 
     def apply(self, changes: Changes, users: Interner, items: Interner) -> Change:
         """Take in a signed change record, with each half by time and tie-break hash."""
