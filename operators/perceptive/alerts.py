@@ -49,7 +49,12 @@ class PerceptiveAlerts:
             unrated = alerts.keys() - set(board.users.texts(raters).to_list())
             findings = [_finding("resolved", user, now_ns, {"basis": alerts[user]["basis"]}) for user in unrated]
             users = np.union1d(users, raters)
-        findings += self._decide(users, self._bases(users, alerts), now_ns)
+        may_fire = board.perceptibility.hits.counts[users] > board.review.alert_threshold
+        if board.may_predict:
+            may_fire |= board.probabilities[users] >= self._confidence
+        was = self._bases(users, alerts) if alerts else np.zeros(len(users), np.int8)
+        if len(rows := np.flatnonzero(may_fire | (was != _NONE))):
+            findings += self._decide(users[rows], was[rows], now_ns)
         findings.sort(key=lambda finding: finding.subject["user"])
         return [alert for finding in findings if (alert := self._tracker.announce(finding, tick))]
 

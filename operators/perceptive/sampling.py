@@ -17,8 +17,9 @@ class Split(NamedTuple):
     held_out: Array
 
     @classmethod
-    def of(cls, ratings: Ratings, seed: int) -> "Split":
-        users = ratings.users()
+    def of(cls, ratings: Ratings, seed: int, wanted: Array | None = None) -> "Split":
+        """`wanted` says by user who is to be in it, among those who have a rating."""
+        users = ratings.users() if wanted is None else np.flatnonzero(wanted)
         odd = np.random.default_rng(seed).integers(2**64, dtype=np.uint64) | np.uint64(1)
         draws = ratings.user_hashes[users] * odd
         users, held_out = users[np.argsort(draws)], np.count_nonzero(draws < np.uint64(HELD_OUT_SHARE * 2**64))

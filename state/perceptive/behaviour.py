@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..native.arrays import Array, grown
-from ..native.kernel import leaf
+from ..native.kernel import leaf, prefetch
 from . import dfa
-from .histories import Runs, span
+from .histories import AHEAD, Runs, fetch_ahead, span
 from .ratings import Change, Ratings
 from .reputation import Reputations, Standing, beta_reputation, correlation
 from .traits import APPEALS, Traits
@@ -114,6 +114,8 @@ def _describe(
     runs: Runs, users: Array, standing: Standing, items: _Items, sizes: Array, table: Array, rows: Array
 ) -> None:
     for index, user in enumerate(users):
+        fetch_ahead(runs, users, index)
+        prefetch(table, rows[min(index + AHEAD, len(rows) - 1)] * table.shape[1] + 4)
         start, end = span(runs, user)
         row, series = table[rows[index]], runs.rating[start:end]
         rated, times_ns = runs.other[start:end], runs.time_ns[start:end]
@@ -125,7 +127,8 @@ def _describe(
                 for appeal in range(items.appeals.shape[1]):
                     row[_FIRST_APPEAL + appeal] += items.appeals[item, appeal]
         row[0] = len(series)
-        row[1] = dfa.exponent(series, sizes[: dfa.window_sizes(len(series), sizes)])
+        is_long = len(series) >= dfa.FEWEST_RATINGS
+        row[1] = dfa.exponent(series, sizes[: dfa.window_sizes(len(series), sizes)]) if is_long else np.nan
         row[2] = correlation(runs, user, standing.quality)
         row[3] = beta_reputation(runs, user, standing.majority)
         row[4] = ratings / len(series)

@@ -10,7 +10,7 @@ from ..native.arrays import Array, distinct, frozen, grown
 from ..native.kernel import inline, leaf, prefetch
 from ..native.memmove import move
 
-_AHEAD = 8  # runs whose cache misses overlap
+AHEAD = 8  # runs whose cache misses overlap
 _SPARE_SHARE, _GAP_SHARE = 1 / 8, 1 / 16  # of the ratings: the room for runs to grow in, and what moved runs may leave
 
 
@@ -123,6 +123,18 @@ def span(runs: Runs, owner: int) -> tuple[int, int]:
 
 
 @inline
+def fetch_ahead(runs: Runs, owners: Array, index: int) -> None:
+    """For a loop over owners that has come to this index."""
+    later = owners[min(index + 2 * AHEAD, len(owners) - 1)]
+    prefetch(runs.start, later)
+    prefetch(runs.length, later)
+    coming = runs.start[owners[min(index + AHEAD, len(owners) - 1)]]
+    prefetch(runs.other, coming)
+    prefetch(runs.time_ns, coming)
+    prefetch(runs.rating, coming)
+
+
+@inline
 def _copy(runs: Runs, entry: int, place: int) -> None:
     runs.other[place], runs.time_ns[place] = runs.other[entry], runs.time_ns[entry]
     runs.rating[place] = runs.rating[entry]
@@ -184,7 +196,7 @@ def _merge(runs: Runs, groups: Groups, batch: Rated, ids: Ids, by_user: bool) ->
     """From the back, so that ratings which come in order move nothing."""
     other = batch.item if by_user else batch.user
     for group, owner in enumerate(groups.owners):
-        _, coming = span(runs, groups.owners[min(group + _AHEAD, len(groups.owners) - 1)])
+        _, coming = span(runs, groups.owners[min(group + AHEAD, len(groups.owners) - 1)])
         prefetch(runs.other, coming)
         prefetch(runs.time_ns, coming - 1)
         prefetch(runs.rating, coming)

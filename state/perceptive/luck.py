@@ -71,10 +71,9 @@ class Luck:
 
 def _period_ends_ns(ratings: Ratings) -> Array:
     """Of all periods but the last. Each has the middle ratings of about as many users."""
-    runs, users = ratings.by_user, ratings.users()
-    middles_ns = np.sort(runs.time_ns[runs.start[users] + runs.length[users] // 2])
+    middles_ns = np.sort(ratings.middles_ns(ratings.users()))
     periods = min(ratings.count // _RATINGS_PER_PERIOD + 1, _MOST_PERIODS)
-    ends_ns: Array = middles_ns[np.arange(1, periods) * len(users) // periods] - 1
+    ends_ns: Array = middles_ns[np.arange(1, periods) * len(middles_ns) // periods] - 1
     return ends_ns
 
 

@@ -100,9 +100,8 @@ class Perceptibility:
             rewarded = np.flatnonzero(self.awarded_ns != LATEST_NS)
             wait_ns = np.median(self.awarded_ns[rewarded] - by_item.time_ns[by_item.start[rewarded]].astype(float))
             if wait_ns > 0:
-                judged[judged] = (
-                    by_user.time_ns[(by_user.start + by_user.length // 2)[judged]] <= self._now_ns - wait_ns
-                )
+                users = self._ratings.users()
+                judged[users] = self._ratings.middles_ns(users) <= self._now_ns - wait_ns
         return judged
 
     def item_scores(self, items: Array) -> Array:

@@ -43,6 +43,7 @@ class Ratings:
         """By item, `first + theta * (last - first)`."""
         self.user_hashes = np.zeros(0, np.uint64)
         """By user, a hash of the id: an order of users that does not depend on their numbers."""
+        self._users: Array | None = None
         self._theta_parts = round(theta * _PARTS)
         self._by_user, self._by_item = Histories(by_user=True), Histories(by_user=False)
 
@@ -55,7 +56,10 @@ class Ratings:
         return self._by_item.runs
 
     def users(self) -> Array:
-        return np.flatnonzero(self.by_user.length > 0)  # which is several times as fast as among integers
+        """Those who have a rating, in an array that is shared."""
+        if self._users is None:
+            self._users = np.flatnonzero(self.by_user.length > 0)
+        return self._users
 
     def items(self) -> Array:
         return np.flatnonzero(self.by_item.length > 0)
@@ -68,6 +72,7 @@ class Ratings:
         new_items, changed_items, emptied_items = self._by_item.apply(removed, added, ids)
         withdrawn = changes.removed.take(rows_in(changes.added, changes.removed) < 0)
 
+        self._users = None if len(new_users) or len(emptied_users) else self._users
         self.count += len(changes.added) - len(changes.removed)
         self.withdrawn += len(withdrawn)
         self.user_count += len(new_users) - len(emptied_users)
@@ -75,6 +80,12 @@ class Ratings:
         self.user_hashes[new_users] = id_hashes(users, new_users)
         _draw_early_lines(self.by_item, changed_items, self._theta_parts, self.early_until_ns)
         return Change(added, removed, withdrawn, changed_users, changed_items, new_items, emptied_users, emptied_items)
+
+    def middles_ns(self, users: Array) -> Array:
+        """The time of each user's middle rating."""
+        runs = self.by_user
+        times_ns: Array = runs.time_ns[runs.start[users] + (runs.length[users] >> 1)]
+        return times_ns
 
     def early_tops(self, user: int) -> Rated:
         """The top ratings that the user gave early in an item's life, oldest first."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..native.arrays import Array, grown
 from ..native.kernel import inline, leaf
-from .histories import Runs, span
+from .histories import Runs, fetch_ahead, span
 from .ratings import Ratings
 
 FEWEST_RATINGS = 3
@@ -59,9 +59,11 @@ class Reputations:
         standing.weight[new] = ratings.by_user.length[new] / ratings.item_count
         _find_midpoints(ratings.by_user, users, standing.midpoint)
         _find_majorities(ratings.by_item, items, standing)
-        for _ in range(rounds):
+        for turn in range(rounds):
             largest_move = _weigh_items(ratings.by_item, items, standing)
             _weigh_users(ratings.by_user, users, standing)
+            if turn == 0 < rounds - 1:  # the others' weight is 0 from now on
+                users = users[ratings.by_user.length[users] >= FEWEST_RATINGS]
             if largest_move < _STEADY * ratings.top_rating:
                 break
 
@@ -114,14 +116,16 @@ def beta_reputation(runs: Runs, user: int, majority: Array) -> float:
 
 @leaf
 def _find_midpoints(runs: Runs, users: Array, midpoint: Array) -> None:
-    for user in users:
+    for row, user in enumerate(users):
+        fetch_ahead(runs, users, row)
         lowest, highest = _rating_range(runs, user)
         midpoint[user] = (lowest + highest) / 2
 
 
 @leaf
 def _find_majorities(runs: Runs, items: Array, standing: Standing) -> None:
-    for item in items:
+    for row, item in enumerate(items):
+        fetch_ahead(runs, items, row)
         start, end = span(runs, item)
         balance, users = 0, runs.other[start:end]
         for index, rating in enumerate(runs.rating[start:end]):
