@@ -26,7 +26,7 @@ class PerceptiveBranch:
         self._settings, self._seed, self._live = settings, scoring.seed, live
         self.max_rating = settings.max_rating
         self._scale = Scale(settings.max_rating, live)
-        self._board = Scoreboard(settings, scoring)
+        self._board = Scoreboard(settings, scoring, is_watched=live)
         self._alerts = PerceptiveAlerts(self._board, settings.perceptive_confidence, AlertTracker())
         self._changing = threading.Lock()
         self._reading = threading.Lock()  # held while a reader has numbers whose ids it has yet to look up

@@ -51,13 +51,10 @@ class Review:
 
     @classmethod
     def of(cls, ratings: Ratings, perceptibility: Perceptibility, share: float, level: float) -> Review:
-        users, items = ratings.users(), ratings.items()
+        users = ratings.users()
         hits = perceptibility.hits.counts[users]
         mean, quantile = chance.thresholds(ratings.by_user.length[users], perceptibility.hits.total, level)
         high_above = cutoff(hits, share)
-        scores = np.full(len(ratings.by_item.length), np.nan)
-        scores[items] = perceptibility.item_scores(items)
-        hopefuls = items[~perceptibility.is_rewarded(items)]
         return cls(
             size=(ratings.count, perceptibility.hits.total),
             threshold=mean,
@@ -65,10 +62,16 @@ class Review:
             cutoff=high_above,
             perceptive_users=int(np.count_nonzero(hits > mean)),
             high_users=int(np.count_nonzero(hits > high_above)),
-            item_scores=scores,
-            leading_users=_leaders(users, hits),
-            likely_winners=_leaders(hopefuls, scores[hopefuls]),
         )
+
+    def with_lists(self, ratings: Ratings, perceptibility: Perceptibility) -> Review:
+        """With the scores of items and the leaders, which are only there to be shown."""
+        users, items, scores = ratings.users(), ratings.items(), np.full(len(ratings.by_item.length), np.nan)
+        scores[items] = perceptibility.item_scores(items)
+        hopefuls = items[~perceptibility.is_rewarded(items)]
+        leading_users = _leaders(users, perceptibility.hits.counts[users])
+        likely_winners = _leaders(hopefuls, scores[hopefuls])
+        return replace(self, item_scores=scores, leading_users=leading_users, likely_winners=likely_winners)
 
 
 def _leaders(owners: Array, values: Array) -> Array:

@@ -34,8 +34,9 @@ class Scoreboard:
     A review renews the thresholds, a training round fits the classifier, and a sweep rescores everybody.
     """
 
-    def __init__(self, settings: PerceptiveSettings, scoring: ScoringSettings) -> None:
-        self._settings, self._scoring = settings, scoring
+    def __init__(self, settings: PerceptiveSettings, scoring: ScoringSettings, is_watched: bool = True) -> None:
+        """Unless it `is_watched`, nobody looks at its lists before a last tick."""
+        self._settings, self._scoring, self._is_watched = settings, scoring, is_watched
         self.users, self.items = Interner(), Interner()
         self.ratings = Ratings(settings.theta, settings.max_rating)
         self.perceptibility = Perceptibility(self.ratings)
@@ -89,7 +90,7 @@ class Scoreboard:
         outdated = self._has_changed(self.review.size, self._withdrawn_at_review, _REVIEW_GROWTH)
         reviewing = sweeping or awarded or training or outdated or hits.peak > self.review.alert_threshold
         if reviewing:
-            self.renew_review()
+            self.renew_review(with_lists=final or self._is_watched)
         if training:
             was_trusted = self.learner.is_trusted
             self._train()
@@ -102,9 +103,10 @@ class Scoreboard:
             self.probabilities[users] = self.learner.probabilities(self.behaviour.features.take(users, axis=0))
         return self.ratings.users() if reviewing else scored
 
-    def renew_review(self) -> None:
+    def renew_review(self, with_lists: bool = True) -> None:
         share, level = self._settings.perceptive_share, self._scoring.alert_level
-        self.review = Review.of(self.ratings, self.perceptibility, share, level)
+        review = Review.of(self.ratings, self.perceptibility, share, level)
+        self.review = review.with_lists(self.ratings, self.perceptibility) if with_lists else review
         self.skill.renew()
         self.perceptibility.hits.peak, self._withdrawn_at_review = 0, self.ratings.withdrawn
 

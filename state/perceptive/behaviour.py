@@ -7,7 +7,7 @@ import numpy as np
 from ..native.arrays import Array, grown
 from ..native.kernel import leaf, prefetch
 from . import dfa
-from .histories import AHEAD, Runs, fetch_ahead, span
+from .histories import AHEAD, Runs, fetch_ahead, in_shares, span
 from .ratings import Change, Ratings
 from .reputation import Reputations, Standing, beta_reputation, correlation
 from .traits import APPEALS, Traits
@@ -84,7 +84,8 @@ class Behaviour:
     def _describe(self, users: Array, table: Array, rows: Array) -> None:
         ratings, standing = self._ratings, self._reputations.standing
         items = _Items(ratings.early_until_ns, self._traits.appeals, ratings.top_rating)
-        _describe(ratings.by_user, users, standing, items, dfa.size_buffer(), table, rows)
+        runs = ratings.by_user
+        in_shares(runs, users, lambda x: _describe(runs, users[x], standing, items, dfa.size_buffer(), table, rows[x]))
 
 
 class _Staleness:

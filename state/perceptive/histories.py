@@ -1,6 +1,8 @@
 """Each user's, or each item's, ratings side by side in memory and in time order."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -9,9 +11,13 @@ from ..links.events import Numbered
 from ..native.arrays import Array, distinct, frozen, grown
 from ..native.kernel import inline, leaf, prefetch
 from ..native.memmove import move
+from ..native.parallel import in_parallel, slices, threads_for
+
+_Result = TypeVar("_Result")
 
 AHEAD = 8  # runs whose cache misses overlap
 _SPARE_SHARE, _GAP_SHARE = 1 / 8, 1 / 16  # of the ratings: the room for runs to grow in, and what moved runs may leave
+_FREE_GAPS = 1 << 20  # entries that they may leave besides, so that a small log is seldom laid out again
 
 
 class Rated(NamedTuple):
@@ -96,7 +102,7 @@ class Histories:
         if not full.any():
             return
         owners, room, start = growing[full], _with_spare(lengths[full]), self._used
-        if start + room.sum() > self._ratings * (1 + _SPARE_SHARE + _GAP_SHARE) + len(self._room):
+        if start + room.sum() > self._ratings * (1 + _SPARE_SHARE + _GAP_SHARE) + len(self._room) + _FREE_GAPS:
             wanted = self.runs.length.copy()
             wanted[growing] = lengths
             owners = np.flatnonzero(wanted)
@@ -110,6 +116,12 @@ class Histories:
         for column in runs[2:]:
             _move_runs(column, *places)
         runs.start[owners], self._room[owners] = ends - room, room
+
+
+def in_shares(runs: Runs, owners: Array, work: Callable[[slice], _Result]) -> list[_Result]:
+    """Calls `work` for stretches of these owners, side by side if they have enough ratings."""
+    ratings = int(runs.length[owners].sum())
+    return in_parallel(ratings, *(partial(work, share) for share in slices(len(owners), threads_for(ratings))))
 
 
 def _with_spare(lengths: Array) -> Array:

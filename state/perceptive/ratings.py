@@ -1,5 +1,6 @@
 """The ratings that stand, by user and by item."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..links.events import Changes, Numbered
 from ..links.netting import rows_in
 from ..native.arrays import Array, grown
 from ..native.kernel import leaf
+from ..native.parallel import in_parallel
 from .histories import Histories, Rated, Runs, span
 
 _PARTS = 10**9  # theta is taken in billionths, so that a rating exactly on the line is early
@@ -68,8 +70,9 @@ class Ratings:
         """Take in a signed change record, with each half by time and tie-break hash."""
         self._make_room(len(users), len(items))
         ids, added, removed = Ids(users.store, items.store), Rated.of(changes.added), Rated.of(changes.removed)
-        new_users, changed_users, emptied_users = self._by_user.apply(removed, added, ids)
-        new_items, changed_items, emptied_items = self._by_item.apply(removed, added, ids)
+        both = (partial(histories.apply, removed, added, ids) for histories in (self._by_user, self._by_item))
+        of_users, of_items = in_parallel(len(added.user) + len(removed.user), *both)
+        (new_users, changed_users, emptied_users), (new_items, changed_items, emptied_items) = of_users, of_items
         withdrawn = changes.removed.take(rows_in(changes.added, changes.removed) < 0)
 
         self._users = None if len(new_users) or len(emptied_users) else self._users

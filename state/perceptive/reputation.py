@@ -1,12 +1,13 @@
 """Item quality and user reputation, which define each other."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..native.arrays import Array, grown
 from ..native.kernel import inline, leaf
-from .histories import Runs, fetch_ahead, span
+from .histories import Runs, fetch_ahead, in_shares, span
 from .ratings import Ratings
 
 FEWEST_RATINGS = 3
@@ -57,15 +58,21 @@ class Reputations:
         ratings, standing = self._ratings, self.standing
         new = users[np.isnan(standing.weight[users])]
         standing.weight[new] = ratings.by_user.length[new] / ratings.item_count
-        _find_midpoints(ratings.by_user, users, standing.midpoint)
-        _find_majorities(ratings.by_item, items, standing)
+        _for_each(_find_midpoints, ratings.by_user, users, standing)
+        _for_each(_find_majorities, ratings.by_item, items, standing)
         for turn in range(rounds):
-            largest_move = _weigh_items(ratings.by_item, items, standing)
-            _weigh_users(ratings.by_user, users, standing)
+            largest_move = max(_for_each(_weigh_items, ratings.by_item, items, standing))
+            _for_each(_weigh_users, ratings.by_user, users, standing)
             if turn == 0 < rounds - 1:  # the others' weight is 0 from now on
                 users = users[ratings.by_user.length[users] >= FEWEST_RATINGS]
             if largest_move < _STEADY * ratings.top_rating:
                 break
+
+
+def _for_each(
+    kernel: Callable[[Runs, Array, Standing], Any], runs: Runs, owners: Array, standing: Standing
+) -> list[Any]:
+    return in_shares(runs, owners, lambda share: kernel(runs, owners[share], standing))
 
 
 @inline
@@ -115,11 +122,11 @@ def beta_reputation(runs: Runs, user: int, majority: Array) -> float:
 
 
 @leaf
-def _find_midpoints(runs: Runs, users: Array, midpoint: Array) -> None:
+def _find_midpoints(runs: Runs, users: Array, standing: Standing) -> None:
     for row, user in enumerate(users):
         fetch_ahead(runs, users, row)
         lowest, highest = _rating_range(runs, user)
-        midpoint[user] = (lowest + highest) / 2
+        standing.midpoint[user] = (lowest + highest) / 2
 
 
 @leaf

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..native.arrays import Array, grown
 from ..native.kernel import leaf
-from .histories import Runs, span
+from .histories import Runs, in_shares, span
 from .ratings import Ratings
 from .reputation import Standing
 
@@ -36,7 +36,8 @@ class Traits:
         self.appeals = grown(self.appeals, len(ratings.by_item.length))
         self._activity[users] = np.log(ratings.by_user.length[users])
         traits, degrees = np.empty((len(items), _TRAITS)), ratings.by_item.length[items]
-        _measure(ratings.by_item, items, standing, self._activity, traits)
+        runs = ratings.by_item
+        in_shares(runs, items, lambda share: _measure(runs, items[share], standing, self._activity, traits[share]))
         if everything:
             self._mean = _mean_over_ratings(traits, degrees)
             deviation = np.sqrt(_mean_over_ratings((traits - self._mean) ** 2, degrees))
