@@ -17,16 +17,30 @@ class Split(NamedTuple):
     held_out: Array
 
     @classmethod
-    def of(cls, ratings: Ratings, seed: int, wanted: Array | None = None) -> "Split":
-        """`wanted` says by user who is to be in it, among those who have a rating."""
-        users = ratings.users() if wanted is None else np.flatnonzero(wanted)
-        odd = np.random.default_rng(seed).integers(2**64, dtype=np.uint64) | np.uint64(1)
-        draws = ratings.user_hashes[users] * odd
-        users, held_out = users[np.argsort(draws)], np.count_nonzero(draws < np.uint64(HELD_OUT_SHARE * 2**64))
-        return cls(users[held_out:], users[:held_out])
+    def of(cls, ratings: Ratings, seed: int) -> "Split":
+        return cls(*(users[np.argsort(draws)] for users, draws in _sides(ratings, ratings.users(), seed)))
+
+    @classmethod
+    def for_samples(cls, ratings: Ratings, users: Array, high: Array, size: int, seed: int) -> "Split":
+        """Of these users, in order only as far as samples of this size reach. `high` is by user."""
+        sides = []
+        for own, draws in _sides(ratings, users, seed):
+            is_high, is_sorted = high[own], np.ones(len(own), np.bool_)
+            if (reach := size + np.count_nonzero(is_high)) < len(own):
+                is_sorted = is_high | (draws <= np.partition(draws, reach)[reach])
+            sides.append(np.append(own[is_sorted][np.argsort(draws[is_sorted])], own[~is_sorted]))
+        return cls(*sides)
 
     def among(self, wanted: Array) -> "Split":
         return Split(*(users[wanted[users]] for users in self))
+
+
+def _sides(ratings: Ratings, users: Array, seed: int) -> list[tuple[Array, Array]]:
+    """The users learned from and those held out, each with the draws that shuffle them."""
+    odd = np.random.default_rng(seed).integers(2**64, dtype=np.uint64) | np.uint64(1)
+    draws = ratings.user_hashes[users] * odd
+    is_held_out = draws < np.uint64(HELD_OUT_SHARE * 2**64)
+    return [(users[rows], draws[rows]) for rows in map(np.flatnonzero, (~is_held_out, is_held_out))]
 
 
 class StratifiedSample(NamedTuple):

@@ -130,7 +130,8 @@ class Scoreboard:
     def _train(self) -> None:
         self.learner.trained_at, self._withdrawn_at_training = self.review.size, self.ratings.withdrawn
         high = self.perceptibility.hits.counts > self.review.cutoff
-        learned_from, held_out = Split.of(self.ratings, self._scoring.seed, self.perceptibility.judged())
+        judged, size = np.flatnonzero(self.perceptibility.judged()), self._settings.perceptive_sample
+        learned_from, held_out = Split.for_samples(self.ratings, judged, high, size, self._scoring.seed)
         # A classifier that has proved itself needs only topping up.
         if self.learner.train(learned_from, high[learned_from], self.behaviour.describe, brief=self.learner.is_trusted):
             self.learner.validate(held_out, high[held_out], self.behaviour.describe)

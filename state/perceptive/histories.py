@@ -82,7 +82,8 @@ class Histories:
         lengths, leaving, coming = self.runs.length, self._group(removed), self._group(added)
         new = coming.owners[lengths[coming.owners] == 0]
         self._ratings += len(added.user) - len(removed.user)
-        _remove(self.runs, leaving, removed, ids, self._by_user)
+        if len(leaving.owners):
+            _remove(self.runs, leaving, removed, ids, self._by_user)
         self._enlarge(coming.owners, lengths[coming.owners] + np.diff(coming.bounds))
         _merge(self.runs, coming, added, ids, self._by_user)
         changed = distinct(np.append(leaving.owners, coming.owners)) if len(leaving.owners) else coming.owners
@@ -102,7 +103,7 @@ class Histories:
         if not full.any():
             return
         owners, room, start = growing[full], _with_spare(lengths[full]), self._used
-        if start + room.sum() > self._ratings * (1 + _SPARE_SHARE + _GAP_SHARE) + len(self._room) + _FREE_GAPS:
+        if start + room.sum() > self._ratings * (1 + _SPARE_SHARE + _GAP_SHARE) + 2 * len(self._room) + _FREE_GAPS:
             wanted = self.runs.length.copy()
             wanted[growing] = lengths
             owners = np.flatnonzero(wanted)
@@ -112,10 +113,8 @@ class Histories:
         ends = start + np.cumsum(room)
         self._used = int(ends[-1])
         self.runs = runs = Runs(*self.runs[:2], *(grown(column, self._used) for column in self.runs[2:]))
-        places = runs.start[owners], ends - room, runs.length[owners]
-        for column in runs[2:]:
-            _move_runs(column, *places)
-        runs.start[owners], self._room[owners] = ends - room, room
+        _move_runs(runs, owners, ends - room)
+        self._room[owners] = room
 
 
 def in_shares(runs: Runs, owners: Array, work: Callable[[slice], _Result]) -> list[_Result]:
@@ -125,7 +124,7 @@ def in_shares(runs: Runs, owners: Array, work: Callable[[slice], _Result]) -> li
 
 
 def _with_spare(lengths: Array) -> Array:
-    room: Array = lengths + (lengths * _SPARE_SHARE).astype(np.int64) + 1
+    room: Array = lengths + (lengths * _SPARE_SHARE).astype(np.int64) + 2
     return room
 
 
@@ -193,14 +192,24 @@ def _deal(owner: Array, tally: Array, groups: Groups) -> None:
 
 
 @leaf
-def _move_runs(column: Array, old_starts: Array, new_starts: Array, lengths: Array) -> None:
+def _move_runs(runs: Runs, owners: Array, new_starts: Array) -> None:
     """Runs that keep their order never overwrite each other, if each moves after those that are in its way."""
-    for run in range(len(lengths)):
-        if new_starts[run] < old_starts[run]:
-            move(column, old_starts[run], new_starts[run], lengths[run])
-    for run in range(len(lengths) - 1, -1, -1):
-        if new_starts[run] > old_starts[run]:
-            move(column, old_starts[run], new_starts[run], lengths[run])
+    for index, owner in enumerate(owners):
+        fetch_ahead(runs, owners, index)
+        if new_starts[index] < runs.start[owner]:
+            _move_run(runs, owner, new_starts[index])
+    for index in range(len(owners) - 1, -1, -1):
+        if new_starts[index] > runs.start[owners[index]]:
+            _move_run(runs, owners[index], new_starts[index])
+
+
+@inline
+def _move_run(runs: Runs, owner: int, place: int) -> None:
+    start, length, runs.start[owner] = runs.start[owner], runs.length[owner], place
+    if length:
+        move(runs.other, start, place, length)
+        move(runs.time_ns, start, place, length)
+        move(runs.rating, start, place, length)
 
 
 @leaf

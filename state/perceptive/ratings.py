@@ -15,6 +15,7 @@ from ..native.parallel import in_parallel
 from .histories import Histories, Rated, Runs, span
 
 _PARTS = 10**9  # theta is taken in billionths, so that a rating exactly on the line is early
+_WORK_PER_RATING = 16  # against a row of a plain scan
 
 
 class Change(NamedTuple):
@@ -71,7 +72,7 @@ class Ratings:
         self._make_room(len(users), len(items))
         ids, added, removed = Ids(users.store, items.store), Rated.of(changes.added), Rated.of(changes.removed)
         both = (partial(histories.apply, removed, added, ids) for histories in (self._by_user, self._by_item))
-        of_users, of_items = in_parallel(len(added.user) + len(removed.user), *both)
+        of_users, of_items = in_parallel(_WORK_PER_RATING * (len(added.user) + len(removed.user)), *both)
         (new_users, changed_users, emptied_users), (new_items, changed_items, emptied_items) = of_users, of_items
         withdrawn = changes.removed.take(rows_in(changes.added, changes.removed) < 0)
 

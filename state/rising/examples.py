@@ -53,7 +53,7 @@ class Examples:
 def in_order(parts: Sequence[Array]) -> Array:
     """Records that have a `time_ns` and a `hash`, joined and sorted by those."""
     records = _joined(parts)
-    return records.take(np.lexsort((records["hash"], records["time_ns"])))
+    return records.take(np.lexsort([np.ascontiguousarray(records[name]) for name in ("hash", "time_ns")]))
 
 
 def _joined(parts: Sequence[Array]) -> Array:
