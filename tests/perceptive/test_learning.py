@@ -1,11 +1,14 @@
+import subprocess
+import sys
 from collections import defaultdict
 
 import numpy as np
 import pytest
+from scipy import optimize, stats
 
 from firstlight.operators.branches import saving
 from firstlight.operators.perceptive import classifier
-from firstlight.operators.perceptive.learner import Learner, LearnerState
+from firstlight.operators.perceptive.learner import Learner, LearnerState, _calibrate, _p_value
 from firstlight.operators.perceptive.sampling import Split, StratifiedSample
 from firstlight.state.perceptive.behaviour import FEATURES
 from tests.perceptive.driver import Driver
@@ -101,3 +104,43 @@ def test_a_held_out_user_stays_held_out_as_others_join(simulated):
             sides[side].update(users.tolist())
     assert not sides["held_out"] & sides["learned_from"]
     assert len(sides["held_out"]) == pytest.approx(0.3 * 2000, rel=0.1)
+
+
+def test_sparing_river_the_examples_beyond_the_margin_changes_no_weight():
+    _, high, features = population(3000, 0.3)
+    spared, whole = classifier.Linear(), classifier.Linear()
+    spared.learn(features - 1.5, high)
+    classifier._teach(whole._model, features - 1.5, high.tolist())
+    assert spared.state() == whole.state()
+
+
+@pytest.mark.parametrize("noise", [0.01, 1, 100])
+def test_the_validation_agrees_with_scipy(noise):
+    rng = np.random.default_rng(0)
+    high = rng.random(3000) < 0.05
+    scores, sample = high + rng.normal(0, noise, 3000), StratifiedSample(np.arange(3000), high, np.ones(3000))
+    table = stats.contingency.crosstab(high, scores > 0.5).count
+    assert _p_value(high, scores > 0.5) == pytest.approx(stats.fisher_exact(table, "greater").pvalue, rel=1e-6)
+    targets = np.where(high, (high.sum() + 1) / (high.sum() + 2), 1 / ((~high).sum() + 2))
+    best = optimize.minimize(lambda x: np.sum(np.logaddexp(0, odds := x[0] * scores + x[1]) - targets * odds), [0, 0])
+    assert _calibrate(scores, sample) == pytest.approx(tuple(best.x), rel=1e-3, abs=1e-5)
+
+
+def test_a_split_for_samples_gives_those_of_the_whole_split(simulated):
+    driver = Driver()
+    driver.tick(simulated.log.rows())
+    ratings = driver.branch._board.ratings
+    high = np.arange(len(ratings.user_hashes)) % 50 == 0
+    for whole, part in zip(
+        Split.of(ratings, 3), Split.for_samples(ratings, ratings.users(), high, 100, 3), strict=True
+    ):
+        assert whole[:100].tolist() == part[:100].tolist()
+        np.testing.assert_equal(*(tuple(StratifiedSample.choose(users, high[users], 100)) for users in (whole, part)))
+
+
+def test_loading_river_leaves_out_scipy_stats_until_a_forest_needs_it():
+    code = (
+        "import sys; from firstlight.operators.perceptive.classifier import Linear, Trees; Linear()\n"
+        "assert 'scipy.stats' not in sys.modules; Trees('forest', 0); import river.proba; river.proba.Gaussian()"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
