@@ -6,6 +6,7 @@ from contextlib import closing
 
 import numpy as np
 
+from ..operators.engine import wire
 from ..operators.engine.graph import Engine
 from ..operators.engine.ticks import Tick
 from ..operators.settings import ScoringSettings
@@ -45,6 +46,8 @@ def _play(scoring: ScoringSettings, shards: int) -> None:
             engine.advance(tick)
             Views(engine).user("scout", 1)
     rows_of(Texts.of(erased.users), now_ns, now_ns)
+    if shards > 1:
+        wire.dumps(Texts.of(["scout"]).take(np.zeros(2, np.int64)))
 
 
 def _events(rows: Sequence[tuple[str, int, float]], removed: bool = False) -> Events:

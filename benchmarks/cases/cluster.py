@@ -9,6 +9,7 @@ from ..clusters import Hosts, can_make_namespaces, in_namespaces, on_loopback, r
 from ..harness import Bench, Figure, Timing
 
 _LOGS = {"netflix as Parquet": ("netflix", "parquet"), "delicious as JSON Lines": ("delicious", "jsonl")}
+_RESULTS = "users.jsonl", "alerts.jsonl"
 
 
 def run(bench: Bench) -> Iterator[Figure]:
@@ -21,8 +22,8 @@ def run(bench: Bench) -> Iterator[Figure]:
 
         def timed(hosts: Hosts, log: Path = log) -> list[list[Timing]]:
             runs = [run_on(hosts, ["replay", log, "--out", out]) for _ in range(bench.repeats)]
-            if (out / "users.jsonl").read_bytes() != (alone_out / "users.jsonl").read_bytes():
-                raise RuntimeError("the cluster's scores are not those of one process")
+            if any((out / each).read_bytes() != (alone_out / each).read_bytes() for each in _RESULTS):
+                raise RuntimeError("the cluster's scores or alerts are not those of one process")
             return runs
 
         of_four = shares_of_one(f"{name}, 4 processes", timed(on_loopback(4)), alone, 0.5, 1.7, 0.35)

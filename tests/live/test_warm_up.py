@@ -8,6 +8,7 @@ import pytest
 _SCRIPT = """
 import gc, numba, sys
 from firstlight.jobs.warm_up import warm_up
+from firstlight.operators.engine import wire
 from firstlight.operators.engine.graph import Engine
 from firstlight.operators.settings import ScoringSettings
 from firstlight.state.links.events import Subjects
@@ -28,6 +29,8 @@ ticks = [
     tick_of([(f"late-{n}", f"late-{n // 2}", end_s + n) for n in range(100_000)]),
     *[tick_of([], now_ns=end_s * 11 * 10**8)] * 3,
 ]
+if engine.shards > 1:
+    wire.dumps(ticks[0].events.take(ticks[0].events.time_ns.argsort()))
 print(sorted({alert["kind"] for tick in ticks for alert in engine.advance(tick).alerts}), loaded() - before)
 """
 
