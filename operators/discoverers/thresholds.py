@@ -36,6 +36,7 @@ class Thresholds(NamedTuple):
     totals: Totals
     null_level: float
     tested: int
+    """How many users have enough sittings for their growth evidence to count."""
     contenders: Contenders | None
 
     def adjusting(self) -> Adjusting | None:

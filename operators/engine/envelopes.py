@@ -8,8 +8,13 @@ from typing import Any
 
 from . import wire
 
-HEADER, UNMET, SHARE = -2, -1, 0
-"""Messages go by the number of their edge. The first two are on no edge, and the third is a worker's input."""
+# Messages go by the number of their edge, and these are set aside.
+SHARE = 0
+"""A worker's part of a tick's input, on the first step's edge."""
+UNMET = -1
+"""From worker 0: the conditions that do not hold."""
+HEADER = -2
+"""In a tick's first envelope."""
 
 
 class Messages(dict[int, Any]):

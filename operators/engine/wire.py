@@ -1,4 +1,4 @@
-"""Pickles messages for other processes, with their arrays made small: a byte is copied ten times on its way."""
+"""Pickles messages for other processes, with their arrays made small: Bytewax copies each byte many times."""
 
 import io
 import pickle
@@ -11,8 +11,8 @@ from ...state.ids.texts import Texts
 from ...state.native.arrays import Array
 
 _LARGE = 2048  # entries, below which an array travels as it is
-_SPARSE = 0.4  # of the entries are not zero
-_STRIDE = 29  # between the entries that are counted for that
+_SPARSE = 0.4  # if a smaller share of the entries are other than zero, only those travel
+_STRIDE = 29  # entries, of which one is looked at to tell that share
 _TIME_UNITS_NS = (10**9, 10**6)
 _NARROW_TYPES = tuple((np.iinfo(dtype).max, dtype) for dtype in (np.uint8, np.uint16, np.uint32))
 

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Iterator
 
-import pyarrow as pa
-
 from ...operators.engine.ticks import Alert, Outcome, Tick
 from ...operators.settings import ScoringSettings
 from ...state.errors import FirstlightError
 from ...state.links.events import ALL_TIME, Awards
-from .loading import Loading
+from .loading import Loading, release_decoding_memory
 
 
 class ReplayFeed:
@@ -47,7 +45,7 @@ class ReplayFeed:
             within = "" if self._scoring.range_ns == ALL_TIME else " within --since and --until"
             raise FirstlightError(f"the log has no events{within}")
 
-        pa.default_memory_pool().release_unused()  # Arrow would keep what decoding took
+        release_decoding_memory()
         cuts_ns, end_ns = self._cuts.times_ns(), self._cuts.clock_ns(self._scoring.retain_ns)
         self._scoring_ticks = len(cuts_ns)
         for number, now_ns in enumerate(cuts_ns.tolist(), start=1):

@@ -103,4 +103,10 @@ class _Source:
 
     def close(self) -> None:
         self._reading.close()
-        pa.default_memory_pool().release_unused()  # Arrow would keep what decoding took
+        release_decoding_memory()
+
+
+def release_decoding_memory() -> None:
+    """Arrow would keep it."""
+    pa.allocate_buffer(1)  # its allocator releases nothing for a thread that has never used it
+    pa.default_memory_pool().release_unused()
