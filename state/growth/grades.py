@@ -34,8 +34,10 @@ class Grades:
 
     def add(self, groups: PeerGroups, histograms: Array, payoffs: Array) -> None:
         """Takes each portion in turn."""
-        numbers = np.where(groups.of_cell == UNGRADED, UNGRADED, groups.of_cell + self._groups)
-        self._group_of_cell[self._cells : self._cells + len(numbers)] = numbers
+        numbers = self._group_of_cell[self._cells : self._cells + len(groups.of_cell)]
+        numbers[:] = groups.of_cell
+        if self._groups:
+            numbers[numbers != UNGRADED] += self._groups
         self._cells, self._groups = self._cells + len(numbers), self._groups + groups.total - 1
         self._gains.append(np.empty((groups.total - 1, BUCKETS), np.int32))
         self._usual.append(np.empty(groups.total - 1))

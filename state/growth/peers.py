@@ -100,16 +100,18 @@ def _group_period(links: Array, groups: Array, totals: Array, period: _Period, c
         for stratum in range(strata):
             for band in range(BANDS):
                 totals[stratum, band] += in_bin[stratum, band]
-    for band in range(BANDS):
-        is_split = False
-        for stratum in range(1, strata):
-            is_split |= totals[stratum, band] >= PEERS
+    # A stratum's bands share their cache lines, so each loop over the bins is followed by that of the next band.
+    split_bands = 0  # a bit for each
+    for stratum in range(1, strata):
+        for band in range(BANDS):
+            split_bands |= int(totals[stratum, band] >= PEERS) << band
             if 0 < totals[stratum, band] < PEERS:
                 totals[0, band] += totals[stratum, band]
                 for time_bin in range(len(links)):
                     links[time_bin, 0, band] += links[time_bin, stratum, band]
-        for stratum in range(strata):
-            total = totals[stratum, band]
+    for stratum in range(strata):
+        for band in range(BANDS):
+            total, is_split = totals[stratum, band], split_bands >> band & 1
             if stratum == 0 or total >= PEERS:
                 fewest = min(max(total // _GROUPS_BY_CATEGORY, _FEWEST_BY_CATEGORY), PEERS) if is_split else PEERS
                 count = _group(links[:, stratum, band], groups[:, stratum, band], total, fewest, period, count)
