@@ -32,7 +32,9 @@ def run(bench: Bench) -> Iterator[Figure]:
     with printed.open("w") as out:
         command = [python, Path(__file__).parent.parent / "flink_baseline.py", parts, str(_LEAST_DEGREE)]
         started = time.perf_counter()
-        flink = wait_for(subprocess.Popen(command, stdout=out), started)
+        flink = wait_for(process := subprocess.Popen(command, stdout=out), started)
+    if process.returncode:
+        raise RuntimeError("Flink failed")
     found = {item: int(degree) for item, degree in re.findall(r"\+[IU]\[(.+), (\d+)\]", printed.read_text())}
     if not found or found != expected:
         raise RuntimeError(f"Flink's {len(found):,} largest degrees are not the log's {len(expected):,}")
