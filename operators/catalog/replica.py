@@ -21,11 +21,9 @@ class Replica:
         """Takes `item`, `category` and `released_ns`. An item that repeats says the same each time."""
         entries = entries.with_columns(pl.col("category").fill_null(""), pl.col("released_ns").fill_null(EARLIEST_NS))
         says_nothing = (entries["category"] == "") & (entries["released_ns"] == EARLIEST_NS)
-        gone, kept = (
-            self._items.find(Texts.from_series(entries["item"].filter(says_nothing))),
-            entries.filter(~says_nothing),
-        )
+        gone = self._items.find(Texts.from_series(entries["item"].filter(says_nothing)))
         self._items.release(distinct(gone[gone != MISSING]))
+        kept = entries.filter(~says_nothing)
         items = self._items.intern(Texts.from_series(kept["item"]))
         self._category, self._released_ns = (grown(x, len(self._items)) for x in (self._category, self._released_ns))
         self._category[items] = self._categories.intern(Texts.from_series(kept["category"]))
