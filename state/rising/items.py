@@ -10,7 +10,7 @@ from ..ids.tie_break import Ids, id_hashes, ties_by_hash
 from ..links.events import EARLIEST_NS, Changes, Numbered
 from ..links.netting import rows_in
 from ..native.arrays import Array, distinct, frozen, grown
-from .item_pass import PROGRESS, Output, Setting, fold
+from .item_pass import PROGRESS, Block, Output, Setting, fold
 from .layout import ADOPTION, EVIDENCE, FORECAST, ITEM, NONE, ONE, TASTES, Notes, Records
 from .usual import SUMS, period_ns
 from .withdrawal import backdate, withdraw
@@ -41,6 +41,7 @@ class ForecastStore:
         """Every horizon that ends by this time has passed."""
         self.closed = self.missed = 0
         """The forecasts whose horizon has passed, and the triggers that arrived after theirs had."""
+        self._block = Block.empty()
         self._count = self._sorted = self._gone_open = self._gone_closed = 0
 
     def __len__(self) -> int:
@@ -85,7 +86,7 @@ class ForecastStore:
         out = Output(np.zeros(1, PROGRESS), np.empty((count, TASTES), np.int16), np.zeros(periods, SUMS), *columns)
         out.progress["forecasts"], self.records = self._count, records
         setting = Setting(self.horizon_ns, self._period_ns, self.clock_ns, self.closed)
-        fold(records, links.frozen(), Ids(users.store, items.store), setting, out)
+        fold(records, links.frozen(), Ids(users.store, items.store), setting, self._block, out)
 
         self._count, missed, periods, follows, adoptions = out.progress[0].tolist()
         self.missed += missed

@@ -142,6 +142,8 @@ def _withdraw(records: _Records, withdrawn: Notes, per_ns: float) -> None:
 @leaf
 def _score(records: _Records, users: Array, p: float, evidence: Array) -> None:
     for row, number in enumerate(users):
+        prefetch(records.users, users[min(row + _AHEAD, len(users) - 1)])
+        prefetch(records.credits, users[min(row + _AHEAD, len(users) - 1)])
         found, evidence[row].surprisal = records.credits[number].discoveries, math.nan if math.isnan(p) else 0.0
         if found > 0 and not math.isnan(p):
             evidence[row].surprisal = surprisal(max(int(records.users[number].links), found), found, p)
