@@ -8,11 +8,11 @@ import polars as pl
 
 from ...state.growth.evidence import PRIOR_SITTINGS
 from ...state.growth.grades import Grades
-from ...state.growth.peers import SITTING_GAP_NS
 from ...state.growth.threshold import LEAST_SITTINGS
 from ...state.ids.interner import Interner
 from ...state.ids.texts import Texts
 from ...state.native.arrays import Array
+from ...state.stats.sittings import number_sittings
 from ..links.shard import EarlyRecord
 
 Strengths: TypeAlias = dict[str, list[dict[str, Any]]]
@@ -63,7 +63,7 @@ def _strengths(
     names = categories.texts(np.arange(len(categories))).to_list()
     order = np.lexsort((excess, time_ns, user))
     user, category, time_ns, excess = user[order], category[order], time_ns[order], excess[order]
-    sitting = np.cumsum(np.append(False, (user[1:] != user[:-1]) | (np.diff(time_ns) > SITTING_GAP_NS)))
+    sitting = number_sittings(user, time_ns)[0].astype(np.int64)
     counts = ~np.isnan(excess) & np.array(list(map(bool, names)))[category]
     pairs, pair = np.unique((user.astype(np.int64) * len(names) + category)[counts], return_inverse=True)
     user, category = np.divmod(pairs, len(names))
