@@ -137,14 +137,14 @@ class _Layout:
             if outer and not any(keys for keys, _ in found):  # the dot may yet be part of a key
                 misread.append(rf'\.{key}"\s*:|"{pl.escape_regex(steps[0])}\.[^"]*"\s*:')
         self._schema = pa.schema(_arrow_fields(tree))
-        self._wrong_start, self._misread = "|".join(wrong_starts), "|".join(misread)
+        self._wrong_start, self._misread = "|".join(wrong_starts), "|".join(dict.fromkeys(misread))
 
     def read(self, block: Block, faults: Faults) -> tuple[dict[Role, Column] | None, Array]:
         """The columns, with nulls for the odd records, and the rows of those. None if most are odd."""
         if self._is_mixed:
             return None, np.arange(len(block))
         odd = faults.mask() | _not_in_braces(block)
-        if self._misread and block.holds(self._misread, small_bytes=2**14):
+        if self._misread and block.holds(self._misread, small_bytes=2**16):
             odd |= block.matching(self._misread)
         # Arrow's reader aborts the process if an error message of its own comes to hold a NUL.
         if b"\0" in block.data or (b"\\" in block.data and b"\\u0000" in block.data):

@@ -40,7 +40,7 @@ class Block:
     def of(cls, values: list[bytes]) -> "Block":
         parts = [b"\n"] * (2 * len(values))
         parts[::2] = values
-        (joined := io.BytesIO()).writelines(parts)  # several times as fast as `join` on short values
+        (joined := io.BytesIO()).writelines(parts)  # `join` would first make 80 bytes of bookkeeping for each
         return cls(joined.getvalue(), starts=np.append(0, np.cumsum(np.fromiter(map(len, values), np.int64) + 1)))
 
     @cached_property
