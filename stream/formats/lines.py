@@ -38,10 +38,10 @@ class Block:
 
     @classmethod
     def of(cls, values: list[bytes]) -> "Block":
-        parts = [b"\n"] * (2 * len(values))
-        parts[::2] = values
-        (joined := io.BytesIO()).writelines(parts)  # `join` would first make 80 bytes of bookkeeping for each
-        return cls(joined.getvalue(), starts=np.append(0, np.cumsum(np.fromiter(map(len, values), np.int64) + 1)))
+        block = cls(b"\n".join([*values, b""]))
+        if len(block) != len(values):
+            block.starts = np.cumsum([0, *(len(value) + 1 for value in values)])
+        return block
 
     @cached_property
     def starts(self) -> Array:
