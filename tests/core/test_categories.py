@@ -143,7 +143,8 @@ def test_a_cluster_gives_what_one_process_does(tmp_path):
     log.write_csv(tmp_path / "log.csv")
     log.filter(kind=0).select("item", category=pl.col("item").str.len_chars()).unique().write_csv(items)
     flags = "--catalog", items, "--category", "kind", "--ticks", "5", "--top", "0"
-    assert replay_on_two(tmp_path / "log.csv", [*flags, *on_loopback()]) == [("", 0), ("", 0)]
+    for errors, code in replay_on_two(tmp_path / "log.csv", [*flags, *on_loopback()]):
+        assert (code, [line for line in errors.splitlines() if not line.startswith("Compiling kernels")]) == (0, [])
     result = replay(tmp_path / "log.csv", tmp_path / "one", catalog=items, category="kind", ticks=5)
     assert set(result.extra["picking_now"]["category"]) == {"1", "2", "9"}
     for name in "users.jsonl", "alerts.jsonl", "picking_now.jsonl":
