@@ -1,16 +1,27 @@
 """A replay's events, set aside as numbers until their tick comes."""
 
 from dataclasses import replace
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from ..native.arrays import Array, frozen, give_back, grown, is_rising
 from ..native.kernel import leaf
-from .events import EARLIEST_NS, Numbered
+from .events import Numbered
 from .store import LinkStore
 
 _PART_EVENTS = 1 << 21  # are moved at a time, and their memory is given back
 _BLOCK = 1024
+
+
+class _Run(NamedTuple):
+    """Rows whose times are rising. Sorts by time."""
+
+    first_ns: int
+    last_ns: int
+    start: int
+    end: int
 
 
 class Backlog:
@@ -23,18 +34,18 @@ class Backlog:
 
     def _start_over(self) -> None:
         self._added, self._end = Numbered.join([]), 1  # row 0 is unused, as in the store that may take these columns
-        self._has_removals, self._in_order, self._latest_ns = False, True, EARLIEST_NS
+        self._has_removals = False
+        self._runs: list[_Run] | None = []  # None once a batch is out of order in itself
 
     def __len__(self) -> int:
         return self._end - 1 + len(self._dealt)
 
     def add(self, batch: Numbered) -> None:
         self._has_removals |= batch.removed is not None
-        if self._in_order and len(batch):
-            times_ns = batch.time_ns
-            self._in_order = bool(times_ns[0] >= self._latest_ns and is_rising(times_ns))
-            self._latest_ns = times_ns[-1]
-        start, self._end = self._end, self._end + len(batch)
+        start, self._end, times_ns = self._end, self._end + len(batch), batch.time_ns
+        if self._runs is not None and len(batch):
+            self._runs.append(_Run(int(times_ns[0]), int(times_ns[-1]), start - 1, self._end - 1))
+            self._runs = self._runs if is_rising(times_ns) else None
         user, item, time_ns, rating, removed = _columns(self._added)
         self._added = Numbered(
             user=grown(user, self._end),
@@ -47,18 +58,22 @@ class Backlog:
 
     def deal(self, cuts_ns: Array, store: LinkStore | None) -> None:
         """Group the events by the first of these rising times that is not before theirs, in `store.spare` if given."""
-        added, count, in_order = self._added, self._end - 1, self._in_order
+        added, count, runs = self._added, self._end - 1, self._runs
         self._start_over()
         if not count:
             return
         events = added.take(slice(1, 1 + count))
+        in_order = runs is not None and _follow_on(runs)
         if in_order and not store:
             self._dealt = events
         elif in_order and store and store.end == 1:
             self._dealt = replace(store.take_over(added, count), removed=events.removed)
+        elif runs and _follow_on(sorted(runs)):  # as when each of several readers has a stretch of a sorted log
+            self._dealt = _room(events, store)
+            _move_runs(added, runs, self._dealt)
         else:
             self._dealt = _room(events, store)
-            _move(added, count, None if in_order else frozen(cuts_ns, np.int64), self._dealt)
+            _move_by_tick(added, count, frozen(cuts_ns, np.int64), self._dealt)
 
     def take(self, until_ns: int) -> Numbered:
         """Remove and return the events up to a time that was among the cuts."""
@@ -75,21 +90,34 @@ def _room(events: Numbered, store: LinkStore | None) -> Numbered:
     return replace(room, rating=rating, removed=None if events.removed is None else np.empty_like(events.removed))
 
 
-def _move(added: Numbered, count: int, cuts_ns: Array | None, room: Numbered) -> None:
-    """Without `cuts_ns`, the events keep their order."""
+def _follow_on(runs: list[_Run]) -> bool:
+    return all(one.last_ns <= other.first_ns for one, other in pairwise(runs))
+
+
+def _move_runs(added: Numbered, runs: list[_Run], room: Numbered) -> None:
+    by_time = sorted(runs)
+    target_of = dict(zip(by_time, accumulate((run.end - run.start for run in by_time), initial=0), strict=False))
+    for run in runs:
+        for start in range(run.start, run.end, _PART_EVENTS):
+            end = min(start + _PART_EVENTS, run.end)
+            _copy(added.take(slice(1 + start, 1 + end)), room, target_of[run] + start - run.start)
+            _give_back(added, end)
+
+
+def _move_by_tick(added: Numbered, count: int, cuts_ns: Array, room: Numbered) -> None:
     events, ticks = added.take(slice(1, 1 + count)), np.empty(_BLOCK, np.uint64)
-    if cuts_ns is not None:
-        sizes = np.zeros(len(cuts_ns), np.int64)
-        _count(events.time_ns, cuts_ns, ticks, sizes)
-        next_row = (np.cumsum(sizes) - sizes).astype(np.uint64)
+    sizes = np.zeros(len(cuts_ns), np.int64)
+    _count(events.time_ns, cuts_ns, ticks, sizes)
+    next_row = (np.cumsum(sizes) - sizes).astype(np.uint64)
     for start in range(0, count, _PART_EVENTS):
         part = events.take(slice(start, start + _PART_EVENTS))
-        if cuts_ns is None:
-            _copy(part, room, start)
-        else:
-            _scatter(_columns(part), cuts_ns, ticks, next_row, _columns(room))
-        for column in _columns(added):
-            give_back(column, 0, start + len(part))
+        _scatter(_columns(part), cuts_ns, ticks, next_row, _columns(room))
+        _give_back(added, start + len(part))
+
+
+def _give_back(added: Numbered, end: int) -> None:
+    for column in _columns(added):
+        give_back(column, 0, end)
 
 
 def _copy(source: Numbered, target: Numbered, start: int) -> None:

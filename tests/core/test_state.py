@@ -46,7 +46,7 @@ def test_names_survive_growth_and_take_dictionary_codes():
     assert len(set(names.texts(np.arange(len(names))).to_list())) == len(names)
 
 
-@pytest.mark.parametrize("arrange", [np.sort, np.array])
+@pytest.mark.parametrize("arrange", [np.sort, np.array, lambda times: np.roll(np.sort(times), 1400)])
 @pytest.mark.parametrize("links", [None, 0, 3])
 @pytest.mark.parametrize("max_rating", [None, 5000])
 def test_backlog_gives_each_tick_its_own_events(arrange, links, max_rating, monkeypatch):
@@ -66,7 +66,7 @@ def test_backlog_gives_each_tick_its_own_events(arrange, links, max_rating, monk
     held.deal(np.array(cuts), None if links is None else store)
     for after, cut in zip([-1, *cuts], cuts, strict=False):
         tick = held.take(cut)
-        assert tick.user.tolist() == np.flatnonzero((after < times) & (times <= cut)).tolist()
+        assert sorted(tick.user.tolist()) == np.flatnonzero((after < times) & (times <= cut)).tolist()
         assert (tick.item == tick.user + 1).all() and (tick.rating == tick.user).all()
         assert (tick.time_ns == times[tick.user]).all() and (tick.removed == (tick.user % 1000 == 999)).all()
     assert not held
