@@ -67,7 +67,7 @@ class Scratch:
     """Columns that are written anew at each use. Fresh pages from the system can cost more than filling them."""
 
     def __init__(self, *dtypes: type) -> None:
-        self._columns = [np.zeros(0, dtype) for dtype in dtypes]
+        self._columns: list[Array] = [np.zeros(0, dtype) for dtype in dtypes]
 
     def columns(self, rows: int) -> list[Array]:
         """Lets go of the memory when much less is asked for than before."""
