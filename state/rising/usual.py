@@ -17,7 +17,7 @@ from .layout import TASTES
 EXAMPLES_PER_HORIZON = 8000
 """Where more items than this trigger within a horizon, the model learns from a sample of about this many."""
 
-_PERIODS_PER_HORIZON = 128
+_PERIODS_PER_HORIZON = 2048  # short enough to follow the rush in which a fixed catalogue triggers
 _TASTE_MEMORY, _GROWTH_MEMORY = 2000, 200  # the links and the outcomes over which "usual" is taken
 
 _COUNTS = ("links", "follows", "triggers", "outcomes", "growth")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..links.events import SECOND_NS
+from ..links.events import LATEST_NS, SECOND_NS
 from ..native.arrays import Array, frozen
 from ..native.kernel import inline, leaf
 
@@ -11,8 +11,8 @@ SITTING_GAP_NS = 1800 * SECOND_NS
 
 @inline
 def is_new_sitting(last_ns: int, time_ns: int) -> bool:
-    """Of a user's link, given the time of their one before, which is no later."""
-    return bool(np.uint64(time_ns) - np.uint64(last_ns) > np.uint64(SITTING_GAP_NS))
+    """Of a user's link, given the time of their one before."""
+    return time_ns > min(last_ns, LATEST_NS - SITTING_GAP_NS) + SITTING_GAP_NS
 
 
 def number_sittings(users: Array, times_ns: Array) -> tuple[Array, Array]:
