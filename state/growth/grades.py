@@ -9,9 +9,10 @@ from ..ids.interner import Interner
 from ..ids.texts import Texts
 from ..native.arrays import Array, frozen
 from ..native.kernel import leaf
+from ..stats.sittings import is_new_sitting
 from .grid import Grid
 from .payoffs import BOLDEST, EXCESS, LOG_GROWTH
-from .peers import SITTING_GAP_NS, UNGRADED, PeerGroups
+from .peers import UNGRADED, PeerGroups
 from .scales import BAND_OF_PLACE, BUCKET_FLOORS, BUCKETS, PAYOFF_ONE, bucket_of
 
 
@@ -102,7 +103,7 @@ def _grade(
             rows[count], usual_growth[count] = row, math.expm1(usual[group[row]])
             gain[count] = gains[group[row], bucket_of(growth[row])] / PAYOFF_ONE
             count += 1
-        if turn + 1 == len(order) or time_ns[order[turn + 1]] > time_ns[row] + SITTING_GAP_NS:
+        if turn + 1 == len(order) or is_new_sitting(time_ns[row], time_ns[order[turn + 1]]):
             for each in range(first, count):
                 gain[each] /= size
             first, size = count, 0

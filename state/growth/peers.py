@@ -6,17 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..links.events import SECOND_NS
 from ..native.arrays import Array, Scratch, frozen, grown
 from ..native.kernel import inline, leaf, prefetch
 from ..native.parallel import in_parallel
+from ..stats.sittings import is_new_sitting
 from .grid import Portion
 from .outcomes import Outcomes
 from .scales import BANDS, BUCKETS, WEIGHT_ONE
 
 PEERS = 400
 """The fewest links in a group, and that a category needs in a band and period to have peers of its own."""
-SITTING_GAP_NS = 1800 * SECOND_NS
 UNGRADED = 0
 """The group of the links whose peers are too few, or too recent."""
 NEW_PART, NEW_SITTING = 1, 2
@@ -148,7 +147,7 @@ def _find_parts(
         if row + _AHEAD < len(users):
             prefetch(last, users[row + _AHEAD])
         before = last[user]
-        new_sitting = (before.period == 0) | (times_ns[row] > before.time_ns + SITTING_GAP_NS)
+        new_sitting = (before.period == 0) | is_new_sitting(before.time_ns, times_ns[row])
         new_part = new_sitting | (before.period != period)
         part = np.uint32(row) if new_part else before.part
         sizes[row] = 0
