@@ -30,7 +30,7 @@ if __name__ == "__main__":
     folder, least_degree = sys.argv[1].replace("'", "''"), int(sys.argv[2])
     os.environ.setdefault("JVM_ARGS", "-XX:+UseParallelGC -Xms2g")
     # Or PyFlink starts a server for Python functions, which this job lacks, and it listens on every interface.
-    os.environ["_python_worker_execution_mode"] = "process"
+    os.environ["_python_worker_execution_mode"] = "process"  # noqa: SIM112
     configuration = Configuration()
     for name, value in SETTINGS.items():
         configuration.set_string(name, value)

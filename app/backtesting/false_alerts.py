@@ -13,7 +13,8 @@ from ..operators.engine.graph import Engine
 from ..operators.engine.ticks import Alert, Tick
 from ..state.links.index import LinkIndex
 from ..state.native.arrays import Array
-from ..state.stats.shuffles import Sittings, blocks_of, shuffled
+from ..state.stats.shuffles import blocks_of, shuffled
+from ..state.stats.sittings import number_sittings
 from ..state.stats.users import Sieve
 from .jobs import Jobs
 from .reruns import Reruns
@@ -95,7 +96,7 @@ def _deals(index: LinkIndex, shuffles: int, seed: int) -> Iterator[Array]:
 
 
 def _by_sitting(index: LinkIndex, rng: np.random.Generator) -> Array:
-    of_link, first_link = Sittings.of(index.user, index.time_ns)
+    of_link, first_link = number_sittings(index.user, index.time_ns)
     users: Array = shuffled(index.user[first_link], blocks_of(index.time_ns[first_link]), rng)[of_link]
     return users
 

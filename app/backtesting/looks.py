@@ -8,9 +8,9 @@ import polars as pl
 
 from ..operators.engine.ticks import Totals
 from ..operators.settings import ScoringSettings
-from ..state.links.holdings import count_up
 from ..state.links.index import LinkIndex
 from ..state.native.arrays import Array, frozen
+from ..state.native.counting import count_up
 from ..state.stats.bootstrap import Degrees, LargestSurprisal
 from ..state.stats.cutoff import DegreeMoves, ItemDegrees
 from ..state.stats.surprisal import surprisals

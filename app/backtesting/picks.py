@@ -7,7 +7,7 @@ from ..operators.units import counted, from_rfc3339, rfc3339
 from ..state.growth.scales import PLACES
 from ..state.ids.texts import Texts
 from ..state.native.arrays import Array
-from ..state.stats.shuffles import Sittings
+from ..state.stats.sittings import number_sittings
 from ..state.stats.trending import NO_ITEM, trending
 from .horizon import span_ns
 from .intervals import lift
@@ -63,7 +63,7 @@ def first_of_each(items: Array) -> Array:
 
 def followed(study: Study, users: Array, items: Array, times_ns: Array) -> Section:
     """The grade of these users' links, in time order."""
-    sittings = Sittings.of(np.unique(users, return_inverse=True)[1], times_ns).of_link
+    sittings = number_sittings(np.unique(users, return_inverse=True)[1], times_ns).of_link
     return graded(study, study.peers, items, times_ns, sittings, users) | {"users": len(np.unique(users))}
 
 

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from ..state.links.holdings import count_up
 from ..state.links.index import LinkIndex
 from ..state.native.arrays import Array, frozen
-from ..state.stats.shuffles import Hits, Sittings, blocks_by_kind
+from ..state.native.counting import count_up
+from ..state.stats.shuffles import Hits, blocks_by_kind
+from ..state.stats.sittings import Sittings, number_sittings
 from .study import Section, Study, TooLittle
 
 DRAWS = 999
@@ -25,7 +26,7 @@ def sitting_test(study: Study) -> Section:
     index, on_new = study.index, study.is_new[study.index.item]
     matured, early = study.matured_links, np.flatnonzero(study.early & on_new)
     (hit, chance), found, place = study.peers.own, study.discovery[early], index.place[early]
-    graded, every = on_new[matured], Sittings.of(index.user, index.time_ns)
+    graded, every = on_new[matured], number_sittings(index.user, index.time_ns)
     rate_by_place = np.bincount(place, found) / np.maximum(np.bincount(place), 1)
     sittings = {
         "growth": _good_sittings(index, every, matured, hit & graded, chance * graded, _MOST_SITTINGS),

@@ -4,7 +4,6 @@ import logging
 from contextlib import closing
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from ..config import sections
@@ -72,7 +71,7 @@ def _snapshots(history: History, settings: FeatureSettings, id_types: IdTypes, p
     assert settings.every_ns
     role, rows = settings.per, snapshot_rows(history.events, settings.per, settings.every_ns)
     names, numbers = (history.users, rows.user) if role == "user" else (history.items, rows.item)
-    ids = with_id_types(pl.DataFrame({role: names.texts(np.arange(len(names))).to_series()}), id_types)
+    ids = with_id_types(pl.DataFrame({role: names.all_texts().to_series()}), id_types)
     keys = ids[numbers].with_columns(timestamp=pl.Series(rows.time_ns).cast(pl.Datetime("ns", "UTC")))
     table = keys.hstack(history.features(rows, [role], progress))
     return table.filter(pl.col("user_links" if role == "user" else "item_degree") > 0).sort("timestamp", role)

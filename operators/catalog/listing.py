@@ -112,7 +112,7 @@ class Listing:
             is_last = np.zeros(len(part.entries), np.bool_)
             is_last[part.rows] = True
             for later in self._parts[place + 1 :]:
-                numbers = part.items.find(later.items.texts(np.arange(len(later.items))))
+                numbers = part.items.find(later.items.all_texts())
                 is_last[part.rows[numbers[numbers != MISSING]]] = False
             for start in range(0, len(is_last), _BLOCK):
                 yield part.entries.slice(start, _BLOCK).filter(is_last[start : start + _BLOCK])

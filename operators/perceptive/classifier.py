@@ -1,5 +1,6 @@
 """The three river classifiers behind one face, each of which can be stored as plain data."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -113,7 +114,7 @@ def _teach(model: Any, rows: Array, labels: list[bool]) -> None:
         model.learn_one(_present(row), label)
 
 
-def _present(row: list[float]) -> dict[int, float]:
+def _present(row: list[float]) -> dict[Hashable, float]:
     return {column: value for column, value in enumerate(row) if value == value}
 
 

@@ -60,7 +60,7 @@ def _strengths(
         return {}
     categories = Interner()
     category, excess = categories.intern(own), grades.excess(time_ns, place, growth, own)
-    names = categories.texts(np.arange(len(categories))).to_list()
+    names = categories.all_texts().to_list()
     order = np.lexsort((excess, time_ns, user))
     user, category, time_ns, excess = user[order], category[order], time_ns[order], excess[order]
     sitting = number_sittings(user, time_ns)[0].astype(np.int64)

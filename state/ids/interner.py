@@ -80,6 +80,9 @@ class Interner:
         _copy_texts(store.words.view(np.uint8), store.places, numbers, offsets, data)
         return Texts(offsets, data)
 
+    def all_texts(self) -> Texts:
+        return self.texts(np.arange(len(self)))
+
     def text(self, number: int) -> str:
         store = self.store
         place = int(store.places[number])

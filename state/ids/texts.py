@@ -90,10 +90,3 @@ class Texts:
 
     def __len__(self) -> int:
         return len(self.offsets) - 1 if self.codes is None else len(self.codes)
-
-    def __reduce__(self) -> tuple[type[Texts], tuple[Array, Array, Array | None]]:
-        """Leaves behind the bytes that no row uses, as they would travel to every process."""
-        sent = self
-        if len(self) < len(self.offsets) - 1:
-            sent = Texts.from_arrow(self.to_arrow().dictionary_decode())
-        return Texts, (sent.offsets - sent.offsets[0], sent.data[sent.offsets[0] : sent.offsets[-1]], sent.codes)

@@ -10,10 +10,10 @@ from ..ids.texts import Texts
 from ..ids.tie_break import ties_by_hash
 from ..native.arrays import Array, distinct, frozen
 from ..native.bisection import count_below
+from ..native.counting import count_up
 from ..native.kernel import inline, leaf, prefetch
 from ..native.parallel import in_parallel
 from .events import Numbered
-from .holdings import count_up
 
 PART_ROWS = 1 << 18
 """Of a whole log are worked on at a time, so that temporary arrays stay small."""
@@ -52,7 +52,7 @@ class LinkIndex:
         return len(self.time_ns)
 
     def every_item(self) -> Texts:
-        return self.items.texts(np.arange(len(self.items)))
+        return self.items.all_texts()
 
     def links_until(self, time_ns: int) -> int:
         """How many links came at or before this time."""

@@ -65,7 +65,7 @@ class AwardSchedule:
 
     def awards(self) -> Awards:
         """All that have been added, one for each item."""
-        return Awards(self._named.texts(np.arange(len(self._named))), self._date_ns[: len(self._named)])
+        return Awards(self._named.all_texts(), self._date_ns[: len(self._named)])
 
     def unmatched(self) -> list[str]:
         """The awarded ids that have never had a rating, sorted. One that has lost its ratings may have been erased."""

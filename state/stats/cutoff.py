@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..links.holdings import count_up
 from ..native.arrays import Array, distinct, frozen, grown
+from ..native.counting import count_up
 from ..native.kernel import leaf
 
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..growth.peers import SITTING_GAP_NS
-from ..native.arrays import Array, distinct, frozen
+from ..native.arrays import Array, distinct
 from ..native.kernel import inline, kernel, leaf
 
 BLOCK = 50
@@ -33,21 +32,6 @@ def blocks_by_kind(kinds: Array, times_ns: Array, size: int = BLOCK) -> tuple[Ar
     edges = np.unique(np.append(0, np.bincount(kinds).cumsum()))
     starts = [first + blocks_of(times_ns[order[first:end]], size)[:-1] for first, end in pairwise(edges)]
     return order, np.concatenate([*starts, [len(order)]])
-
-
-class Sittings(NamedTuple):
-    """Runs of one user's links with no long pause, numbered as they begin."""
-
-    of_link: Array
-    first_link: Array
-
-    @classmethod
-    def of(cls, users: Array, times_ns: Array) -> "Sittings":
-        """From links in time order."""
-        of_link, first_link = np.empty(len(users), np.uint32), np.empty(len(users), np.uint32)
-        latest = np.full(users.max(initial=0) + 1, -1, np.int64)
-        count = _number_sittings(frozen(users, np.uint32), frozen(times_ns, np.int64), latest, of_link, first_link)
-        return cls(of_link, first_link[:count])
 
 
 def shuffled(users: Array, bounds: Array, rng: np.random.Generator) -> Array:
@@ -88,19 +72,6 @@ class Hits(NamedTuple):
         users = np.unique(self.users, return_inverse=True)[1].astype(np.uint32)
         expected = np.bincount(users, (self.counts / sizes).repeat(sizes))
         return _rank_among_shuffles(users, self.bounds, self.counts, users[self.hit], expected, draws, rng)
-
-
-@leaf
-def _number_sittings(users: Array, times_ns: Array, latest: Array, of_link: Array, first_link: Array) -> int:
-    count = 0
-    for link, user in enumerate(users):
-        before, latest[user] = latest[user], link
-        if before >= 0 and times_ns[link] - SITTING_GAP_NS <= times_ns[before]:
-            of_link[link] = of_link[before]
-        else:
-            of_link[link], first_link[count] = count, link
-            count += 1
-    return count
 
 
 @kernel

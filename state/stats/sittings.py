@@ -1,5 +1,7 @@
 """Sittings: a user's links with pauses of half an hour at most between them. They share their luck."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..links.events import LATEST_NS, SECOND_NS
@@ -15,12 +17,19 @@ def is_new_sitting(last_ns: int, time_ns: int) -> bool:
     return time_ns > min(last_ns, LATEST_NS - SITTING_GAP_NS) + SITTING_GAP_NS
 
 
-def number_sittings(users: Array, times_ns: Array) -> tuple[Array, Array]:
-    """Each link's sitting, and each sitting's first link. Every user's own links must be in time order."""
+class Sittings(NamedTuple):
+    """Numbered as they begin."""
+
+    of_link: Array
+    first_link: Array
+
+
+def number_sittings(users: Array, times_ns: Array) -> Sittings:
+    """Every user's own links must be in time order."""
     of_link, first_link = np.empty(len(users), np.uint32), np.empty(len(users), np.uint32)
     latest = np.full(int(users.max(initial=0)) + 1, -1)
     count = _number(frozen(users, np.uint32), frozen(times_ns, np.int64), latest, of_link, first_link)
-    return of_link, first_link[:count]
+    return Sittings(of_link, first_link[:count])
 
 
 @leaf

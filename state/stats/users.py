@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..links.holdings import count_up
 from ..native.arrays import Array, frozen, grown
+from ..native.counting import count_up
 from ..native.kernel import leaf
 from .surprisal import surprisal, surprisals
 

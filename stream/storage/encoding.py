@@ -53,7 +53,7 @@ def without(events: Events, gone: Array) -> Events:
 def _dictionary(columns: Sequence[Texts]) -> Texts:
     names = Interner()
     codes = np.concatenate([names.intern(column) for column in columns])
-    entries = names.texts(np.arange(len(names)))
+    entries = names.all_texts()
     return _used(Texts(entries.offsets, entries.data, codes))  # a part's own dictionary may have ids that no row uses
 
 

@@ -6,7 +6,8 @@ from firstlight.backtesting.forecasts import average_precisions
 from firstlight.backtesting.horizon import choose_horizon
 from firstlight.backtesting.intervals import GROUPS, SHARES, jackknife, lift, proportion
 from firstlight.backtesting.peers import Peers
-from firstlight.state.stats.shuffles import Hits, Sittings, blocks_of, shuffled
+from firstlight.state.stats.shuffles import Hits, blocks_of, shuffled
+from firstlight.state.stats.sittings import number_sittings
 from firstlight.state.stats.trending import NO_ITEM, trending
 from tests.backtest.logs import index_from, table
 
@@ -57,7 +58,7 @@ def test_a_shuffle_keeps_each_blocks_users_and_never_parts_a_timestamp():
 
 def test_a_sitting_ends_at_its_users_pause_of_over_half_an_hour():
     users, minutes = np.array([0, 1, 0, 0, 1, 0]), np.array([0, 1, 30, 60, 61, 91])
-    sittings = Sittings.of(users, minutes * 60 * 10**9)
+    sittings = number_sittings(users, minutes * 60 * 10**9)
     assert (sittings.of_link.tolist(), sittings.first_link.tolist()) == ([0, 1, 0, 0, 2, 3], [0, 1, 4, 5])
 
 

@@ -34,7 +34,7 @@ def assert_outcome(outcome, events, settings):
 def ids_held(engine):
     interners = [ids for shard in engine.item_shards for ids in (shard.users, shard.items)]
     interners += [shard.remapper.names for shard in engine.user_shards]
-    return {text for ids in interners for text in ids.texts(np.arange(len(ids))).to_list()} - {""}
+    return {text for ids in interners for text in ids.all_texts().to_list()} - {""}
 
 
 @given(st.lists(st.lists(EVENTS, max_size=40) | ERASURES, min_size=2, max_size=10), SETTINGS, st.integers(1, 3))

@@ -1,6 +1,5 @@
 """The tables, at sizes that make them grow."""
 
-import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -21,7 +20,7 @@ def test_names_number_any_text_in_order_of_first_sight(batches):
     for batch in batches:
         assert names.find(Texts.of(batch)).tolist() == [twin.get(text, MISSING) for text in batch]
         assert names.intern(Texts.of(batch)).tolist() == [twin.setdefault(text, len(twin)) for text in batch]
-    assert names.texts(np.arange(len(names))).to_list() == [names.text(n) for n in range(len(names))] == list(twin)
+    assert names.all_texts().to_list() == [names.text(n) for n in range(len(names))] == list(twin)
 
 
 def test_names_tell_apart_long_texts_that_differ_in_one_byte():
@@ -42,8 +41,8 @@ def test_names_survive_growth_and_take_dictionary_codes():
     texts = Texts.of(f"id-{number}" * (1 + number % 3) for number in range(50_000))
     for size in (10, 3000, 20_000, 120_000):
         rows = texts.take(rng.integers(0, 50_000, size))
-        assert names.texts(names.intern(rows)).to_list() == pickle.loads(pickle.dumps(rows)).to_list()
-    assert len(set(names.texts(np.arange(len(names))).to_list())) == len(names)
+        assert names.texts(names.intern(rows)).to_list() == rows.to_list()
+    assert len(set(names.all_texts().to_list())) == len(names)
 
 
 @pytest.mark.parametrize("arrange", [np.sort, np.array, lambda times: np.roll(np.sort(times), 1400)])
