@@ -28,7 +28,7 @@ def run(bench: Bench) -> Iterator[Figure]:
         plain = _baseline("bytewax", broker, "sample", len(sample))
     bare, ours = map(median, zip(*pairs, strict=True))
     detail = f"{ours:,.0f} events/s over {len(log):,} events, against "
-    yield Figure("Catch-up, against a bare consumer", ours / bare, at_least=0.5, detail=f"{detail}{bare:,.0f}")
+    yield Figure("Catch-up, against a bare consumer", ours / bare, at_least=0.75, detail=f"{detail}{bare:,.0f}")
     yield Figure("Catch-up, against per-event Bytewax", ours / plain, at_least=20, detail=f"{detail}{plain:,.0f}")
 
 

@@ -29,8 +29,9 @@ class StdoutSink(Sink):
             self._batch = backlog.take(_BATCH)
             self._unwritten = memoryview(_lines(self._batch))
         while self._unwritten:
-            descriptor = sys.stdout.fileno()
-            if not select.select([], [descriptor], [], _WAIT_S)[1]:
+            room = select.poll()  # `select.select` fails on a descriptor above 1023
+            room.register(descriptor := sys.stdout.fileno(), select.POLLOUT)
+            if not room.poll(1000 * _WAIT_S):
                 return 0
             # A pipe that is ready has room for this much.
             self._unwritten = self._unwritten[os.write(descriptor, self._unwritten[: select.PIPE_BUF]) :]

@@ -1,6 +1,6 @@
 """Reads are bounded by bytes, however well the values compress."""
 
-import os
+import re
 import subprocess
 import sys
 
@@ -15,11 +15,15 @@ from tests.live.support import event
 
 
 def peak_mb(*arguments):
-    command = [sys.executable, "-c", "from firstlight.cli.main import main; main()", *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return usage.ru_maxrss >> 10
+    """By the process's own account: the peak that `wait4` gives is never below that of its parent."""
+    script = """if True:
+        from firstlight.cli.main import main
+        try:
+            main()
+        finally:
+            print(open("/proc/self/status").read())"""
+    printed = subprocess.check_output([sys.executable, "-c", script, *map(str, arguments)], text=True)
+    return int(re.search(r"VmHWM:\s+(\d+) kB", printed)[1]) >> 10
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory as Linux reports it")
