@@ -1,4 +1,4 @@
-# Runs as an unprivileged user, on a read-only file system. docs/container.md says how.
+# Runs as an unprivileged user, on a read-only file system. docs/operations.md says how.
 # scripts/check-image follows these steps without an engine, and knows only the instructions used here.
 FROM python:3.12-slim AS build
 COPY . /opt/source
