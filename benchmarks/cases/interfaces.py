@@ -25,7 +25,7 @@ Seconds = dict[tuple[str, str], float]
 
 def run(bench: Bench) -> Iterator[Figure]:
     timed: dict[str, list[Seconds]] = {}
-    for name, log in _logs(bench):
+    for name, log in untuned_logs(bench):
         if not timed:
             time_all(log.head(20_000), bench.scratch / "inputs")  # compiles and loads the kernels
         timed[name] = [time_all(log.head(len(log) // part), bench.scratch / "inputs") for part in (10, 1)]
@@ -42,7 +42,7 @@ def figures(timed: dict[str, list[Seconds]]) -> Iterator[Figure]:
         yield Figure(": ".join(key), ratios[worst][1], detail=f"{detail}; ten times the events take {growth:.1f} times")
 
 
-def _logs(bench: Bench) -> Iterator[tuple[str, pl.DataFrame]]:
+def untuned_logs(bench: Bench) -> Iterator[tuple[str, pl.DataFrame]]:
     def delicious(**options: object) -> pl.DataFrame:
         return pl.read_parquet(bench.log("delicious", "parquet", scale=0.075, planted=10, **options))
 
@@ -59,11 +59,10 @@ def time_all(log: pl.DataFrame, folder: Path) -> Seconds:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     log, seconds = log.select(pl.col("user", "item").cast(pl.String), "timestamp"), Seconds()
-    for feature, (events, settings) in _settings(log, folder).items():
+    for feature, (events, settings) in features_of(log, folder).items():
         events.write_parquet(path := folder / f"{feature}.parquet")
         records = events.head(int(_STREAMED_SHARE * len(events))).to_dicts()
-        flags = [f"--{name}={value}" for name, value in settings.items()]
-        seconds["command", feature] = _command("replay", path, "--out", folder / "out", *flags)
+        seconds["command", feature] = _command("replay", path, "--out", folder / "out", *as_flags(settings))
         seconds["`replay`", feature] = _cpu_seconds(partial(firstlight.replay, path, **settings))
         seconds["`Detector`", feature] = _cpu_seconds(partial(_add_records, records, settings))
         seconds["`detect`", feature] = _cpu_seconds(partial(run_flow, records, **settings))
@@ -72,7 +71,7 @@ def time_all(log: pl.DataFrame, folder: Path) -> Seconds:
     return dict(sorted(seconds.items(), key=lambda entry: entry[0][0]))
 
 
-def _settings(log: pl.DataFrame, folder: Path) -> dict[str, tuple[pl.DataFrame, dict[str, object]]]:
+def features_of(log: pl.DataFrame, folder: Path) -> dict[str, tuple[pl.DataFrame, dict[str, object]]]:
     """The features that every interface takes, each with its events."""
     category, span = (
         pl.format("category-{}", pl.col("item").hash() % 40),
@@ -92,6 +91,10 @@ def _settings(log: pl.DataFrame, folder: Path) -> dict[str, tuple[pl.DataFrame, 
         "category": (log.with_columns(shelf=category), {"category": "shelf"}),
         "query": (log, {"query": "SELECT user AS customer, item AS sku, timestamp AS ts FROM events"}),
     }
+
+
+def as_flags(settings: dict[str, object]) -> list[str]:
+    return [f"--{name}={value}" for name, value in settings.items()]
 
 
 def _commands(log: pl.DataFrame, folder: Path) -> dict[str, list[object]]:

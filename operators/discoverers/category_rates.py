@@ -51,4 +51,4 @@ def advantages(users: list[str], shards: list[CategoryCounts]) -> Array:
 
 
 def _summed(tables: list[pl.DataFrame]) -> pl.DataFrame:
-    return pl.concat(tables).group_by("category").sum()
+    return tables[0] if len(tables) == 1 else pl.concat(tables).group_by("category").sum()

@@ -66,7 +66,7 @@ class VerdictsStep:
         details = self._details({**before, **now}, changed, nominees, totals, evidence) if changed else {}
 
         tables, early_links = None, [each.early_links for each in evidence if each.early_links is not None]
-        good_at = Records(early_links, self._payoffs.grades).good_at()
+        good_at = Records(early_links, self._payoffs.grades).good_at() if details or header.last else {}
         for user in details.keys() & good_at.keys():
             details[user]["good_at"] = good_at[user]
         if header.last:

@@ -82,6 +82,9 @@ def _usable_rows(columns: dict[Role, Column], faults: Faults, wanted: Wanted, se
 def _times(column: pl.Series, faults: Faults, settings: ReadSettings) -> pl.Series:
     """The table seldom comes from where the log does, so the log's unit or format applies only if it is needed."""
     plain, as_log = (TimeReader(each, Convention(steps=False), any_date=True) for each in (ReadSettings(), settings))
-    time_ns = plain.read_or_else(column, [(as_log, column)], LATEST_NS // 2, own := Faults(faults.size))
-    faults.include(dated := np.flatnonzero(column.is_not_null().to_numpy()), own.take(dated))
-    return pl.Series(time_ns).set(column.is_null(), None)
+    dated, times_ns = np.flatnonzero(column.is_not_null().to_numpy()), pl.Series(dtype=pl.Int64).clear(len(column))
+    if len(dated):  # most catalogues have no dates, and every form would be tried on each null
+        given, own = column.drop_nulls(), Faults(len(dated))
+        times_ns.scatter(dated, plain.read_or_else(given, [(as_log, given)], LATEST_NS // 2, own))
+        faults.include(dated, own)
+    return times_ns
