@@ -61,9 +61,6 @@ class AlertTracker:
         for alert in sent:
             self._record(alert, from_rfc3339(alert["timestamp"]))
 
-    def alerting_users(self) -> set[str]:
-        return set(self.open("discoverer"))
-
     def bases(self) -> Mapping[str, str]:
         """By user, what their open discoverer alert was raised on. It is made anew only after a change."""
         with self._lock:

@@ -36,7 +36,7 @@ def one_day(alerts, day):
 
 def assert_carries_on(restarted, sent, days):
     """The engine offers every link of an alerting user again after a restart."""
-    assert restarted.alerting_users() == {"seer"}
+    assert restarted.bases().keys() == {"seer"}
     assert not any(pick(restarted, f"item-{day}-{n}", day * DAY_NS + n) for day in range(days) for n in range(3))
     assert pick(restarted, "late", (days - 2) * DAY_NS)
     again = [discoverer(restarted, "user-0", "firing", days * DAY_NS), pick(restarted, "item-0-0", days * DAY_NS)]
