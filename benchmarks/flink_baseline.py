@@ -5,6 +5,7 @@ python benchmarks/flink_baseline.py FOLDER LEAST_DEGREE
 FOLDER holds CSV files without a header. Only degrees of at least LEAST_DEGREE are printed, so output costs little.
 """
 
+import logging
 import os
 import sys
 from contextlib import suppress
@@ -44,6 +45,7 @@ if __name__ == "__main__":
         select item, count(distinct person) from events group by item having count(distinct person) >= {least_degree}
     """).wait()
     # The JVM's time and memory count as this process's only once it has been waited for.
+    logging.disable()  # py4j would complain of its going, once for each object
     with suppress(Py4JError):
         get_gateway().jvm.System.exit(0)
     os.wait()

@@ -14,14 +14,15 @@ def run(bench: Bench) -> Iterator[Figure]:
     bench.replay(bench.log("amazon", planted=20), "--workers", 2, repeats=1)  # compiles the kernels
     for hog in ("user", "item", None):
         name, options = (f"one {hog} has half", {"hog": hog}) if hog else ("usual", {})
-        usual, large = (bench.log("delicious", "parquet", scale=scale, **options) for scale in (_LARGE / 10, _LARGE))
+        size = _LARGE / 2 if hog == "item" else _LARGE  # the 55 million users of the full size do not fit in 24 GB
+        usual, large = (bench.log("delicious", "parquet", scale=scale, **options) for scale in (size / 10, size))
         base, tenfold = bench.replay(usual), bench.replay(large, repeats=1)
         yield ratio(f"Ten times the events, {name}: time", tenfold, base, 12)
         yield Figure(f"Ten times the events, {name}: memory", tenfold.peak_mb / base.peak_mb, at_most=10)
 
     summary = json.loads((bench.scratch / "out" / "summary.json").read_text())
-    size = ", ".join(f"{summary[name]:,} {name}" for name in ("links", "users", "items"))
-    yield Figure("Peak memory a link", tenfold.peak_mb * 2**20 / summary["links"], "bytes", detail=size)
+    counts = ", ".join(f"{summary[name]:,} {name}" for name in ("links", "users", "items"))
+    yield Figure("Peak memory a link", tenfold.peak_mb * 2**20 / summary["links"], "bytes", detail=counts)
     one, two = _one_and_two_workers(bench, large)
     yield ratio("Two workers against one", two, one, 1)
     peaks = [each.peak_mb for each in run_on(on_loopback(2), ["replay", large, "--out", bench.scratch / "out"])]

@@ -25,10 +25,10 @@ class FollowersStep:
             parts = [each[user] for each in shards if user in each]
             best = sorted(followed for part in parts for followed in part.best)[:BEST_LINKS]
             seen, followers = self._shard.known(Texts.of(name for followed in best for name in followed.followers))
-            most_links = int(sum(part.links for part in parts) / CAPTIVE_SHARE) + 1  # nobody with more is captive
+            links = sum(part.links for part in parts)
             overlaps[user] = np.zeros((2, len(seen)), np.int64)
             own = self._shard.known(Texts.of([user]))[1]
-            overlaps[user][:, seen] = shared_links(self._shard.store, own, followers, most_links)
+            overlaps[user][:, seen] = shared_links(self._shard.store, own, followers, links)
         return overlaps
 
 
