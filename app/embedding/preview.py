@@ -164,6 +164,6 @@ class Preview:
         scores = Scores(Texts.of([user]), links, early_links, discoveries, surprisal, None)
         fires, holds = RULES[engine.scoring.rule].judge(scores, adjusted, self.totals(), False)
         if row["alerting"]:
-            return not holds[0]
-        refusal = engine.alerting.refused.get(user)
+            return not holds[0] or engine.alerting.crawlers is not None
+        refusal = engine.alerting.refusal_of(user)
         return bool(fires[0]) and (not refusal or refusal.is_outdated(row["discoveries"]))

@@ -15,12 +15,14 @@ Row = Mapping[str, Any]
 
 LINES = "threshold", "alert_threshold", "growth_threshold", "early_links", "discoveries"
 """The totals that conditions go by."""
+ON_ANY_BASIS = "puppets", "crawlers"
+"""The other guards stop only an alert on surprisal."""
 
 
 def conditions(row: Row, lines: Row, sittings: int, refusal: Refusal | None) -> list[Condition]:
     """For a row of users.jsonl. `lines` has the rule and `LINES`. An alert opens when all of one basis are met."""
     on_growth, on_surprisal = list(_on_growth(row, lines, sittings)), list(on_surprisal_alone(row, lines))
-    if refusal and refusal.reason == "puppets":
+    if refusal and refusal.reason in ON_ANY_BASIS:
         if not row["alerting"]:
             for own in filter(None, (on_growth, on_surprisal)):
                 own.append(_refused(own[0]["basis"], refusal))
@@ -71,6 +73,8 @@ def _refused(basis: Basis, refusal: Refusal) -> Condition:
         " would. An alert allows half.",
         "old_items": f"Of their {of} discoveries, {count} are on items that may be older than the log, where they only"
         " seem early. The rest are too few for an alert.",
+        "crawlers": "They stand out only beside accounts that link much and discover far too little, such as crawlers."
+        f" Those made {count} of all {of} links.",
         "category": f"They have {of} discoveries, but {count} would be usual in the categories that they keep to."
         " That is too small a lead for an alert.",
     }

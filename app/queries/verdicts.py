@@ -6,13 +6,14 @@ from ..operators.engine.inspection import Standing
 from ..operators.units import counted
 from ..state.growth.scales import PLACES
 from .answers import Condition, User
-from .conditions import Row, conditions, on_surprisal_alone, opens
+from .conditions import ON_ANY_BASIS, Row, conditions, on_surprisal_alone, opens
 
 _HELD = "passes, not yet announced"
 _CATCHING_UP = "not judged yet"
 _TURNED_DOWN = {
     "puppets": "turned down, followers look like puppets",
     "old_items": "turned down, discoveries on old items",
+    "crawlers": "turned down, usual once crawlers are left out",
     "category": "turned down, usual for their categories",
 }
 _REASONS = {
@@ -42,7 +43,7 @@ def verdict(row: Row, lines: Row, refusal: str | None) -> str:
     outgrows = bool(lines["growth_threshold"]) and row["growth_evidence"] >= lines["growth_threshold"]
     if not (outgrows or row["discoverer"]):
         return "within chance"
-    if refusal in _TURNED_DOWN and (refusal == "puppets" or row["discoverer"]):
+    if refusal in _TURNED_DOWN and (refusal in ON_ANY_BASIS or row["discoverer"]):
         return _TURNED_DOWN[refusal]
     if outgrows:
         return "too few sittings to judge"

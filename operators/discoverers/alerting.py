@@ -3,8 +3,11 @@
 from collections.abc import Collection, Mapping, Set
 from typing import Literal, NamedTuple, TypeAlias, cast
 
+from ...state.growth.evidence import Growth
 from ...state.ids.texts import Texts
+from ...state.native.arrays import Array
 from ..alerts.tracker import AlertTracker
+from .crawlers import Crawlers
 
 Basis: TypeAlias = Literal["surprisal", "growth"]
 
@@ -14,13 +17,13 @@ _REVIEW_SHARE = 0.25  # of the links have to change before a user who was turned
 class Refusal(NamedTuple):
     changes: int
     """How many links had come or gone by then."""
-    reason: Literal["puppets", "old_items", "category"]
+    reason: Literal["puppets", "old_items", "category", "crawlers"]
     counted: int
     of: int
-    """Captive followers of those looked at. Or, of all discoveries, those on old items or those that are usual."""
+    """Captive followers of those looked at; discoveries that are on old items or usual, of all; or crawlers' links."""
 
     def is_outdated(self, discoveries: int) -> bool:
-        return self.reason != "puppets" and self.of != discoveries
+        return self.reason in ("old_items", "category") and self.of != discoveries
 
 
 class Alerting:
@@ -30,6 +33,10 @@ class Alerting:
         self._tracker = tracker
         self.rehearsed: Mapping[str, Basis] | None = None
         self.refused: dict[str, Refusal] = {}
+        """By vetting, which is costly, so it stands for a while."""
+        self.crawlers: Crawlers | None = None
+        self.flattered: Set[str] = frozenset()
+        """Those who passed the last judged tick only thanks to crawlers."""
         self._listed: tuple[Set[str], Texts] = set(), Texts.of([])
 
     def announced(self) -> Mapping[str, Basis]:
@@ -49,6 +56,15 @@ class Alerting:
         if self._listed[0] != (users := self.names()):
             self._listed = users, Texts.of(users)
         return self._listed[1]
+
+    def growth_evidence(self, growth: Growth) -> Array:
+        """As far as it counts toward an alert."""
+        return self.crawlers.discounted(growth) if self.crawlers else growth.evidence
+
+    def refusal_of(self, user: str) -> Refusal | None:
+        if user in self.flattered and (crawlers := self.crawlers):
+            return Refusal(0, "crawlers", crawlers.links, crawlers.links + crawlers.others.links)
+        return self.refused.get(user)
 
     def review(self, changes: int, links: int, erased: Collection[str]) -> None:
         self.refused = {

@@ -29,8 +29,8 @@ class Inquiry(NamedTuple):
 class Candidates(NamedTuple):
     scores: Scores
     row_of: dict[str, int]
-    tally: Array
-    """Their links by era."""
+    timing: Array
+    """How many times everyone's rate of discovery the eras of their links had."""
     adjusted: Array
 
 
@@ -61,10 +61,12 @@ class NomineesStep:
             return Nominees(totals, null_level, inquiry=Inquiry([], [], [*announced] if header.last else []))
 
         before, nominees = self._alerting.current(), Nominees(totals, null_level, holding={})
+        self._alerting.flattered = frozenset()
         if contenders:
             scores, row_of = contenders.scores, dict(zip(contenders.names, count()))
             tally = sum(history, np.zeros((len(scores), len(eras.rates)), np.int64))
-            candidates = Candidates(scores, row_of, tally, adjusted_surprisals(scores, tally, eras))
+            timing = eras.mean_rates(tally) / (totals.p or 1)
+            candidates = Candidates(scores, row_of, timing, adjusted_surprisals(scores, tally, eras))
             nominees = self._judged(nominees, contenders, candidates, header.last)
         assert nominees.holding is not None
         rising = sorted(nominees.by_surprisal | (nominees.by_growth.keys() - before.keys()))
@@ -79,10 +81,16 @@ class NomineesStep:
         fires, holds = self._rule.judge(scores, candidates.adjusted, nominees.totals, last)
         by_growth: dict[str, float] = {}
         if growth := scores.growth:
+            if crawlers := self._alerting.crawlers:
+                passed = fires | ((evidence > -np.inf) & (growth.evidence >= bar))
+                among_others = self._rule.judge_among(scores, crawlers.others, candidates.timing)
+                fires, holds = fires & among_others.fires, holds & among_others.holds
+                self._alerting.flattered = set(compress(names, (passed & ~fires & (evidence < bar)).tolist()))
             by_growth = dict(compress(zip(names, evidence.tolist(), strict=True), (evidence >= bar).tolist()))
             # An alert holds at the lower bar of its own basis, or at the full bar of the other.
             on_growth = np.array([before.get(user) == "growth" for user in names])
-            holds = np.where(on_growth, fires | (growth.evidence >= bar - HOLD_MARGIN), holds | (evidence >= bar))
+            still_grows = self._alerting.growth_evidence(growth) >= bar - HOLD_MARGIN
+            holds = np.where(on_growth, fires | still_grows, holds | (evidence >= bar))
         by_surprisal = frozenset(
             user
             for user, discoveries in compress(zip(names, scores.discoveries.tolist(), strict=True), fires.tolist())

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import reduce
 from operator import and_
 from typing import NamedTuple
@@ -53,6 +54,12 @@ class Rule(ABC):
             reduce(and_, (values[name] > each.to_open for name, each in bars)),
             reduce(and_, (values[name] > each.to_hold for name, each in bars)),
         )
+
+    def judge_among(self, scores: Scores, totals: Totals, timing: Array, advantage: Array | float = 1.0) -> Judgement:
+        """Scores afresh at `advantage` times the rate of `totals`, which each user's `timing` multiplies again."""
+        p = advantage * totals.p
+        plain, adjusted = (surprisals(scores.links, scores.discoveries, np.minimum(x, 1)) for x in (p, p * timing))
+        return self.judge(replace(scores, surprisal=plain), adjusted, totals, False)
 
 
 class PaperRule(Rule):

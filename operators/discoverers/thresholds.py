@@ -13,6 +13,7 @@ from ..engine.messages import TickHeader
 from ..engine.ticks import Totals
 from ..settings import ScoringSettings
 from .alerting import Alerting
+from .crawlers import find_crawlers
 from .history import Adjusting
 from .rates import Rates
 from .rule import RULES
@@ -55,7 +56,7 @@ class ThresholdsStep:
     ) -> Thresholds:
         totals, _, refresh, changes = rates[0]
         if refresh:
-            self._refresh([report.census for report in users if report.census], totals.p)
+            self._refresh([report.census for report in users if report.census], totals)
         if refresh or erase:
             self._alerting.review(changes, totals.links, erase[0].users if erase else ())
         self._tested = sum(tested) if tested else self._tested
@@ -64,22 +65,26 @@ class ThresholdsStep:
         contenders = self._contenders(Scores.join(parts), totals, header.last) if parts else None
         return Thresholds(totals, self._null_level, self._tested, contenders)
 
-    def _refresh(self, censuses: list[Census], p: float) -> None:
-        largest = censuses[0].largest or LargestSurprisal(Degrees.join([each.degrees for each in censuses]), p)
+    def _refresh(self, censuses: list[Census], totals: Totals) -> None:
+        largest = censuses[0].largest or LargestSurprisal(Degrees.join([x.degrees for x in censuses]), totals.p)
         mean = largest.mean
         self._thresholds |= {"threshold": mean, "alert_threshold": max(mean, largest.quantile(self._alert_level))}
         self._null_level = largest.users_above(mean)
+        if suspects := [each.suspects for each in censuses if each.suspects]:
+            self._alerting.crawlers = find_crawlers(replace(totals, **self._thresholds), suspects)
 
     def _contenders(self, scores: Scores, totals: Totals, last: bool) -> Contenders | None:
         names, evidence, bar = scores.user.to_list(), np.full(len(scores), -np.inf), np.inf
         if growth := scores.growth:
-            np.copyto(evidence, growth.evidence, where=growth.sittings >= LEAST_SITTINGS)
+            np.copyto(evidence, self._alerting.growth_evidence(growth), where=growth.sittings >= LEAST_SITTINGS)
             if puppeteers := {user for user, why in self._alerting.refused.items() if why.reason == "puppets"}:
                 evidence[[user in puppeteers for user in names]] = -np.inf
             bar = growth_threshold(evidence, self._tested)
         alerting = self._alerting.names()
         passes = scores.surprisal > self._rule.bars(totals.threshold, totals.alert_threshold)["surprisal"].to_open
-        rows = (passes | (evidence >= bar) | last | [user in alerting for user in names]).nonzero()[0]
+        if growth:  # crawlers aside, since those whom they flatter are told so
+            passes |= (evidence > -np.inf) & (growth.evidence >= bar)
+        rows = (passes | last | [user in alerting for user in names]).nonzero()[0]
         if not len(rows):
             return None
         if len(rows) < len(names):

@@ -16,6 +16,7 @@ from ...state.stats.users import Sieve, UserCounts
 from ..engine.messages import TickHeader
 from ..growth.evidence import Tested
 from .adopters import UserNews
+from .crawlers import Suspects, find_suspects
 from .rates import REFRESH_SHARE, Rates
 from .rule import RESOLVE_MARGIN
 from .scores import Scores
@@ -43,6 +44,8 @@ class Census(NamedTuple):
     degrees: Degrees
     largest: LargestSurprisal | None
     """If there is no other shard."""
+    suspects: Suspects | None
+    """Of being crawlers, if the rule has guards."""
 
 
 class UserReport(NamedTuple):
@@ -118,7 +121,8 @@ class UserShard:
         # Until the next refresh p stays above this, and only a discovery or a removal raises a surprisal otherwise.
         self._sieve = Sieve(self._floor, p * (1 - REFRESH_SHARE) / (1 + REFRESH_SHARE))
         self._watched = set(self._sieve.sift(self.counts).tolist())
-        return Census(degrees, largest if self._is_alone else None)
+        suspects = find_suspects(self.counts, self.growth.latest, p) if self.growth else None
+        return Census(degrees, largest if self._is_alone else None, suspects)
 
     def _candidates(self, alerting: Texts, p: float) -> Scores | None:
         """Those who may pass a threshold, and those who are alerting, whose alerts may now have to be resolved."""

@@ -3,14 +3,13 @@
 import math
 from collections import Counter, defaultdict
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from ...state.growth.threshold import growth_threshold
-from ...state.native.arrays import Array
-from ...state.stats.surprisal import surprisals
 from ..engine.messages import TickHeader
 from ..engine.ticks import Mode, Tables, Totals
 from ..growth.payoffs import PayoffsStep
@@ -74,8 +73,9 @@ class VerdictsStep:
             adjusted = dict(zip(found.row_of, found.adjusted.tolist(), strict=True)) if found else {}
             tables = final_tables(Scores.join(everyone), adjusted, now, good_at, totals, nominees.null_level)
             if self._scoring.grades_growth:
-                refused = sorted(self._alerting.refused.items())
-                tables.summary["turned_down"] = {user: why.reason for user, why in refused if user not in now}
+                reasons = {user: why.reason for user, why in self._alerting.refused.items()}
+                reasons |= dict.fromkeys(self._alerting.flattered, "crawlers")
+                tables.summary["turned_down"] = {user: reasons[user] for user in sorted(reasons.keys() - now.keys())}
         fired = {user: each for user, each in details.items() if user in now}
         resolved = {user: each for user, each in details.items() if user not in now}
         return Verdicts(totals, fired, resolved, tables, early_links)
@@ -95,7 +95,8 @@ class VerdictsStep:
         accepted: dict[str, Basis] = {user: "growth" for user in vetted if by_growth.get(user, -math.inf) >= bar}
 
         if (candidates := nominees.candidates) and (users := sorted(nominees.by_surprisal - puppeteers)):
-            refusals = self._refusals(users, candidates, nominees.totals, rates, evidence)
+            among = self._alerting.crawlers.others if self._alerting.crawlers else nominees.totals
+            refusals = self._refusals(users, candidates, among, rates, evidence)
             refused |= refusals
             accepted |= dict.fromkeys(set(users) - refusals.keys() - accepted.keys(), "surprisal")
         return accepted
@@ -106,18 +107,10 @@ class VerdictsStep:
         """Judges surprisal again, without the discoveries on old items, and then at the rate of their categories."""
         rows = np.array([candidates.row_of[user] for user in users])
         scores, old = candidates.scores.take(rows), Counter(x for each in evidence for x in each.old_discoveries)
-        found = scores.discoveries - np.array([old[user] for user in users])
-        own_rates = rates.eras.mean_rates(candidates.tally[rows])
-
-        def fires(advantage: Array | float) -> Array:
-            plain, adjusted = (
-                surprisals(scores.links, found, np.minimum(advantage * p, 1)) for p in (totals.p, own_rates)
-            )
-            on_new = replace(scores, discoveries=found, surprisal=plain)
-            return RULES[self._scoring.rule].judge(on_new, adjusted, totals, False).fires
-
+        on_new = replace(scores, discoveries=scores.discoveries - np.array([old[user] for user in users]))
+        judge = partial(RULES[self._scoring.rule].judge_among, on_new, totals, candidates.timing[rows])
         advantage = advantages(users, [each.by_category for each in evidence if each.by_category])
-        on_new_items, in_categories, refusals = fires(1.0), fires(advantage), {}
+        on_new_items, in_categories, refusals = judge().fires, judge(advantage).fires, {}
         for row, user in enumerate(users):
             discoveries, usual = int(scores.discoveries[row]), round(scores.links[row] * totals.p * advantage[row])
             if not on_new_items[row]:

@@ -103,7 +103,7 @@ class Inspector:
 
     def standing(self, user: str, sittings: int) -> Standing:
         alerting = self._engine.alerting
-        return Standing(sittings, alerting.refused.get(user), user in (alerting.rehearsed or ()))
+        return Standing(sittings, alerting.refusal_of(user), user in (alerting.rehearsed or ()))
 
     def latest_links(self, user: str, limit: int) -> list[UserLink]:
         """Of the `limit` links of this user that each shard got last, the `limit` newest, newest first."""
