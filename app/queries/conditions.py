@@ -73,8 +73,8 @@ def _refused(basis: Basis, refusal: Refusal) -> Condition:
         " would. An alert allows half.",
         "old_items": f"Of their {of} discoveries, {count} are on items that may be older than the log, where they only"
         " seem early. The rest are too few for an alert.",
-        "crawlers": "They stand out only beside accounts that link much and discover far too little, such as crawlers."
-        f" Those made {count} of all {of} links.",
+        "crawlers": "They stand out only beside accounts that discover far too little, such as crawlers or one-time"
+        f" visitors. Those made {count} of all {of} links.",
         "category": f"They have {of} discoveries, but {count} would be usual in the categories that they keep to."
         " That is too small a lead for an alert.",
     }

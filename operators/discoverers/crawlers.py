@@ -1,6 +1,5 @@
 """Accounts that link much and discover far too little. Beside them, every other user looks skilled."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,24 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ...state.growth.evidence import Growth
+from ...state.growth.suspects import EXCESS_ONE, FALSE_SHARE, Suspects, falls_short
 from ...state.native.arrays import Array
 from ...state.stats.surprisal import surprisals
-from ...state.stats.users import UserCounts
 from ..engine.ticks import Totals
 
-_FALSE_SHARE = 0.05  # of those who are taken for crawlers
+_LEAST_OTHERS = 20
 _USUAL_LEAD = 0.05  # as much comes from people who are merely worse than most
-
-
-class Suspects(NamedTuple):
-    """A shard's users who fall well short of chance."""
-
-    tested: int
-    """How many users have so many links that a lack of discoveries could tell."""
-    sittings: int
-    """Of all its users."""
-    columns: Array
-    """Links, early links, discoveries, sittings, and log outgrowth times sittings."""
 
 
 class Crawlers(NamedTuple):
@@ -45,30 +33,22 @@ class Crawlers(NamedTuple):
         return evidence
 
 
-def find_suspects(counts: UserCounts, growth: Growth, p: float) -> Suspects:
-    least_links = math.log(_FALSE_SHARE) / math.log1p(-p) if 0 < p < 1 else math.inf
-    busy = np.flatnonzero(counts.links > least_links)
-    expected = counts.links[busy] * p
-    short = busy[counts.discoveries[busy] < expected - 1.5 * np.sqrt(expected * (1 - p))]
-    sittings, excess = growth.sittings[short], growth.sittings[short] * growth.log_outgrowth[short]
-    columns = np.stack([counts.links[short], counts.early_links[short], counts.discoveries[short], sittings, excess])
-    return Suspects(len(busy), int(growth.sittings[: len(counts.links)].sum()), columns)
-
-
 def find_crawlers(totals: Totals, shards: Sequence[Suspects]) -> Crawlers | None:
     """By Benjamini-Hochberg, so that many small ones tell as one large one does."""
-    columns, tested = np.hstack([each.columns for each in shards]), sum(each.tested for each in shards)
-    chances = np.exp(-surprisals(columns[0], columns[0] - columns[2], 1 - totals.p))
-    ranked = np.sort(chances)
-    passing = ranked[ranked * tested <= _FALSE_SHARE * np.arange(1, len(ranked) + 1)]
-    if not len(passing):
+    rows = np.vstack([sum(each.visitors for each in shards), *(each.busy for each in shards)])
+    rows = rows[falls_short(rows[:, 0], rows[:, 2], totals.p)]
+    chances = np.exp(-surprisals(rows[:, 0], rows[:, 0] - rows[:, 2], 1 - totals.p))
+    ranked, tested = np.sort(chances), 1 + sum(each.tested for each in shards)
+    passing = ranked[ranked * tested <= FALSE_SHARE * np.arange(1, len(ranked) + 1)]
+    rows = rows[chances <= passing.max(initial=-1)]
+    # Were only a few users left, those would be the discoverers, and be judged against one another.
+    if not 0 < len(rows) <= (sum(each.regulars for each in shards) - _LEAST_OTHERS) / 2:
         return None
-    *counts, excess = map(math.fsum, columns[:, chances <= passing[-1]])  # the same in any order of the shards
-    links, early_links, discoveries, sittings = map(int, counts)
+    links, early_links, discoveries, sittings, excess = rows.sum(axis=0).tolist()
     others = replace(
         totals,
         links=totals.links - links,
         early_links=totals.early_links - early_links,
         discoveries=totals.discoveries - discoveries,
     )
-    return Crawlers(links, others, -excess / max(sum(each.sittings for each in shards) - sittings, 1))
+    return Crawlers(links, others, -excess / EXCESS_ONE / max(sum(each.sittings for each in shards) - sittings, 1))

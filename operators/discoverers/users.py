@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...state.growth.evidence import GrowthEvidence
+from ...state.growth.suspects import Suspects, find_suspects
 from ...state.growth.threshold import LEAST_SITTINGS, growth_threshold
 from ...state.ids.interner import Interner
 from ...state.ids.remapper import IdRemapper
@@ -16,7 +17,6 @@ from ...state.stats.users import Sieve, UserCounts
 from ..engine.messages import TickHeader
 from ..growth.evidence import Tested
 from .adopters import UserNews
-from .crawlers import Suspects, find_suspects
 from .rates import REFRESH_SHARE, Rates
 from .rule import RESOLVE_MARGIN
 from .scores import Scores
