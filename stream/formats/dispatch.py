@@ -40,6 +40,7 @@ _UNSUPPORTED = {
     rb"SQLite format": "a SQLite database; export the events as CSV",
 }
 _JSON_DOCUMENT = re.compile(rb'\s*(?:(\[\s*[{\]])|\{\s*\n\s*"|\{.*\} *\{")')
+_TEXT_ABOVE_ARRAY = re.compile(rb"[^{]*\n[ \t]*\[[ \t\r]*\n\s*\{")
 _JSON_LINES = re.compile(rb'\A\s*(?:\{|\[\[)|\n[ \t]*\{\s*"[^"\n]+"\s*:.*\}\s*\n')
 
 
@@ -103,6 +104,8 @@ def _open_text(span: Span, file: io.BufferedReader, wanted: Wanted, settings: Re
     if b"\0" in (head := text.peek().removeprefix(codecs.BOM_UTF8))[:8]:
         raise FirstlightError("this is not UTF-8 text; if it is text, give its --encoding, such as utf-16-le")
     document = _JSON_DOCUMENT.match(head)
+    if not document and _TEXT_ABOVE_ARRAY.match(head):  # as JSON Lines, only its last record would be whole
+        raise FirstlightError("there is text above the JSON array, such as a comment; remove it")
     if (document or not text.seekable()) and not span.take_whole_file():
         return None
     if is_json := document or _JSON_LINES.search(head + b"\n"):

@@ -111,6 +111,15 @@ def test_a_file_with_no_readable_record_says_why(saved, text, message):
         read(saved(text))
 
 
+@pytest.mark.parametrize("above", ["// an export", "```json", "Waiting on the job\nDone"])
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_text_above_an_array_is_named(saved, above, indent, newline):
+    records = ",\n".join(json.dumps(record, indent=indent) for record in RECORDS)
+    with pytest.raises(FirstlightError, match="text above the JSON array"):
+        read(saved(f"{above}\n[\n{records}\n]\n".replace("\n", newline)))
+
+
 @pytest.mark.parametrize("other_id", [1, "e1"])
 def test_text_among_nested_numbers_keeps_its_zeros(saved, other_id):
     users = [*[7] * 20, "007"]
