@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,8 @@ _NO_ENTRY = NO_ENTRIES.clear(1)
 
 _BLOCK = 1 << 17  # rows
 _MOST_COPIED = 1_000_000  # rows; a table in one piece is a little quicker to look up in
+
+_Kept = TypeVar("_Kept")
 
 
 def as_entries(table: pl.DataFrame) -> pl.DataFrame:
@@ -36,6 +38,16 @@ def merged(older: pl.DataFrame, newer: pl.DataFrame, is_oldest: bool) -> pl.Data
     """Each item's last entry. An empty one is kept while there may be an older one for it to override."""
     entries = pl.concat([older, newer]).unique("item", keep="last")
     return entries.filter(pl.any_horizontal(pl.exclude("item").is_not_null())) if is_oldest else entries
+
+
+def tiered(
+    parts: Sequence[_Kept], entries: pl.DataFrame, size: Callable[[_Kept], int], read: Callable[[_Kept], pl.DataFrame]
+) -> tuple[list[_Kept], pl.DataFrame]:
+    """The parts that stay, and the entries of a last one, which has taken in those of up to twice its size."""
+    kept = list(parts)
+    while kept and size(kept[-1]) <= 2 * len(entries):
+        entries = merged(read(kept.pop()), entries, is_oldest=not kept)
+    return kept, entries
 
 
 class _Part(NamedTuple):
@@ -77,9 +89,7 @@ class Listing:
     def updated(self, entries: pl.DataFrame) -> Listing:
         if entries.is_empty():
             return self
-        parts = list(self._parts)
-        while parts and len(parts[-1].entries) <= 2 * len(entries):
-            entries = merged(parts.pop().entries, entries, is_oldest=not parts)
+        parts, entries = tiered(self._parts, entries, lambda part: len(part.entries), lambda part: part.entries)
         return Listing([*parts, _Part.of(entries.iter_slices(_BLOCK))])
 
     def find(self, items: Texts, columns: Sequence[str]) -> pl.DataFrame:

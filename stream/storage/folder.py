@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain, zip_longest
 from pathlib import Path
 from types import TracebackType
@@ -11,7 +12,7 @@ import polars as pl
 from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
-from ...operators.catalog.listing import merged
+from ...operators.catalog.listing import tiered
 from ...state.errors import FirstlightError
 from ...state.ids.texts import Texts
 from ...state.links.events import Events, Expired
@@ -212,9 +213,8 @@ class StateFolder:
     def add_to_catalog(self, records: catalog.CatalogRecords) -> pl.DataFrame:
         """Commits and returns their entries, but for those that were written before their item was erased."""
         is_erased = self.tombstones.items.covers(Texts.from_series(records.entries["item"]), records.written_ns)
-        parts, entries = list(self.manifest.catalog), (added := records.entries.filter(~is_erased))
-        while parts and parts[-1].entries <= 2 * len(entries):
-            entries = merged(catalog.read_part(self.path, parts.pop()), entries, is_oldest=not parts)
+        added, read = records.entries.filter(~is_erased), partial(catalog.read_part, self.path)
+        parts, entries = tiered(self.manifest.catalog, added, lambda part: part.entries, read)
         self.amend(catalog=[*parts, self._write_catalog(entries)], catalog_position=records.position)
         return added
 
