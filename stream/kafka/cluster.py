@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple, TypeAlias
 
 from confluent_kafka import (
@@ -46,7 +46,8 @@ class Cluster:
 
     def __init__(self, clients: Clients, may_create_topics: bool = False) -> None:
         self._clients = clients
-        self._admin = clients.admin(may_create_topics)
+        self._opened = ExitStack()
+        self._admin = self._opened.enter_context(clients.admin(may_create_topics))
         self._has_controller = False
         self.timeout_s = clients.timeout_s
 
@@ -107,6 +108,10 @@ class Cluster:
                     if error.code() == KafkaError.UNKNOWN_MEMBER_ID
                     else KafkaException(error)
                 )
+
+    def close(self) -> None:
+        """For an owner that lasts until a garbage collection, as all that a dataflow holds does."""
+        self._opened.close()
 
     def _numbers(self, topic: str) -> list[int]:
         deadline = time.monotonic() + _NEW_TOPIC_S

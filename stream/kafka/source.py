@@ -156,6 +156,7 @@ class Source:
 
     def close(self) -> None:
         self.reader.close()
+        self._cluster.close()
 
     def _was_read(self, partition: Partition, start: int, end: int) -> bool:
         first, read_to = self._reread.get(partition, _NOTHING)

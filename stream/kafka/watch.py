@@ -61,6 +61,7 @@ class Watch:
     def close(self) -> None:
         self._closed.set()
         self._thread.join()  # each of its questions has a time limit
+        self._cluster.close()
 
     def _run(self) -> None:
         while not self._closed.wait(_EVERY_S):
