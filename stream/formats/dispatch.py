@@ -41,7 +41,8 @@ _UNSUPPORTED = {
 }
 _JSON_DOCUMENT = re.compile(rb'\s*(?:(\[\s*[{\]])|\{\s*\n\s*"|\{.*\} *\{")')
 _TEXT_ABOVE_ARRAY = re.compile(rb"[^{]*\n[ \t]*\[[ \t\r]*\n\s*\{")
-_JSON_LINES = re.compile(rb'\A\s*(?:\{|\[\[)|\n[ \t]*\{\s*"[^"\n]+"\s*:.*\}\s*\n')
+_JSON_KEY = rb'\{\s*"[^"\n]+"\s*:'  # not so within a quoted CSV value, where quotes are escaped
+_JSON_LINES = re.compile(rb"\A\s*(?:\{|\[\[)|\n[ \t]*" + _JSON_KEY + rb".*\}\s*\n")
 
 
 def read_file(
@@ -104,7 +105,8 @@ def _open_text(span: Span, file: io.BufferedReader, wanted: Wanted, settings: Re
     if b"\0" in (head := text.peek().removeprefix(codecs.BOM_UTF8))[:8]:
         raise FirstlightError("this is not UTF-8 text; if it is text, give its --encoding, such as utf-16-le")
     document = _JSON_DOCUMENT.match(head)
-    if not document and _TEXT_ABOVE_ARRAY.match(head):  # as JSON Lines, only its last record would be whole
+    if not document and _TEXT_ABOVE_ARRAY.match(head) and re.search(_JSON_KEY, head):
+        # As JSON Lines, only its last record would be whole.
         raise FirstlightError("there is text above the JSON array, such as a comment; remove it")
     if (document or not text.seekable()) and not span.take_whole_file():
         return None

@@ -120,6 +120,13 @@ def test_text_above_an_array_is_named(saved, above, indent, newline):
         read(saved(f"{above}\n[\n{records}\n]\n".replace("\n", newline)))
 
 
+@pytest.mark.parametrize("pasted", [json.dumps(RECORDS, indent=2), '[\n{"k": 1}\n]', "[\n  {k: 1}\n]", "[\n{}\n]"])
+def test_an_array_pasted_into_a_csv_value_is_only_text(saved, pasted):
+    value = "see this:\n" + pasted.replace('"', '""')
+    result = read(saved(f'user,item,ts,text\nann,007,{T},"{value}"\nZoë,7,{T + 1},hello\n'))
+    assert (result.events, result.rejects) == (EVENTS, {})
+
+
 @pytest.mark.parametrize("other_id", [1, "e1"])
 def test_text_among_nested_numbers_keeps_its_zeros(saved, other_id):
     users = [*[7] * 20, "007"]
